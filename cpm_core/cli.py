@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from cpm_core.commands import PROFILE_HELP, AsJson, book, explain_table, explain_text, say
 from cpm_core.errors import InputError
 
 app = typer.Typer(
@@ -18,38 +19,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-AsJson = Annotated[bool, Option("--json", help="Print JSON alone.")]
-PROFILE_HELP = "quick, book or paper."
-
-
-def _say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
-
-
-@app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
-def book(
-    context: typer.Context,
-    profile: Annotated[str | None, Option(help=f"The live cells' scale: {PROFILE_HELP}")] = None,
-    chapter: Annotated[str | None, Option(help="Run only this chapter.")] = None,
-    no_run: Annotated[bool, Option("--no-run", help="Render the committed outputs.")] = False,
-    update: Annotated[bool, Option("--update", help="Rewrite the committed outputs.")] = False,
-) -> None:
-    """Run the chapters and build the site. Add -p NAME VALUE to set a chapter parameter."""
-    from cpm_core.site.build import build_book
-    from cpm_core.site.chapters import ChapterFailed
-
-    flags, names, values = (context.args[start::3] for start in range(3))
-    if len(context.args) % 3 or set(flags) - {"-p"}:
-        raise InputError(
-            f"Cannot read {' '.join(context.args)!r}. Set a parameter with -p NAME VALUE."
-        )
-    parameters = dict(zip(names, values, strict=True)) | ({"profile": profile} if profile else {})
-    try:
-        page = build_book(chapter, parameters, not no_run, update, _say)
-    except ChapterFailed as error:
-        _say(str(error))
-        raise typer.Exit(1) from None
-    print(f"Open {page.as_uri()}")
+explain = typer.Typer(
+    help="Explain your own model, from a file to a report.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
+book.register(app)
+explain_table.register(explain)
+explain_text.register(explain)
+app.add_typer(explain, name="explain")
 
 
 @app.command()
@@ -145,7 +123,7 @@ def bench(as_json: AsJson = False) -> None:
     """Measure the speed ratios, each beside its baseline. Takes some minutes on an idle machine."""
     from cpm_core.bench.report import in_words, measure
 
-    report = measure(_say)
+    report = measure(say)
     print(json.dumps(report, indent=1) if as_json else in_words(report))
 
 
@@ -154,5 +132,5 @@ def main() -> None:
     try:
         app(prog_name="cpm")
     except (InputError, OSError) as error:
-        _say(f"Error: {error}")
+        say(f"Error: {error}")
         sys.exit(2)

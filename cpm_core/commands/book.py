@@ -1,0 +1,38 @@
+"""`cpm book`."""
+
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from cpm_core.commands import PROFILE_HELP, say
+from cpm_core.errors import InputError
+
+
+def register(app: typer.Typer) -> None:
+    app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(book)
+
+
+def book(
+    context: typer.Context,
+    profile: Annotated[str | None, Option(help=f"The live cells' scale: {PROFILE_HELP}")] = None,
+    chapter: Annotated[str | None, Option(help="Run only this chapter.")] = None,
+    no_run: Annotated[bool, Option("--no-run", help="Render the committed outputs.")] = False,
+    update: Annotated[bool, Option("--update", help="Rewrite the committed outputs.")] = False,
+) -> None:
+    """Run the chapters and build the site. Add -p NAME VALUE to set a chapter parameter."""
+    from cpm_core.site.build import build_book
+    from cpm_core.site.chapters import ChapterFailed
+
+    flags, names, values = (context.args[start::3] for start in range(3))
+    if len(context.args) % 3 or set(flags) - {"-p"}:
+        raise InputError(
+            f"Cannot read {' '.join(context.args)!r}. Set a parameter with -p NAME VALUE."
+        )
+    parameters = dict(zip(names, values, strict=True)) | ({"profile": profile} if profile else {})
+    try:
+        page = build_book(chapter, parameters, not no_run, update, say)
+    except ChapterFailed as error:
+        say(str(error))
+        raise typer.Exit(1) from None
+    print(f"Open {page.as_uri()}")

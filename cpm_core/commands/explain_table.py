@@ -1,0 +1,7 @@
+"""`cpm explain table`."""
+
+import typer
+
+
+def register(explain: typer.Typer) -> None:
+    pass

@@ -1,0 +1,7 @@
+"""`cpm explain text`."""
+
+import typer
+
+
+def register(explain: typer.Typer) -> None:
+    pass
