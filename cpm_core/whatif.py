@@ -9,6 +9,9 @@ if TYPE_CHECKING:
     from cpm_core.proxy.estimator import CausalProxy
 
 
+LEVEL = 0.9
+
+
 def star_values(classes: list[str]) -> np.ndarray | None:
     """The stars that each class stands for, if the classes are named like "4 stars"."""
     matches = [re.fullmatch(r"(\d+) stars?", name.strip().lower()) for name in classes]
@@ -18,7 +21,8 @@ def star_values(classes: list[str]) -> np.ndarray | None:
 def answer(proxy: "CausalProxy", text: str) -> dict[str, Any]:
     """Each `stars` is an expected rating or a change in it, and None unless classes are ratings."""
     classes, stars = proxy.classes_, star_values(proxy.classes_)
-    before, effects = proxy.black_box_proba([text])[0], proxy.what_if([text])
+    before = proxy.black_box_proba([text])[0]
+    table = proxy.what_if([text], LEVEL if proxy.calibrated else None)
 
     def rating(vector: np.ndarray) -> float | None:
         return None if stars is None else float(vector @ stars)
@@ -29,6 +33,7 @@ def answer(proxy: "CausalProxy", text: str) -> dict[str, Any]:
         "prediction": classes[before.argmax()],
         "probabilities": before.tolist(),
         "stars": rating(before),
+        "level": LEVEL if proxy.calibrated else None,
         "effects": [
             {
                 "concept": concept,
@@ -36,14 +41,17 @@ def answer(proxy: "CausalProxy", text: str) -> dict[str, Any]:
                 "prediction": classes[(before + effect).argmax()],
                 "effect": effect.tolist(),
                 "stars": rating(effect),
+                "bound": float(bound[0]) if len(bound) else None,
             }
-            for (_, concept, value), effect in zip(effects.index, effects.to_numpy(), strict=True)
+            for (_, concept, value), effect, bound in zip(
+                table.index, *np.hsplit(table.to_numpy(), [len(classes)]), strict=True
+            )
         ],
     }
 
 
 def in_words(result: dict[str, Any]) -> str:
-    rated = result["stars"] is not None
+    rated, bounded = result["stars"] is not None, result["level"] is not None
     rows = [
         [
             "if",
@@ -51,6 +59,7 @@ def in_words(result: dict[str, Any]) -> str:
             "it would say",
             *["stars"] * rated,
             *(f"P({name})" for name in result["classes"]),
+            *["±"] * bounded,
         ]
     ]
     for one in result["effects"]:
@@ -58,6 +67,7 @@ def in_words(result: dict[str, Any]) -> str:
         rows.append(
             [one["concept"], one["value"], one["prediction"], *(f"{x:+z.2f}" for x in changes)]
         )
+        rows[-1] += [f"{one['bound']:.2f}"] if bounded else []
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [
         "  ".join(
@@ -68,4 +78,10 @@ def in_words(result: dict[str, Any]) -> str:
     expected = f" Its expected rating is {result['stars']:.2f} stars." if rated else ""
     sureness = max(result["probabilities"])
     heading = f"The black box says {result['prediction']}, with probability {sureness:.2f}."
+    if bounded:
+        lines += [
+            "",
+            f"For edits like those that it was checked on, {result['level']:.0%} of true changes "
+            "in the probabilities are within ±.",
+        ]
     return "\n".join([heading + expected, "The proxy estimates these changes:", "", *lines])

@@ -19,7 +19,7 @@ from cpm_core.proxy.batches import Batch, TrainingPairs
 from cpm_core.proxy.black_box import BlackBox, Trunk
 from cpm_core.proxy.estimator import CausalProxy
 from cpm_core.proxy.fitting import fit_proxy, new_proxy
-from cpm_core.proxy.models import HiddenProxy, Proxy
+from cpm_core.proxy.models import EditingProxy, HiddenProxy
 from cpm_core.proxy.settings import proxy_settings
 from cpm_core.proxy.tables import Interventions, clean_pairs, concept_labels
 from cpm_core.proxy.training import History, make_optimizer, take_step
@@ -66,7 +66,7 @@ class Contest:
         )
         self.training = TrainingPairs(pairs, labels, self.interventions, self.trunk)
 
-    def _proxy(self, method: str, changes: dict[str, Any]) -> tuple[Proxy, Trunk]:
+    def _proxy(self, method: str, changes: dict[str, Any]) -> tuple[EditingProxy, Trunk]:
         settings = proxy_settings(self.black_box.shape, method, "book", changes)
         trunk = (
             self.trunk
@@ -75,12 +75,12 @@ class Contest:
         )
         return new_proxy(trunk, method, self.interventions, settings, 0).train(), trunk
 
-    def _epoch(self, proxy: Proxy) -> list[Batch]:
+    def _epoch(self, proxy: EditingProxy) -> list[Batch]:
         return list(
             self.training.epoch(proxy.settings, proxy.needs_sources, np.random.default_rng(0))
         )
 
-    def _plain(self, proxy: Proxy, size: int) -> list[reference.PlainBatch]:
+    def _plain(self, proxy: EditingProxy, size: int) -> list[reference.PlainBatch]:
         generator, fresh = np.random.default_rng(0), replace(proxy.settings, sources_from="pool")
         chosen = generator.permutation(len(self.training.base))[: size * PLAIN_STEPS].reshape(
             -1, size
@@ -96,7 +96,7 @@ class Contest:
 
     @staticmethod
     def _time(
-        proxy: Proxy, loss: Callable[[Any], Tensor], batches: Sequence[Any], warm_up: Any
+        proxy: EditingProxy, loss: Callable[[Any], Tensor], batches: Sequence[Any], warm_up: Any
     ) -> float:
         optimizer = make_optimizer(proxy, proxy.settings)
 

@@ -14,7 +14,7 @@ from torch.nn import functional as F
 
 from cpm_core.proxy.batches import Batch, TrainingPairs
 from cpm_core.proxy.black_box import BlackBox
-from cpm_core.proxy.models import HiddenProxy, Proxy
+from cpm_core.proxy.models import EditingProxy, HiddenProxy
 
 PADDED_LENGTH = 128
 Inputs = dict[str, Tensor]
@@ -85,7 +85,7 @@ def pass_by_site(
         return proxy.network.model(**inputs).logits, seen[0]
 
 
-def _pass_with_token(proxy: Proxy, inputs: Inputs, asked: Tensor) -> Tensor:
+def _pass_with_token(proxy: EditingProxy, inputs: Inputs, asked: Tensor) -> Tensor:
     ids, mask = inputs["input_ids"], inputs["attention_mask"]
     end = (torch.arange(len(ids), device=ids.device), mask.sum(1))
     # Any real id holds the place, until its embedding is overwritten.
@@ -101,7 +101,7 @@ def _pass_with_token(proxy: Proxy, inputs: Inputs, asked: Tensor) -> Tensor:
         return proxy.network.model(**longer).logits
 
 
-def _intervened(proxy: Proxy, black_box: BlackBox, batch: PlainBatch) -> Tensor:
+def _intervened(proxy: EditingProxy, black_box: BlackBox, batch: PlainBatch) -> Tensor:
     base = padded(black_box, batch.texts)
     if not isinstance(proxy, HiddenProxy):
         return _pass_with_token(proxy, base, batch.asked)
@@ -115,7 +115,7 @@ def black_box_logits(black_box: BlackBox, texts: Sequence[str]) -> Tensor:
 
 
 def objective(
-    proxy: Proxy,
+    proxy: EditingProxy,
     batch: PlainBatch,
     outputs: Sequence[Tensor],
     targets: Sequence[Tensor],
@@ -138,7 +138,7 @@ def objective(
     return loss
 
 
-def reference_loss(proxy: Proxy, black_box: BlackBox, batch: PlainBatch) -> Tensor:
+def reference_loss(proxy: EditingProxy, black_box: BlackBox, batch: PlainBatch) -> Tensor:
     targets = [black_box_logits(black_box, texts) for texts in (batch.texts, batch.counterfactuals)]
     base = padded(black_box, batch.texts)
     factual, site = (
@@ -150,7 +150,7 @@ def reference_loss(proxy: Proxy, black_box: BlackBox, batch: PlainBatch) -> Tens
 
 
 @torch.no_grad()
-def reference_effects(proxy: Proxy, black_box: BlackBox, batch: PlainBatch) -> Tensor:
+def reference_effects(proxy: EditingProxy, black_box: BlackBox, batch: PlainBatch) -> Tensor:
     """A separate explanation for each row."""
     return _intervened(proxy, black_box, batch).softmax(-1) - black_box_logits(
         black_box, batch.texts

@@ -8,7 +8,7 @@ import torch
 from captum.attr import IntegratedGradients
 from torch import Tensor
 
-from cpm_core.proxy.black_box import BATCH_TOKENS, BlackBox
+from cpm_core.proxy.black_box import BlackBox, batch_tokens
 from cpm_core.proxy.models import interchange
 from cpm_core.proxy.network import Network
 from cpm_core.proxy.packed import Packed
@@ -57,7 +57,7 @@ def integrated_gradients(
             start, allowed = through
             states = network.advance(states, 0, start)
             read = network.readout(states)
-            everyone = torch.arange(len(read), device=read.device)
+            everyone = torch.arange(len(read))
             mediated = interchange(read.detach(), read, allowed)
             cut = states._replace(rows=states.rows.detach())
             states = cut.with_edits(everyone, network.read_at(cut), mediated).take(
@@ -68,7 +68,10 @@ def integrated_gradients(
     # cuDNN differentiates an LSTM only in training mode.
     with torch.backends.cudnn.flags(enabled=False):
         scores = IntegratedGradients(score).attribute(
-            real, blank, n_steps=steps, internal_batch_size=max(1, BATCH_TOKENS // len(ids))
+            real,
+            blank,
+            n_steps=steps,
+            internal_batch_size=max(1, batch_tokens(network) // len(ids)),
         )
     with torch.no_grad():
         total = score(real) - score(blank)

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from cpm_core.errors import InputError
 from cpm_core.proxy.black_box import Trunk
+from cpm_core.proxy.hardware import send
 from cpm_core.proxy.losses import Targets
 from cpm_core.proxy.settings import Settings
 from cpm_core.proxy.tables import Interventions
@@ -22,10 +23,12 @@ class Batch(NamedTuple):
     texts: list[str]  # the base texts, then any that serve only as sources
     factual: Targets  # a row for each base text
     labels: Tensor  # (base texts, concepts): the intervention that each exemplifies, or -1
-    bases: Tensor  # (questions,) positions in `texts`
+    bases: Tensor  # (questions,) positions in `texts`; like `sources`, it stays off the GPU
     asked: Tensor  # (questions,) intervention numbers
     sources: Tensor  # (questions,) positions in `texts`; empty for a proxy that needs none
     counterfactual: Targets  # a row for each question
+    question_of_pair: Tensor  # (pairs,)
+    outcomes: Tensor  # (pairs, classes): the black box's logits for each counterfactual
 
 
 class TrainingPairs:
@@ -78,20 +81,23 @@ class TrainingPairs:
         members = texts.tolist()
         sources = [self._source(n, members, settings, generator) for n in asked if with_sources]
 
-        def tensor(values: np.ndarray | list[int]) -> Tensor:
-            return torch.tensor(values, dtype=torch.long, device=self.logits.device)
+        def tensor(values: np.ndarray) -> Tensor:
+            return send(torch.tensor(values, dtype=torch.long), self.logits.device)
 
-        def targets(of: np.ndarray, merged: np.ndarray) -> Targets:
-            return Targets.merge(self.logits[tensor(of)], tensor(merged), settings.temperature)
+        def targets(logits: Tensor, merged: np.ndarray) -> Targets:
+            return Targets.merge(logits, torch.tensor(merged), settings.temperature)
 
+        outcomes = self.logits[tensor(self.counterfactual[rows])]
         return Batch(
             texts=[self.texts[member] for member in members],
-            factual=targets(self.base[rows], base_of_pair),
+            factual=targets(self.logits[tensor(self.base[rows])], base_of_pair),
             labels=tensor(self.labels[texts]),
-            bases=tensor(bases),
+            bases=torch.tensor(bases),
             asked=tensor(asked),
-            sources=tensor(sources),
-            counterfactual=targets(self.counterfactual[rows], question_of_pair),
+            sources=torch.tensor(sources, dtype=torch.long),
+            counterfactual=targets(outcomes, question_of_pair),
+            question_of_pair=tensor(question_of_pair),
+            outcomes=outcomes,
         )
 
     def _source(

@@ -1,8 +1,8 @@
 """The model to be explained, and the lower blocks that it shares with its proxies."""
 
 import hashlib
-import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,8 +20,12 @@ from cpm_core.proxy.settings import Schedule, Shape
 from cpm_core.proxy.training import Checkpoint, History, Task, train
 
 CACHE_BYTES = 2 * 1024**3
-BATCH_TOKENS = 1024
 _CHARACTERS_PER_TOKEN = 100  # no tokenizer comes near this, so longer texts need no counting
+
+
+def batch_tokens(network: Network) -> int:
+    """A processor is fastest on a batch that fits its cache, and a GPU on a far larger one."""
+    return 1024 if network.device.type == "cpu" else 32 * 1024
 
 
 def as_texts(texts: Iterable[Any], what: str = "Text") -> list[str]:
@@ -63,6 +67,16 @@ class BlackBox:
                 raise InputError(f"The text {text[:40]!r} is empty once tokenized. Give it words.")
         return [torch.tensor(ids) for ids in encoded]
 
+    def can_read(self, text: str) -> bool:
+        try:
+            return bool(self.tokenize([text]))
+        except InputError:
+            return False
+
+    def logits(self, texts: Sequence[str], states: Callable[[], Packed], depth: int) -> Tensor:
+        """(texts, classes). `states` gives the texts' states at `depth`."""
+        return self.network.logits(states(), depth)
+
     def predict_proba(self, texts: Iterable[str]) -> np.ndarray:
         """(texts, classes) probabilities."""
         return probabilities(Trunk(self, 0).logits(as_texts(texts)))
@@ -92,6 +106,8 @@ class Trunk:
         self._ids: dict[str, Tensor] = {}
         self._states: dict[str, Tensor] = {}
         self._logits: dict[str, Tensor] = {}
+        self._readouts: dict[str, Tensor] = {}
+        self._means: dict[str, Tensor] = {}
 
     def ids(self, texts: Sequence[str]) -> list[Tensor]:
         if new := _missing(texts, self._ids):
@@ -126,17 +142,46 @@ class Trunk:
         for rows in self.batches(new, "Reading the texts"):
             self._compute([new[row] for row in rows])
 
-    @torch.no_grad()
     def logits(self, texts: Sequence[str]) -> Tensor:
         """The black box's (texts, classes) logits."""
-        network, new = self.black_box.network, _missing(texts, self._logits)
-        for rows in self.batches(new, "Asking the black box"):
-            batch = [new[row] for row in rows]
-            logits = network.logits(self.states(batch, network), self.depth)
-            self._logits.update(zip(batch, logits, strict=True))
+        network = self.black_box.network
         if not texts:
             return torch.zeros(0, len(self.black_box.classes), device=network.device)
-        return torch.stack([self._logits[text] for text in texts])
+
+        def compute(some: list[str]) -> Tensor:
+            return self.black_box.logits(some, partial(self.states, some, network), self.depth)
+
+        return self._remembered(texts, self._logits, compute)
+
+    def readouts(self, texts: Sequence[str]) -> Tensor:
+        """(texts, width): the vector that the black box's head reads."""
+        network = self.black_box.network
+
+        def compute(some: list[str]) -> Tensor:
+            states = self.states(some, network)
+            return network.readout(network.advance(states, self.depth, network.depth))
+
+        return self._remembered(texts, self._readouts, compute)
+
+    def mean_states(self, texts: Sequence[str]) -> Tensor:
+        """(texts, width): the mean token of the last block, as sentence embeddings are made."""
+        network = self.black_box.network
+
+        def compute(some: list[str]) -> Tensor:
+            states = network.tokens(self.states(some, network), self.depth, network.depth)
+            return torch.stack([tokens.mean(0) for tokens in states.split()])
+
+        return self._remembered(texts, self._means, compute)
+
+    @torch.no_grad()
+    def _remembered(
+        self, texts: Sequence[str], known: dict[str, Tensor], compute: Callable[[list[str]], Tensor]
+    ) -> Tensor:
+        new = _missing(texts, known)
+        for rows in self.batches(new, "Asking the black box") if new else ():
+            some = [new[row] for row in rows]
+            known.update(zip(some, compute(some), strict=True))
+        return torch.stack([known[text] for text in texts])
 
     def batches(self, texts: Sequence[str], label: str, copies: float = 1) -> Iterator[np.ndarray]:
         """Positions in `texts`, in batches of like length that fit the processor's cache.
@@ -145,7 +190,7 @@ class Trunk:
         """
         lengths = np.array([len(ids) for ids in self.ids(texts)], dtype=int)
         order = np.argsort(lengths, kind="stable")
-        budget = BATCH_TOKENS * (1 if self.black_box.network.device.type == "cpu" else 32)
+        budget = batch_tokens(self.black_box.network)
         numbers = lengths[order].cumsum() * copies**0.5 // budget
         with bar(label, len(texts), "text") as progress:
             for rows in np.split(order, np.flatnonzero(np.diff(numbers)) + 1) if texts else []:
@@ -166,18 +211,16 @@ def fine_tune(
     checkpoint: Checkpoint | None = None,
 ) -> History:
     """Train the black box above `trunk` to predict `labels`. Ask it for logits only afterwards."""
-    network, size = trunk.black_box.network, schedule.batch_size
-    targets = torch.tensor(list(labels), device=network.device)
+    network = trunk.black_box.network
+    targets = torch.tensor(list(labels))
     network.freeze(trunk.depth)
     trunk.warm(texts)
     network.set_dropout(schedule.dropout)
 
-    def batches(generator: np.random.Generator) -> list[np.ndarray]:
-        return np.split(generator.permutation(len(texts)), range(size, len(texts), size))
-
     def loss(rows: np.ndarray) -> Tensor:
         states = trunk.states([texts[row] for row in rows], network)
-        return F.cross_entropy(network.logits(states, trunk.depth), targets[rows])
+        wanted = hardware.send(targets[rows], network.device)
+        return F.cross_entropy(network.logits(states, trunk.depth), wanted)
 
-    task = Task("Training the black box", math.ceil(len(texts) / size), batches, loss)
+    task = Task.over_rows("Training the black box", len(texts), schedule.batch_size, loss)
     return train(network, task, schedule, seed, checkpoint)

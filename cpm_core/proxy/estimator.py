@@ -1,4 +1,4 @@
-"""`CausalProxy`: the two proxies behind a scikit-learn style interface."""
+"""`CausalProxy`: the proxies behind a scikit-learn style interface."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from numbers import Integral
@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from cpm_core.errors import InputError, choose
+from cpm_core.proxy.base import Estimates, Proxy
 from cpm_core.proxy.black_box import BlackBox, Trunk, as_texts, probabilities
 from cpm_core.proxy.fitting import fit_proxy
-from cpm_core.proxy.loading import open_black_box
-from cpm_core.proxy.models import Proxy
+from cpm_core.proxy.function import FunctionBlackBox, class_names, is_function
+from cpm_core.proxy.loading import new_black_box, open_black_box
 from cpm_core.proxy.settings import METHODS, checked, proxy_settings
-from cpm_core.proxy.storage import load_proxy, save_proxy
+from cpm_core.proxy.storage import Trained, load_proxy, save_proxy
 from cpm_core.proxy.tables import clean_pairs
-from cpm_core.proxy.training import History
 
 _TEXTS_AT_ONCE = 1000
 
@@ -28,17 +28,22 @@ class CausalProxy:
 
     Parameters
     ----------
-    black_box : str, path or (model, tokenizer)
+    black_box : str, path, (model, tokenizer) or function
         A trained transformers sequence classifier of the BERT, DistilBERT, RoBERTa or GPT-2
-        family, as a hub name, a folder or the objects themselves.
-    method : {"hi", "in"}
-        CPM_HI swaps part of a hidden state; CPM_IN appends a learned token.
+        family, as a hub name, a folder or the objects themselves. With ``method="plus"`` it may
+        also be any function from a list of texts to their class probabilities, or anything with
+        such a ``predict_proba``.
+    method : {"hi", "in", "plus"}
+        CPM_HI swaps part of a hidden state; CPM_IN appends a learned token. ``plus`` is this
+        book's own, and needs only the black box's outputs.
     random_state : int
         One seed gives one proxy, on one processor and thread count.
     profile : {"book", "quick", "paper"}
         The training recipe.
     settings : dict, optional
         Changes to the profile, such as ``{"epochs": 6, "site": 3}``.
+    encoder : str
+        The pretrained model that reads the texts when the black box is a function.
 
     Attributes
     ----------
@@ -65,12 +70,14 @@ class CausalProxy:
         *,
         profile: str = "book",
         settings: Mapping[str, Any] | None = None,
+        encoder: str = "minilm",
     ) -> None:
         self.black_box = black_box
         self.method = method
         self.random_state = random_state
         self.profile = profile
         self.settings = settings
+        self.encoder = encoder
 
     def __repr__(self) -> str:
         shown = ("method", "random_state", "profile", "settings")
@@ -93,7 +100,8 @@ class CausalProxy:
             ``text`` and a column for each concept, blank where not known. CPM_HI takes its
             sources and probe labels from these texts, and from the pairs' counterfactuals.
         dev : DataFrame, optional
-            Pairs to stop early on. By default a tenth of ``pairs`` is held out, by group.
+            Pairs to stop early on and to calibrate the bounds. By default a tenth of ``pairs`` is
+            held out, by group.
 
         Raises
         ------
@@ -107,15 +115,28 @@ class CausalProxy:
                 f"random_state must be a whole number from 0 to 2**32 - 1, not {seed!r}."
             )
         pairs = clean_pairs(pairs)
-        black_box = open_black_box(self.black_box)
+        black_box = self._open(method, pairs["text"].iloc[0], int(seed))
         settings = proxy_settings(black_box.shape, method, self.profile, self.settings)
         fit = fit_proxy(
             Trunk(black_box, settings.frozen), method, settings, int(seed), pairs, labelled, dev
         )
-        return self._adopt(black_box, fit.proxy, fit.history)
+        return self._adopt(Trained(black_box, fit.proxy, fit.history, fit.calibration))
 
-    def _adopt(self, black_box: BlackBox, proxy: Proxy, history: History) -> Self:
-        self._black_box, self._proxy, self._history = black_box, proxy, history
+    def _open(self, method: str, text: str, seed: int) -> BlackBox:
+        if not is_function(self.black_box):
+            return open_black_box(self.black_box)
+        if method != "plus":
+            raise InputError(
+                "The paper's proxies start from the black box's weights, and a function shows "
+                'none. Use method="plus", or pass a hub name, a folder or (model, tokenizer).'
+            )
+        classes = class_names(self.black_box, text)
+        return FunctionBlackBox(self.black_box, new_black_box(str(self.encoder), classes, seed))
+
+    def _adopt(self, trained: Trained) -> Self:
+        self._trained = trained
+        black_box, proxy, history, _ = trained
+        self._black_box, self._proxy = black_box, proxy
         self.classes_ = list(black_box.classes)
         self.concepts_ = {name: list(values) for name, values in proxy.interventions.values.items()}
         self.history_ = pd.DataFrame(history.checks)
@@ -136,19 +157,41 @@ class CausalProxy:
         It is the proxy's output with `concept` set to `value`, less the black box's output on the
         text as it stands (the paper's Equations 8 and 9). Names match in any letter case.
         """
-        return self._effects(texts, [self._fitted().interventions.number(concept, value)])[:, 0]
+        return self._estimate(texts, [self._fitted().interventions.number(concept, value)]).effects
 
-    def what_if(self, texts: Iterable[str]) -> pd.DataFrame:
+    def bound(
+        self, texts: Iterable[str], concept: str, value: str, level: float = 0.9
+    ) -> np.ndarray:
+        """For each text, a distance from `effect` that the true effect is likely to be within.
+
+        The distance is L2, so it holds for each class's change as well. Over texts and edits like
+        the dev pairs, a share `level` of true effects fall inside; that is an average, and no
+        promise for any one kind of text. With too few dev groups for the level (nine for 0.9), a
+        bound is the largest error that is possible.
+        """
+        asked = [self._fitted().interventions.number(concept, value)]
+        return self._bounds(self._estimate(texts, asked), level)
+
+    @property
+    def calibrated(self) -> bool:
+        """Whether it has bounds. One saved in format version 1 has none."""
+        self._fitted()
+        return self._trained.calibration is not None
+
+    def what_if(self, texts: Iterable[str], level: float | None = None) -> pd.DataFrame:
         """The effect of every concept change on every text, reading each text only once.
 
         The rows are indexed by the text's position, the concept and the value, and there is a
-        column for each class.
+        column for each class. Given a `level`, a last column, "±", has each row's `bound`.
         """
         listed = self._fitted().interventions.listed
-        effects = self._effects(texts, list(range(len(listed))))
-        rows = [(text, *change) for text in range(len(effects)) for change in listed]
+        found = self._estimate(texts, list(range(len(listed))))
+        rows = [(text, *change) for text in range(len(found.factual)) for change in listed]
         index = pd.MultiIndex.from_tuples(rows, names=["text", "concept", "value"])
-        return pd.DataFrame(effects.reshape(-1, len(self.classes_)), index, self.classes_)
+        table = pd.DataFrame(found.effects, index, self.classes_)
+        if level is not None:
+            table.insert(table.shape[1], "±", self._bounds(found, level), allow_duplicates=True)
+        return table
 
     def black_box_proba(self, texts: Iterable[str]) -> np.ndarray:
         """The black box's (texts, classes) probabilities, from which effects are measured."""
@@ -158,20 +201,23 @@ class CausalProxy:
 
     def save(self, folder: str | Path) -> None:
         """Write the proxy and its black box, to a new or empty folder or over an earlier save."""
-        proxy = self._fitted()
+        kind = type(self._fitted().settings)
         made_with = {
             "method": choose(self.method, METHODS, "method"),
             "random_state": int(self.random_state),
             "profile": self.profile,
-            "settings": checked(self.settings) if self.settings else None,
+            "settings": checked(self.settings, kind) if self.settings else None,
         }
-        save_proxy(Path(folder), self._black_box, proxy, self._history, made_with)
+        save_proxy(Path(folder), self._trained, made_with)
 
     @classmethod
-    def load(cls, folder: str | Path) -> Self:
-        """Open a saved proxy. It needs no network, checks every file, and runs none as code."""
-        black_box, proxy, history, made_with = load_proxy(Path(folder))
-        return cls(black_box, **made_with)._adopt(black_box, proxy, history)
+    def load(cls, folder: str | Path, black_box: Any = None) -> Self:
+        """Open a saved proxy. It needs no network, checks every file, and runs none as code.
+
+        A function is not saved with its proxy: pass it again as `black_box`.
+        """
+        trained, made_with = load_proxy(Path(folder), black_box)
+        return cls(trained.black_box, **made_with)._adopt(trained)
 
     def _fitted(self) -> Proxy:
         if not hasattr(self, "_proxy"):
@@ -189,12 +235,17 @@ class CausalProxy:
         for some in slabs or [[]]:
             yield Trunk(self._black_box, frozen), some
 
-    def _effects(self, texts: Iterable[str], asked: list[int]) -> np.ndarray:
-        """(texts, interventions, classes)."""
-        parts = []
-        for trunk, some in self._slabs(texts):
-            bases = np.arange(len(some)).repeat(len(asked))
-            _, logits = self._proxy.answer(trunk, some, bases, np.tile(asked, len(some)))
-            changed = probabilities(logits).reshape(len(some), len(asked), len(self.classes_))
-            parts.append(changed - probabilities(trunk.logits(some))[:, None])
-        return np.concatenate(parts)
+    def _estimate(self, texts: Iterable[str], asked: list[int]) -> Estimates:
+        """Each of the interventions `asked`, for each text in turn."""
+        parts = [
+            self._proxy.estimate(
+                trunk, some, np.arange(len(some)).repeat(len(asked)), np.tile(asked, len(some))
+            )
+            for trunk, some in self._slabs(texts)
+        ]
+        return Estimates(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _bounds(self, found: Estimates, level: float) -> np.ndarray:
+        if self._trained.calibration is None:
+            raise InputError("This proxy was saved with no bounds. Train it again to get them.")
+        return self._trained.calibration.bounds(found.outputs, found.doubts, level)

@@ -8,26 +8,33 @@ import numpy as np
 import pandas as pd
 import torch
 
+from cpm_core.conformal import Calibration
 from cpm_core.metrics import icace_error, true_effect
-from cpm_core.proxy.batches import TrainingPairs
+from cpm_core.proxy.base import Estimates, Proxy
+from cpm_core.proxy.batches import Batch, TrainingPairs
 from cpm_core.proxy.black_box import Trunk, probabilities
-from cpm_core.proxy.models import PROXIES, HiddenProxy, InputProxy, Proxy
-from cpm_core.proxy.settings import Settings
-from cpm_core.proxy.tables import Interventions, clean_pairs, concept_labels, hold_out
+from cpm_core.proxy.models import PROXIES
+from cpm_core.proxy.settings import PlusSettings, Settings
+from cpm_core.proxy.tables import Interventions, clean_pairs, concept_labels, hold_out, reviews_of
 from cpm_core.proxy.training import Checkpoint, History, Task, seeded, train
+from cpm_core.proxy.transplants import transplant
 
 
 class Fit(NamedTuple):
     proxy: Proxy
     history: History
     training: TrainingPairs
+    calibration: Calibration
+
+
+def estimates_for(proxy: Proxy, trunk: Trunk, questions: pd.DataFrame) -> Estimates:
+    """For a table of `text`, `concept` and `value`."""
+    bases, texts = pd.factorize(questions["text"])
+    return proxy.estimate(trunk, list(texts), bases, proxy.interventions.numbers(questions))
 
 
 def estimate_effects(proxy: Proxy, trunk: Trunk, questions: pd.DataFrame) -> np.ndarray:
-    """Equations 8 and 9, for a table of `text`, `concept` and `value`."""
-    bases, texts = pd.factorize(questions["text"])
-    _, logits = proxy.answer(trunk, list(texts), bases, proxy.interventions.numbers(questions))
-    return probabilities(logits) - probabilities(trunk.logits(list(texts)))[bases]
+    return estimates_for(proxy, trunk, questions).effects
 
 
 def true_effects(trunk: Trunk, pairs: pd.DataFrame) -> np.ndarray:
@@ -79,28 +86,44 @@ def fit_proxy(
     interventions.numbers(dev)
     trunk.ids([*dev["text"], *dev["counterfactual"]])
 
+    if isinstance(settings, PlusSettings) and settings.transplants:
+        moved = transplant(pairs, interventions, round(settings.transplants * len(pairs)), seed)
+        readable = moved[["text", "counterfactual"]].map(trunk.black_box.can_read).all(axis=1)
+        pairs = pd.concat([pairs, moved[readable]], ignore_index=True)
+
     proxy = new_proxy(trunk, method, interventions, settings, seed)
     training = TrainingPairs(pairs, labels, interventions, trunk)
-    if isinstance(proxy, InputProxy):
-        proxy.match_scale(trunk, training.texts[:16])
-    sources = training.draw_sources(settings.source_count, seed)
+    proxy.prepare(trunk, training, seed)
+    stale, on_dev = True, []
+
+    def loss(batch: Batch) -> torch.Tensor:
+        nonlocal stale
+        stale = True
+        return proxy.loss(trunk, batch)
 
     def ready() -> Proxy:
-        if isinstance(proxy, HiddenProxy):
-            proxy.store_sources(trunk, sources)
+        nonlocal stale
+        if stale:
+            proxy.refresh(trunk)
+            on_dev.clear()
+        stale = False
         return proxy
 
-    def check() -> dict[str, float]:
-        errors = icace_error(estimate_effects(ready(), trunk, dev), true_effects(trunk, dev))
-        return {str(name): float(mean) for name, mean in errors.mean().items()}
+    def dev_errors() -> pd.DataFrame:
+        ready()
+        if not on_dev:
+            on_dev.append(estimates_for(proxy, trunk, dev))
+        return icace_error(on_dev[0].effects, true_effects(trunk, dev))
 
     task = Task(
-        label=f"Training CPM_{method.upper()}",
+        label=f"Training {proxy.title}",
         steps_per_epoch=training.steps_per_epoch(settings),
         batches=partial(training.epoch, settings, proxy.needs_sources),
-        loss=partial(proxy.loss, trunk),
-        check=check,
+        loss=loss,
+        check=lambda: {str(name): float(mean) for name, mean in dev_errors().mean().items()},
         observe=(lambda: observe(ready())) if observe else None,
     )
     history = train(proxy, task, settings, seed, checkpoint)
-    return Fit(ready(), history, training)
+    stale |= history.best_step != history.steps
+    calibration = Calibration.of(dev_errors()["l2"].to_numpy(), on_dev[0].doubts, reviews_of(dev))
+    return Fit(proxy, history, training, calibration)

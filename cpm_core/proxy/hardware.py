@@ -11,6 +11,8 @@ from cpm_core.errors import choose
 # oneDNN keeps a kernel for each of the last 1,024 tensor shapes. Every packed batch has a new
 # shape, and those kernels pin enough of the heap to cost gigabytes.
 os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "16")
+# For the same reason cuDNN, which plans its attention anew for each shape, would be far slower.
+torch.backends.cuda.enable_cudnn_sdp(False)
 
 
 def device() -> torch.device:
@@ -35,6 +37,11 @@ def precision(on: torch.device) -> str:
         return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp32"
     native = on.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
     return "bf16" if native else "fp32"
+
+
+def send(values: torch.Tensor, to: torch.device) -> torch.Tensor:
+    """Copy to a device without waiting for its queue to empty, where that is safe."""
+    return values.to(to, non_blocking=to.type == "cuda")
 
 
 def autocast(on: torch.device) -> AbstractContextManager[Any]:

@@ -9,7 +9,14 @@ from typing import Any
 
 from huggingface_hub import errors as hub_errors
 from huggingface_hub import hf_hub_download
-from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification, AutoTokenizer
+from transformers import (
+    AutoConfig,
+    AutoModel,
+    AutoModelForCausalLM,
+    AutoModelForMaskedLM,
+    AutoModelForSequenceClassification,
+    AutoTokenizer,
+)
 from transformers.utils import logging
 
 from cpm_core.errors import InputError, fold
@@ -85,12 +92,30 @@ def backbone_shape(backbone: str) -> Shape:
 
 
 def backbone_revision(backbone: str) -> str:
+    _config_file(_source(backbone))
+    return model_revision(_source(backbone))
+
+
+def model_revision(source: str) -> str:
     """The hub's commit, or a checksum of a folder's files."""
-    source = _source(backbone)
-    folder = _config_file(source).parent
     if not Path(source).is_dir():
-        return folder.name
-    return digest({path.name: sha256(path) for path in folder.iterdir() if path.is_file()})
+        return _config_from_hub(source).parent.name
+    return digest({path.name: sha256(path) for path in Path(source).iterdir() if path.is_file()})
+
+
+def open_language_model(backbone: str) -> tuple[Any, Any, bool]:
+    """A backbone under the head that it was pretrained with, its tokenizer, and if it is causal."""
+    family, source = backbone_shape(backbone).family, _source(backbone)
+    if family == LSTMConfig.model_type:
+        raise InputError("The LSTM was never a language model. Choose another backbone.")
+    causal = family_of(family).causal
+    kind = AutoModelForCausalLM if causal else AutoModelForMaskedLM
+    return _load(kind, source).float(), _tokenizer(source), causal
+
+
+def open_generator(source: str, dtype: Any) -> tuple[Any, Any]:
+    """A causal language model of any architecture, and its tokenizer."""
+    return _load(AutoModelForCausalLM, source, dtype=dtype), _tokenizer(source)
 
 
 def save_black_box(black_box: BlackBox, folder: Path) -> None:

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from cpm_core.proxy.hardware import send
+
 
 class Targets(NamedTuple):
     """The black box's softened outputs for a batch of pairs, summed over pairs that ask alike.
@@ -21,9 +23,8 @@ class Targets(NamedTuple):
     @classmethod
     def merge(cls, logits: Tensor, row_of_pair: Tensor, temperature: float) -> "Targets":
         soft = (logits / temperature).softmax(-1)
-        mass = soft.new_zeros(int(row_of_pair.max()) + 1, soft.shape[1]).index_add(
-            0, row_of_pair, soft
-        )
+        mass = soft.new_zeros(int(row_of_pair.max()) + 1, soft.shape[1])
+        mass = mass.index_add(0, send(row_of_pair, soft.device), soft)
         return cls(mass / len(soft), torch.special.entr(soft).sum(-1).mean(), temperature)
 
     @property

@@ -36,13 +36,16 @@ class Reader(nn.Module):
         self.backwards = nn.LSTM(width, width, batch_first=True)
         self.attention = nn.Linear(width, 1)
 
-    def forward(self, tokens: Tensor, mask: Tensor) -> Tensor:
+    def states(self, tokens: Tensor, mask: Tensor) -> Tensor:
         tokens = self.norm(tokens)
         # Reversing each text within its own length keeps the padding last in both directions.
         steps = torch.arange(mask.shape[1], device=mask.device)
         reverse = (mask.sum(1, keepdim=True) - 1 - steps).clamp(min=0)[..., None].expand_as(tokens)
         from_right = self.backwards(tokens.gather(1, reverse))[0].gather(1, reverse)
-        states = self.forwards(tokens)[0] + from_right
+        return self.forwards(tokens)[0] + from_right
+
+    def forward(self, tokens: Tensor, mask: Tensor) -> Tensor:
+        states = self.states(tokens, mask)
         scores = self.attention(states.tanh()).masked_fill(~mask[..., None], -torch.inf)
         return (scores.softmax(1) * states).sum(1)
 
@@ -108,6 +111,11 @@ class LSTM(Network):
     def run_block(self, number: int, states: Packed) -> Packed:
         pooled = self.model.reader(states.padded(states.rows), states.mask)
         return Packed.of(pooled, torch.ones_like(states.lengths))
+
+    def tokens(self, states: Packed, start: int, stop: int) -> Packed:
+        read = self.model.reader.states(states.padded(states.rows), states.mask)
+        places = torch.arange(states.layout.numel()).view_as(states.layout)
+        return Packed(read.flatten(0, 1), places, states.lengths)
 
     def head(self, vectors: Tensor) -> Tensor:
         return self.model.head(vectors)

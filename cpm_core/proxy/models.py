@@ -1,20 +1,19 @@
 """CPM_IN and CPM_HI. Each runs a text up to its site, edits one token there, and runs on."""
 
-import copy
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Sequence
-from typing import ClassVar
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from cpm_core.errors import InputError
-from cpm_core.proxy.batches import Batch
+from cpm_core.proxy.base import Proxy
+from cpm_core.proxy.batches import Batch, TrainingPairs
 from cpm_core.proxy.black_box import BlackBox, Trunk
 from cpm_core.proxy.losses import distillation_loss, probe_loss
 from cpm_core.proxy.lstm import LSTM
-from cpm_core.proxy.packed import Packed
+from cpm_core.proxy.packed import Packed, pick
+from cpm_core.proxy.plus import PlusProxy
 from cpm_core.proxy.settings import Settings
 from cpm_core.proxy.tables import Interventions
 
@@ -24,23 +23,10 @@ def interchange(base: Tensor, source: Tensor, slices: Tensor) -> Tensor:
     return torch.where(slices, source, base)
 
 
-class Proxy(nn.Module, ABC):
-    """A copy of the black box's network, and a vector for each intervention."""
+class EditingProxy(Proxy):
+    """The paper's two proxies, which differ in where and how they edit."""
 
-    needs_sources: ClassVar[bool]
     site: int
-    vectors: Tensor  # (interventions, width)
-
-    def __init__(
-        self, black_box: BlackBox, interventions: Interventions, settings: Settings
-    ) -> None:
-        super().__init__()
-        self.interventions, self.settings = interventions, settings
-        # The frozen weights are the black box's own, and are stored once.
-        shared = {id(p): p for p in black_box.network.frozen_parameters(settings.frozen)}
-        self.network = copy.deepcopy(black_box.network, shared)
-        self.network.freeze(settings.frozen)
-        self.network.set_dropout(settings.dropout)
 
     @abstractmethod
     def edit(self, states: Packed, bases: Tensor, asked: Tensor, vectors: Tensor) -> Packed:
@@ -54,9 +40,7 @@ class Proxy(nn.Module, ABC):
     ) -> tuple[Tensor, Tensor]:
         """Logits for the first `factual` texts as they are, and for each question, in one pass."""
         texts = len(states.lengths)
-        wanted = torch.tensor(
-            [*range(factual), *range(texts, texts + len(bases))], device=bases.device
-        )
+        wanted = torch.tensor([*range(factual), *range(texts, texts + len(bases))])
         logits = self.network.logits(
             self.edit(states, bases, asked, vectors).take(wanted), self.site
         )
@@ -81,53 +65,19 @@ class Proxy(nn.Module, ABC):
     def probe_loss(self, states: Packed, batch: Batch) -> Tensor | float:
         return 0.0
 
-    @torch.no_grad()
-    def answer(
-        self,
-        trunk: Trunk,
-        texts: Sequence[str],
-        bases: np.ndarray,
-        asked: np.ndarray,
-        vectors: Tensor | None = None,
+    def reply(
+        self, trunk: Trunk, texts: Sequence[str], bases: Tensor, asked: Tensor, vectors: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """Logits for each of `texts`, and for each question: `texts[bases[i]]` under `asked[i]`.
-
-        `vectors` may stand in for the stored ones. With several sets of them stacked, `asked`
-        counts on through the sets.
-        """
-        vectors = self.vectors if vectors is None else vectors
-        questions, repeats = np.unique(
-            np.column_stack([bases, asked]).astype(int), axis=0, return_inverse=True
-        )
-        starts = np.searchsorted(questions[:, 0], np.arange(len(texts) + 1))
-        classes = len(trunk.black_box.classes)
-        factual, answers = (
-            vectors.new_empty(len(texts), classes),
-            vectors.new_empty(len(questions), classes),
-        )
-        for rows in trunk.batches(
-            texts, "Asking the proxy", 1 + len(questions) / max(1, len(texts))
-        ):
-            own = [np.arange(starts[row], starts[row + 1]) for row in rows.tolist()]
-            positions = np.repeat(np.arange(len(rows)), [len(numbers) for numbers in own])
-            numbers = np.concatenate(own)
-            local, which = torch.tensor(
-                np.stack([positions, questions[numbers, 1]]), device=vectors.device
-            )
-            states = self.reach_site(trunk, [texts[row] for row in rows])
-            factual[rows], answers[numbers] = self.respond(
-                states, len(rows), local, which % len(self.vectors), vectors[which]
-            )
-        return factual, answers[repeats]
+        return self.respond(self.reach_site(trunk, texts), len(texts), bases, asked, vectors)
 
 
-class InputProxy(Proxy):
+class InputProxy(EditingProxy):
     """CPM_IN (Equation 1): a learned token for each intervention is appended to the text.
 
     The token joins at the input of the first trained block.
     """
 
-    needs_sources = False
+    title = "CPM_IN"
 
     def __init__(
         self, black_box: BlackBox, interventions: Interventions, settings: Settings
@@ -137,9 +87,9 @@ class InputProxy(Proxy):
         self.vectors = nn.Parameter(torch.randn(len(interventions.listed), self.network.width))
 
     @torch.no_grad()
-    def match_scale(self, trunk: Trunk, texts: Sequence[str]) -> None:
+    def prepare(self, trunk: Trunk, training: TrainingPairs, seed: int) -> None:
         """Make the random tokens as large as real ones, whose size varies widely between models."""
-        self.vectors *= self.reach_site(trunk, texts).rows.std(-1).median()
+        self.vectors *= self.reach_site(trunk, training.texts[:16]).rows.std(-1).median()
 
     def edit(self, states: Packed, bases: Tensor, asked: Tensor, vectors: Tensor) -> Packed:
         return states.with_edits(bases, states.lengths[bases], vectors)
@@ -148,10 +98,10 @@ class InputProxy(Proxy):
         return self.vectors.index_select(0, batch.asked)
 
 
-class HiddenProxy(Proxy):
+class HiddenProxy(EditingProxy):
     """CPM_HI (Equation 2): each concept owns a slice of the vector that the head will read."""
 
-    needs_sources = True
+    title, needs_sources = "CPM_HI", True
     slices: Tensor  # (concepts, width): True in the dimensions that a concept owns
     concept_of: Tensor
     value_of: Tensor
@@ -182,13 +132,19 @@ class HiddenProxy(Proxy):
             nn.Linear(self.slice_width, int(self.value_of.max()) + 1),
         )
 
+    def prepare(self, trunk: Trunk, training: TrainingPairs, seed: int) -> None:
+        self._sources = training.draw_sources(self.settings.source_count, seed)
+
+    def refresh(self, trunk: Trunk) -> None:
+        self.store_sources(trunk, self._sources)
+
     def edit(self, states: Packed, bases: Tensor, asked: Tensor, vectors: Tensor) -> Packed:
-        own = self.network.readout(states).index_select(0, bases)
+        own = pick(self.network.readout(states), bases)
         swapped = interchange(own, vectors, self.slices[self.concept_of[asked]])
         return states.with_edits(bases, self.network.read_at(states)[bases], swapped)
 
     def training_vectors(self, states: Packed, batch: Batch) -> Tensor:
-        return self.network.readout(states).index_select(0, batch.sources)
+        return pick(self.network.readout(states), batch.sources)
 
     def read_concepts(self, vectors: Tensor) -> Tensor:
         """The shared probe's (texts, concepts, values) logits."""
@@ -217,4 +173,4 @@ class HiddenProxy(Proxy):
         self.vectors = torch.stack([part.mean(0) for part in parts])
 
 
-PROXIES: dict[str, type[Proxy]] = {"hi": HiddenProxy, "in": InputProxy}
+PROXIES: dict[str, type[Proxy]] = {"hi": HiddenProxy, "in": InputProxy, "plus": PlusProxy}

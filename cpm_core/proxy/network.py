@@ -9,7 +9,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
-from cpm_core.proxy.packed import Packed
+from cpm_core.proxy.hardware import send
+from cpm_core.proxy.packed import Packed, pick
 
 
 class Network(nn.Module, ABC):
@@ -56,12 +57,18 @@ class Network(nn.Module, ABC):
         """Take `states` from depth `number` to depth `number + 1`."""
 
     @abstractmethod
+    def tokens(self, states: Packed, start: int, stop: int) -> Packed:
+        """Like `advance`, but keeping every token's state even at full depth."""
+
+    @abstractmethod
     def head(self, vectors: Tensor) -> Tensor:
         """(sequences, width) to (sequences, classes) logits."""
 
     def embed(self, ids: Sequence[Tensor]) -> Packed:
-        padded = self.embed_padded(pad_sequence(list(ids), batch_first=True).to(self.device))
-        return Packed.join([states[: len(one)] for states, one in zip(padded, ids, strict=True)])
+        padded = send(pad_sequence(list(ids), batch_first=True), self.device)
+        rows, lengths = self.embed_padded(padded).flatten(0, 1), torch.tensor([*map(len, ids)])
+        filled = torch.arange(padded.shape[1]) < lengths[:, None]
+        return Packed.of(pick(rows, filled.flatten().nonzero()[:, 0]), lengths)
 
     def advance(self, states: Packed, start: int, stop: int) -> Packed:
         for number in range(start, stop):
@@ -122,7 +129,15 @@ class Transformer(Network):
         block = self.parts(self.blocks()[number])
         if number == self.depth - 1:
             return self._readout_only(block, states)
-        normed, mask = block.before(states.rows), states.mask
+        return self._every_token(block, states)
+
+    def tokens(self, states: Packed, start: int, stop: int) -> Packed:
+        for block in self.blocks()[start:stop]:
+            states = self._every_token(self.parts(block), states)
+        return states
+
+    def _every_token(self, block: Block, states: Packed) -> Packed:
+        normed, filled = block.before(states.rows), states.filled
         query, key, value = (
             # (sequences, heads, longest, head width)
             states.padded(self._by_head(F.linear(normed, part.weight, part.bias))).transpose(1, 2)
@@ -132,19 +147,19 @@ class Transformer(Network):
             query,
             key,
             value,
-            attn_mask=None if self.causal else mask[:, None, None, :],
+            attn_mask=None if self.causal else states.mask[:, None, None, :],
             is_causal=self.causal,
             dropout_p=block.dropout.p if self.training else 0.0,
             scale=block.scale,
         )
         mixed = mixed.transpose(1, 2).reshape(-1, self.width)
-        places, rows = mask.flatten().nonzero()[:, 0], states.layout[mask]
+        places, rows = filled.flatten().nonzero()[:, 0], states.layout[filled]
         if self.causal:
             # A token sees only those before it, so sequences that shared a row share it still.
             first = rows.new_zeros(len(states.rows))
             first = first.scatter_reduce(0, rows, places, "amin", include_self=False)
-            return states._replace(rows=block.after(mixed.index_select(0, first), states.rows))
-        output = block.after(mixed.index_select(0, places), states.rows.index_select(0, rows))
+            return states._replace(rows=block.after(pick(mixed, first), states.rows))
+        output = block.after(pick(mixed, places), pick(states.rows, rows))
         return Packed.of(output, states.lengths)
 
     def _readout_only(self, block: Block, states: Packed) -> Packed:

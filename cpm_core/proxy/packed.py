@@ -6,12 +6,20 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from cpm_core.proxy.hardware import send
+
+
+def pick(rows: Tensor, numbers: Tensor) -> Tensor:
+    """`rows[numbers]`, but several times faster to differentiate."""
+    return rows.index_select(0, send(numbers, rows.device))
+
 
 class Packed(NamedTuple):
     """Token states, and where in the batch each one stands.
 
     Sequences may share rows. An intervention changes one token of a text, so the intervened
-    sequence needs one new row and borrows the rest.
+    sequence needs one new row and borrows the rest. Only `rows` goes to a GPU: shapes depend on
+    the rest, and reading them back would stall it at every block.
     """
 
     rows: Tensor  # (tokens, width)
@@ -21,28 +29,30 @@ class Packed(NamedTuple):
     @classmethod
     def of(cls, rows: Tensor, lengths: Tensor) -> "Packed":
         """Sequences that lie one after another in `rows`."""
-        steps = torch.arange(int(lengths.max()), device=rows.device)
-        layout = (lengths.cumsum(0) - lengths)[:, None] + steps
+        layout = (lengths.cumsum(0) - lengths)[:, None] + torch.arange(int(lengths.max()))
         return cls(rows, layout.clamp(max=len(rows) - 1), lengths)
 
     @classmethod
     def join(cls, sequences: Sequence[Tensor]) -> "Packed":
-        rows = torch.cat(list(sequences))
-        return cls.of(rows, torch.tensor([len(one) for one in sequences], device=rows.device))
+        return cls.of(torch.cat(list(sequences)), torch.tensor([len(one) for one in sequences]))
+
+    @property
+    def filled(self) -> Tensor:
+        """(sequences, longest): True where a position holds a token."""
+        return torch.arange(self.layout.shape[1]) < self.lengths[:, None]
 
     @property
     def mask(self) -> Tensor:
-        """(sequences, longest): True where a position holds a token."""
-        return torch.arange(self.layout.shape[1], device=self.rows.device) < self.lengths[:, None]
+        """`filled`, on the states' device."""
+        return send(self.filled, self.rows.device)
 
     def padded(self, rows: Tensor) -> Tensor:
         """Lay out `rows`, or anything computed from them, as (sequences, longest, ...)."""
-        # Several times faster to differentiate than `rows[self.layout]`.
-        return rows.index_select(0, self.layout.flatten()).unflatten(0, self.layout.shape)
+        return pick(rows, self.layout.flatten()).unflatten(0, self.layout.shape)
 
     def at(self, positions: Tensor) -> Tensor:
         """(sequences, width): the state at one position of each sequence."""
-        return self.rows.index_select(0, self.layout.gather(1, positions[:, None])[:, 0])
+        return pick(self.rows, self.layout.gather(1, positions[:, None])[:, 0])
 
     def take(self, sequences: Tensor) -> "Packed":
         lengths = self.lengths[sequences]
@@ -50,7 +60,7 @@ class Packed(NamedTuple):
 
     def split(self) -> list[Tensor]:
         """Each sequence as its own (length, width) tensor."""
-        return list(self.rows[self.layout[self.mask]].split(self.lengths.tolist()))
+        return list(pick(self.rows, self.layout[self.filled]).split(self.lengths.tolist()))
 
     def with_edits(self, bases: Tensor, positions: Tensor, states: Tensor) -> "Packed":
         """Add a copy of each sequence in `bases`, with a state written at a position.
@@ -59,7 +69,7 @@ class Packed(NamedTuple):
         """
         lengths = torch.cat([self.lengths, torch.maximum(self.lengths[bases], positions + 1)])
         layout = torch.nn.functional.pad(self.layout, (0, 1))
-        new_rows = len(self.rows) + torch.arange(len(states), device=states.device)
+        new_rows = len(self.rows) + torch.arange(len(states))
         copies = layout[bases].scatter(1, positions[:, None], new_rows[:, None])
         rows = torch.cat([self.rows, states.to(self.rows.dtype)])
         return Packed(rows, torch.cat([layout, copies])[:, : int(lengths.max())], lengths)

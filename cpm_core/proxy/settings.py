@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 from cpm_core.errors import InputError, choose
 
-METHODS = ("hi", "in")
+PAPER_METHODS = ("hi", "in")
+METHODS = (*PAPER_METHODS, "plus")
 PROFILES = ("quick", "book", "paper")
 BACKBONES = {
     "minilm": "sentence-transformers/all-MiniLM-L6-v2",
@@ -62,6 +63,22 @@ class Settings(Schedule):
     random_init: bool = False  # start from random weights, not the black box's
 
 
+@dataclass(frozen=True)
+class PlusSettings(Settings):
+    """For `plus`, `site` is the block whose tokens are pooled."""
+
+    bet_weight: float = 1.0
+    direction_weight: float = 1.0
+    null_weight: float = 0.05
+    head_dropout: float = 0.1
+    turn_below: float = 0.2  # a shorter effect is turned to the direction head's
+    transplants: float = 0.0  # new pairs to make for each one given
+
+
+def settings_class(method: str) -> type[Settings]:
+    return PlusSettings if method == "plus" else Settings
+
+
 _PAPER = {"warmup": 0.0, "weight_decay": 0.0, "clip": 0.0}
 _CHOICES = {"batch_by": ("text", "pair"), "sources_from": ("batch", "pool")}
 _POSITIVE = {"learning_rate", "batch_size", "patience", "temperature", "source_count"}
@@ -93,14 +110,17 @@ def proxy_settings(
 ) -> Settings:
     """The profile's settings for this network, with `changes` applied and checked."""
     method, profile = choose(method, METHODS, "method"), choose(profile, PROFILES, "profile")
-    changes = checked(changes or {})
-    base = _paper(shape, method) if profile == "paper" else _laptop(shape, method, profile)
-    settings = replace(base, **{"site": default_site(shape), **changes})
-    if method == "hi" and "frozen" not in changes:
+    changes = checked(changes or {}, settings_class(method))
+    if method == "plus":
+        base: Settings = _plus(shape, profile)
+    else:
+        base = _paper(shape, method) if profile == "paper" else _laptop(shape, method, profile)
+    settings = replace(base, **{"site": base.site or default_site(shape), **changes})
+    if method != "in" and "frozen" not in changes:
         settings = replace(settings, frozen=max(0, min(settings.frozen, settings.site - 1)))
     if settings.random_init and "frozen" not in changes:
         settings = replace(settings, frozen=0)
-    top = settings.site if method == "hi" else shape.depth
+    top = shape.depth if method == "in" else settings.site
     if not (1 <= settings.site <= shape.depth and settings.frozen < top):
         raise InputError(
             f"This model has {shape.depth} blocks, so site must be from 1 to {shape.depth} and "
@@ -136,9 +156,27 @@ def _laptop(shape: Shape, method: str, profile: str) -> Settings:
     )
 
 
-def checked(changes: Mapping[str, Any]) -> dict[str, Any]:
-    """`changes` with each name known and each value of the right type and range."""
-    kinds = {field.name: field.type for field in fields(Settings)}
+def _plus(shape: Shape, profile: str) -> PlusSettings:
+    lstm = shape.family == "attention-lstm"
+    rate, epochs = (1e-3, 8) if lstm else (1e-4, 3) if shape.width >= 768 else (1.5e-4, 5)
+    return PlusSettings(
+        {"quick": 1, "book": epochs, "paper": 2 * epochs}[profile],
+        rate,
+        batch_size=24,
+        frozen=0 if profile == "paper" else _frozen(shape, profile),
+        min_steps=150 if profile == "quick" else 600,
+        dropout=0.1 if lstm else 0.0,
+        temperature=1.0,
+        mimic_weight=0.1,
+        counterfactual_weight=1.0,
+        probe_weight=0.25,
+        site=max(1, shape.depth - 1),
+    )
+
+
+def checked(changes: Mapping[str, Any], of: type = Settings) -> dict[str, Any]:
+    """`changes` with each name a field `of` that class, and each value of its type and range."""
+    kinds = {field.name: field.type for field in fields(of)}
     result = {}
     for given, value in changes.items():
         name = choose(given, kinds, "setting")
@@ -154,7 +192,7 @@ def _checked_value(name: str, kind: Any, value: Any) -> Any:
         raise InputError(
             f"The setting {name} takes a value of type {kind.__name__}, not {value!r}."
         )
-    number, top = kind(value), 1 if name in ("dropout", "warmup") else math.inf
+    number, top = kind(value), 1 if name in ("dropout", "head_dropout", "warmup") else math.inf
     if not 0 <= number < top or (number == 0 and name in _POSITIVE):
         least = "above 0" if name in _POSITIVE else "0 or more"
         raise InputError(f"The setting {name} must be {least} and below {top}, not {value!r}.")

@@ -2,22 +2,32 @@
 
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
+from cpm_core.conformal import Calibration
 from cpm_core.errors import InputError
 from cpm_core.files import atomic_folder, read_versioned_json, sha256, write_json
+from cpm_core.proxy.base import Proxy
 from cpm_core.proxy.black_box import BlackBox, Trunk
 from cpm_core.proxy.fitting import new_proxy
+from cpm_core.proxy.function import FunctionBlackBox, is_function
 from cpm_core.proxy.loading import open_black_box, save_black_box
-from cpm_core.proxy.models import Proxy
-from cpm_core.proxy.settings import Settings
+from cpm_core.proxy.settings import settings_class
 from cpm_core.proxy.tables import Interventions
 from cpm_core.proxy.training import History
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 had no `plus`, `calibration` or `black_box_is_function`
 MANIFEST, WEIGHTS, BLACK_BOX = "proxy.json", "proxy.safetensors", "black_box"
+
+
+class Trained(NamedTuple):
+    black_box: BlackBox
+    proxy: Proxy
+    history: History
+    calibration: Calibration | None
 
 
 def _own_weights(proxy: Proxy) -> dict[str, Tensor]:
@@ -26,9 +36,8 @@ def _own_weights(proxy: Proxy) -> dict[str, Tensor]:
     return {name: weight for name, weight in proxy.state_dict().items() if name not in frozen}
 
 
-def save_proxy(
-    folder: Path, black_box: BlackBox, proxy: Proxy, history: History, made_with: dict
-) -> None:
+def save_proxy(folder: Path, trained: Trained, made_with: dict) -> None:
+    black_box, proxy, history, calibration = trained
     if not (folder / MANIFEST).exists():
         earlier = False
     else:
@@ -54,6 +63,8 @@ def save_proxy(
                 "best_step": history.best_step,
                 "checks": history.checks,
             },
+            "calibration": calibration and calibration.multipliers,
+            "black_box_is_function": isinstance(black_box, FunctionBlackBox),
             "sha256": {name: sha256(scratch / name) for name in _files(scratch)},
         }
         write_json(scratch / MANIFEST, manifest)
@@ -65,12 +76,19 @@ def _files(folder: Path) -> list[str]:
     )
 
 
-def load_proxy(folder: Path) -> tuple[BlackBox, Proxy, History, dict]:
+def load_proxy(folder: Path, function: Any = None) -> tuple[Trained, dict]:
     if not folder.is_dir():
         raise InputError(f"There is no folder {folder}. `cpm train --out DIR` saves DIR/proxy.")
     if (folder / "proxy" / MANIFEST).is_file() and not (folder / MANIFEST).exists():
         raise InputError(f"{folder} is a run's folder. Its proxy is in {folder / 'proxy'}.")
     manifest = read_versioned_json(folder / MANIFEST, "saved proxy", FORMAT_VERSION)
+    if manifest.get("black_box_is_function") and not is_function(function):
+        raise InputError(
+            f"The proxy in {folder} explains a function, which is code and so was not saved. "
+            "Pass it again, in Python: CausalProxy.load(folder, black_box=function)."
+        )
+    if function is not None and not manifest.get("black_box_is_function"):
+        raise InputError(f"{folder} holds its own black box. Load it without black_box.")
     try:
         for name, checksum in manifest["sha256"].items():
             if not (folder / name).is_file() or sha256(folder / name) != checksum:
@@ -78,14 +96,18 @@ def load_proxy(folder: Path) -> tuple[BlackBox, Proxy, History, dict]:
                     f"{folder / name} is missing or damaged. Restore it, or train again."
                 )
         black_box = open_black_box(folder / BLACK_BOX)
-        settings, made_with = Settings(**manifest["settings"]), manifest["made_with"]
+        if function is not None:
+            black_box = FunctionBlackBox(function, black_box)
+        made_with, multipliers = manifest["made_with"], manifest.get("calibration")
+        settings = settings_class(made_with["method"])(**manifest["settings"])
         interventions = Interventions(manifest["concepts"])
         proxy = new_proxy(
             Trunk(black_box, settings.frozen), made_with["method"], interventions, settings, 0
         )
         stored = load_file(folder / WEIGHTS)
         proxy.load_state_dict({name: stored[name] for name in _own_weights(proxy)}, strict=False)
-        return black_box, proxy, History(**manifest["history"]), made_with
+        calibration = None if multipliers is None else Calibration(multipliers)
+        return Trained(black_box, proxy, History(**manifest["history"]), calibration), made_with
     except (KeyError, TypeError, AttributeError, RuntimeError) as error:
         raise InputError(
             f"{folder / MANIFEST} is damaged ({error!r}). Restore it from a copy."

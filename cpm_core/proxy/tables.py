@@ -58,6 +58,11 @@ class Interventions:
             (concept, choose(_name(value), self.values[concept], f"value of {concept}"))
         )
 
+    def exemplified(self, texts: pd.DataFrame) -> np.ndarray:
+        """(texts, concepts): the number that each label in a concept's column matches, or -1."""
+        known = {change: number for number, change in enumerate(self.listed)}
+        return np.array([[known.get((c, v), -1) for v in texts[c]] for c in self.values]).T
+
     def numbers(self, pairs: pd.DataFrame) -> np.ndarray:
         asked = list(zip(pairs["concept"], pairs["value"], strict=True))
         known = {one: self.number(*one) for one in dict.fromkeys(asked)}
@@ -133,7 +138,7 @@ def hold_out(pairs: pd.DataFrame, seed: int) -> tuple[pd.DataFrame, pd.DataFrame
 
     A value too rare to survive that keeps one training pair all the same.
     """
-    groups = pd.factorize(pairs["group"] if "group" in pairs else _linked(pairs))[0]
+    groups = reviews_of(pairs)
     asked = pd.Series(Interventions.found_in(pairs).numbers(pairs), pairs.index)
     first = ~asked.duplicated()
     order = np.random.default_rng(seed).permutation(groups.max() + 1)
@@ -149,6 +154,11 @@ def hold_out(pairs: pd.DataFrame, seed: int) -> tuple[pd.DataFrame, pd.DataFrame
     seen = pairs["text"][held]
     kept = ~(pairs["text"].isin(seen) | pairs["counterfactual"].isin(seen))
     return pairs[kept | (first & ~asked.isin(asked[kept]))], pairs[held]
+
+
+def reviews_of(pairs: pd.DataFrame) -> np.ndarray:
+    """A number for the review that each pair comes from."""
+    return pd.factorize(pairs["group"] if "group" in pairs else _linked(pairs))[0]
 
 
 def _linked(pairs: pd.DataFrame) -> np.ndarray:

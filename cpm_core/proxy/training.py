@@ -1,4 +1,4 @@
-"""The one training loop, for the black box and for both proxies."""
+"""The one training loop, for the black box, the proxies and the baselines."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator
@@ -38,6 +38,17 @@ class Task(Generic[Batch]):
     loss: Callable[[Batch], Tensor]
     check: Callable[[], dict[str, float]] | None = None
     observe: Callable[[], dict[str, Any]] | None = None
+
+    @staticmethod
+    def over_rows(
+        label: str, count: int, size: int, loss: Callable[[np.ndarray], Tensor]
+    ) -> "Task[np.ndarray]":
+        """Each epoch deals the numbers below `count` into batches of `size`."""
+
+        def batches(generator: np.random.Generator) -> list[np.ndarray]:
+            return np.split(generator.permutation(count), range(size, count, size))
+
+        return Task(label, math.ceil(count / size), batches, loss)
 
 
 @dataclass

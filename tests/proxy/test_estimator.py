@@ -208,7 +208,7 @@ def test_a_damaged_proxy_names_the_file(name, damage, tmp_path):
 
 
 def test_a_later_format_asks_for_an_upgrade(tmp_path):
-    (tmp_path / "proxy.json").write_text('{"format_version": 2}')
+    (tmp_path / "proxy.json").write_text('{"format_version": 3}')
     with pytest.raises(InputError, match="Upgrade"):
         CausalProxy.load(tmp_path)
 

@@ -1,0 +1,124 @@
+"""What every proxy is: a copy of the black box's network that can be asked what-ifs."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from cpm_core import conformal
+from cpm_core.proxy.batches import Batch, TrainingPairs
+from cpm_core.proxy.black_box import BlackBox, Trunk, probabilities
+from cpm_core.proxy.hardware import send
+from cpm_core.proxy.network import Network
+from cpm_core.proxy.settings import Schedule, Settings
+from cpm_core.proxy.tables import Interventions
+
+
+class Estimates(NamedTuple):
+    factual: np.ndarray  # (texts, classes): the proxy's own probabilities, with no intervention
+    outputs: np.ndarray  # (questions, classes): what the black box would say after the change
+    effects: np.ndarray  # those, less what it says now (Equations 8 and 9)
+    doubts: np.ndarray  # (questions,): the L2 error that the proxy itself expects
+
+
+def trainable_copy(network: Network, schedule: Schedule) -> Network:
+    """The frozen weights stay the original's own, and are stored once."""
+    shared = {id(p): p for p in network.frozen_parameters(schedule.frozen)}
+    copied = copy.deepcopy(network, shared)
+    copied.freeze(schedule.frozen)
+    copied.set_dropout(schedule.dropout)
+    return copied
+
+
+class Proxy(nn.Module, ABC):
+    """A network, and a vector for each intervention."""
+
+    title: ClassVar[str]
+    needs_sources: ClassVar[bool] = False
+    vectors: Tensor  # (interventions, width)
+
+    def __init__(
+        self, black_box: BlackBox, interventions: Interventions, settings: Settings
+    ) -> None:
+        super().__init__()
+        self.interventions, self.settings = interventions, settings
+        self.network = trainable_copy(black_box.network, settings)
+
+    def prepare(self, trunk: Trunk, training: TrainingPairs, seed: int) -> None:
+        """Called once, before training."""
+
+    def refresh(self, trunk: Trunk) -> None:
+        """Called when the weights have changed, before the proxy is asked anything."""
+
+    @abstractmethod
+    def loss(self, trunk: Trunk, batch: Batch) -> Tensor: ...
+
+    @abstractmethod
+    def reply(
+        self, trunk: Trunk, texts: Sequence[str], bases: Tensor, asked: Tensor, vectors: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """`answer`, for one batch, with a row of `vectors` for each question."""
+
+    def decide(self, before: np.ndarray, answers: Tensor) -> tuple[np.ndarray, np.ndarray]:
+        """From `answer`'s rows, the estimated probabilities and the belief behind them."""
+        belief = probabilities(answers)
+        return belief, belief
+
+    @torch.no_grad()
+    def answer(
+        self,
+        trunk: Trunk,
+        texts: Sequence[str],
+        bases: np.ndarray,
+        asked: np.ndarray,
+        vectors: Tensor | None = None,
+    ) -> tuple[Tensor, Tensor]:
+        """Logits for each of `texts`, and for each question: `texts[bases[i]]` under `asked[i]`.
+
+        `vectors` may stand in for the stored ones. With several sets of them stacked, `asked`
+        counts on through the sets.
+        """
+        vectors = self.vectors if vectors is None else vectors
+        questions, repeats = np.unique(
+            np.column_stack([bases, asked]).astype(int), axis=0, return_inverse=True
+        )
+        starts = np.searchsorted(questions[:, 0], np.arange(len(texts) + 1))
+        parts = []
+        for rows in trunk.batches(texts, "Asking the proxy", self.copies(questions, texts)):
+            own = [np.arange(starts[row], starts[row + 1]) for row in rows.tolist()]
+            positions = np.repeat(np.arange(len(rows)), [len(numbers) for numbers in own])
+            numbers = np.concatenate(own)
+            which = send(torch.tensor(questions[numbers, 1]), vectors.device)
+            some, local = [texts[row] for row in rows], torch.tensor(positions)
+            replies = self.reply(trunk, some, local, which % len(self.vectors), vectors[which])
+            parts.append((rows, numbers, *replies))
+        if not parts:
+            return (vectors.new_empty(0, len(trunk.black_box.classes)),) * 2
+        rows, numbers, factual, answers = zip(*parts, strict=True)
+        return (
+            torch.cat(factual)[np.concatenate(rows).argsort()],
+            torch.cat(answers)[np.concatenate(numbers).argsort()[repeats]],
+        )
+
+    def copies(self, questions: np.ndarray, texts: Sequence[str]) -> float:
+        """How many sequences a text turns into."""
+        return 1 + len(questions) / max(1, len(texts))
+
+    def estimate(
+        self,
+        trunk: Trunk,
+        texts: Sequence[str],
+        bases: np.ndarray,
+        asked: np.ndarray,
+        vectors: Tensor | None = None,
+    ) -> Estimates:
+        """`answer`, as probabilities and effects."""
+        factual, answers = self.answer(trunk, texts, bases, asked, vectors)
+        before = probabilities(trunk.logits(texts))[bases]
+        outputs, belief = self.decide(before, answers) if len(before) else (before, before)
+        doubts = conformal.doubt(outputs, belief)
+        return Estimates(probabilities(factual), outputs, outputs - before, doubts)

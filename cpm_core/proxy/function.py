@@ -1,0 +1,61 @@
+"""A black box that can only be called: a scikit-learn pipeline, or a hosted model."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cpm_core.errors import InputError
+from cpm_core.proxy.black_box import BlackBox
+from cpm_core.proxy.packed import Packed
+
+_SMALLEST = 1e-7  # stands in for a probability of 0, which has no logit
+
+
+def is_function(given: Any) -> bool:
+    if isinstance(given, BlackBox | torch.nn.Module):
+        return False
+    return hasattr(given, "predict_proba") or callable(given)
+
+
+def ask(function: Any, texts: Sequence[str], classes: int | None = None) -> np.ndarray:
+    """The function's (texts, classes) probabilities, checked."""
+    answer = getattr(function, "predict_proba", function)(list(texts))
+    wanted = "The black box must map a list of texts to a row of class probabilities for each"
+    try:
+        outputs = np.asarray(answer, float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{wanted}, but it returned {str(answer)[:80]}.") from error
+    if outputs.ndim != 2 or outputs.shape != (len(texts), classes or max(2, outputs.shape[1])):
+        raise InputError(
+            f"{wanted}, with {classes or 'two or more'} columns. For {len(texts)} texts it "
+            f"returned shape {outputs.shape}."
+        )
+    sound = (outputs >= 0).all(1) & np.isclose(outputs.sum(1), 1, atol=0.02)
+    if not sound.all():
+        row = int(sound.argmin())
+        raise InputError(
+            f"{wanted}, adding up to 1. For {texts[row][:40]!r} it returned {outputs[row]}."
+        )
+    return outputs
+
+
+def class_names(function: Any, text: str) -> list[str]:
+    """scikit-learn's `classes_`, or else the columns' numbers."""
+    count = ask(function, [text]).shape[1]
+    names = getattr(function, "classes_", ())
+    return [str(name) for name in (names if len(names) == count else range(count))]
+
+
+class FunctionBlackBox(BlackBox):
+    """The function gives the outputs. The network is only an encoder for the proxy to copy."""
+
+    def __init__(self, function: Any, encoder: BlackBox) -> None:
+        super().__init__(encoder.network.model, encoder.tokenizer)
+        self.function = function
+
+    def logits(self, texts: Sequence[str], states: Callable[[], Packed], depth: int) -> Tensor:
+        outputs = ask(self.function, texts, len(self.classes)).clip(min=_SMALLEST)
+        return torch.tensor(np.log(outputs), dtype=torch.float32, device=self.network.device)

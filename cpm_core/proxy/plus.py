@@ -1,0 +1,155 @@
+"""`plus`, this book's own proxy: it reads a text once, and answers every what-if from that."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from cpm_core.proxy.base import Proxy
+from cpm_core.proxy.batches import Batch
+from cpm_core.proxy.black_box import BlackBox, Trunk, probabilities
+from cpm_core.proxy.losses import distillation_loss, probe_loss
+from cpm_core.proxy.packed import Packed, pick
+from cpm_core.proxy.settings import PlusSettings
+from cpm_core.proxy.tables import Interventions
+
+POOL_WIDTH, HIDDEN_WIDTH = 128, 384
+_SHORTEST = 1e-3  # an effect of no length has no direction, which the cosine counts as an error
+
+
+class Pools(nn.Module):
+    """Several summaries of a text, each with its own attention over the tokens."""
+
+    def __init__(self, width: int, count: int) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(width)
+        self.attention = nn.Linear(width, count)
+        self.shrink = nn.Parameter(torch.randn(count, width, POOL_WIDTH) * width**-0.5)
+
+    def forward(self, states: Packed) -> Tensor:
+        """(texts, pools, POOL_WIDTH)."""
+        tokens = states.padded(self.norm(states.rows))
+        weights = self.attention(tokens).masked_fill(~states.mask[..., None], -torch.inf).softmax(1)
+        pooled = torch.einsum("tpw,pwd->tpd", weights.transpose(1, 2) @ tokens, self.shrink)
+        return F.layer_norm(pooled, (POOL_WIDTH,))
+
+
+class Heads(NamedTuple):
+    """Each is (questions, classes)."""
+
+    belief: Tensor  # logits, trained to be right about the chances
+    bet: Tensor  # logits, trained on the L2 error, which rewards backing the likeliest outcome
+    direction: Tensor  # a unit vector, trained on the cosine error
+
+
+class PlusProxy(Proxy):
+    """Each concept pools the words about it, and one more pool takes the rest.
+
+    A small network maps the pools, the black box's output and the intervention to the new output.
+    """
+
+    title = "plus"
+    settings: PlusSettings
+    concept_of: Tensor
+    value_of: Tensor
+
+    def __init__(
+        self, black_box: BlackBox, interventions: Interventions, settings: PlusSettings
+    ) -> None:
+        super().__init__(black_box, interventions, settings)
+        concepts, classes = len(interventions.values), len(black_box.classes)
+        self.concept_of = nn.Buffer(torch.tensor(interventions.concept_numbers), persistent=False)
+        self.value_of = nn.Buffer(torch.tensor(interventions.value_numbers), persistent=False)
+        self.pools = Pools(self.network.width, concepts + 1)
+        self.probe = nn.Linear(POOL_WIDTH, int(self.value_of.max()) + 1)
+        self.mimic = nn.Linear((concepts + 1) * POOL_WIDTH, classes)
+        self.vectors = nn.Parameter(torch.randn(len(interventions.listed), HIDDEN_WIDTH) * 0.5)
+        self.from_pools = nn.Linear((concepts + 2) * POOL_WIDTH, HIDDEN_WIDTH)
+        self.from_output = nn.Linear(2 * classes, HIDDEN_WIDTH)
+        self.heads = nn.Sequential(
+            nn.GELU(),
+            nn.Dropout(settings.head_dropout),
+            nn.Linear(HIDDEN_WIDTH, HIDDEN_WIDTH),
+            nn.GELU(),
+            nn.Linear(HIDDEN_WIDTH, 3 * classes + 2),
+        )
+
+    def read(self, trunk: Trunk, texts: Sequence[str]) -> Tensor:
+        states = trunk.states(texts, self.network)
+        return self.pools(self.network.tokens(states, trunk.depth, self.settings.site))
+
+    def ask(self, pools: Tensor, logits: Tensor, asked: Tensor, vectors: Tensor) -> Heads:
+        """Every argument has a row for each question. `logits` are the black box's."""
+        own = pools.take_along_dim(self.concept_of[asked][:, None, None], 1)
+        centred, before = logits - logits.mean(-1, keepdim=True), logits.softmax(-1)
+        hidden = (
+            self.from_pools(torch.cat([own, pools], 1).flatten(1))
+            + self.from_output(torch.cat([2 * before, centred / 4], -1))
+            + vectors
+        )
+        classes = logits.shape[1]
+        shift, nudge, mix, kept, boldness = (
+            self.heads(hidden).float().split([classes, classes, classes, 1, 1], -1)
+        )
+        belief = shift + kept.sigmoid() * centred
+        bet = belief.detach() * (1 + F.softplus(boldness)) + nudge
+        # A tiny effect is a step toward some classes and away from others.
+        toward = F.normalize(torch.eye(classes, device=logits.device) - before[:, None], dim=-1)
+        return Heads(belief, bet, F.normalize((mix[..., None] * toward).sum(1), dim=-1))
+
+    def reply(
+        self, trunk: Trunk, texts: Sequence[str], bases: Tensor, asked: Tensor, vectors: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        pools = self.read(trunk, texts)
+        heads = self.ask(pick(pools, bases), pick(trunk.logits(texts), bases), asked, vectors)
+        return self.mimic(pools.flatten(1)), torch.stack(heads, 1)
+
+    def copies(self, questions: np.ndarray, texts: Sequence[str]) -> float:
+        return 1
+
+    def decide(self, before: np.ndarray, answers: Tensor) -> tuple[np.ndarray, np.ndarray]:
+        belief, bet, direction = answers.cpu().double().unbind(1)
+        effects = probabilities(bet) - before
+        along = (effects * direction.numpy()).sum(-1, keepdims=True).clip(min=_SHORTEST)
+        short = np.linalg.norm(effects, axis=-1, keepdims=True) < self.settings.turn_below
+        return before + np.where(short, along * direction.numpy(), effects), probabilities(belief)
+
+    def loss(self, trunk: Trunk, batch: Batch) -> Tensor:
+        weights, pools, logits = (
+            self.settings,
+            self.read(trunk, batch.texts),
+            trunk.logits(batch.texts),
+        )
+        # Setting a concept to the value that it has is a question too, and its answer is known.
+        texts, concepts = batch.labels.shape
+        same = batch.labels.flatten()
+        bases = torch.cat([batch.bases, torch.arange(texts).repeat_interleave(concepts)])
+        asked, own = torch.cat([batch.asked, same.clamp(min=0)]), pick(logits, bases)
+        heads = self.ask(pick(pools, bases), own, asked, self.vectors[asked])
+        count = len(batch.asked)
+
+        before, after = own[batch.question_of_pair].softmax(-1), batch.outcomes.softmax(-1)
+        missed = heads.bet[batch.question_of_pair].softmax(-1) - after
+        aligned = heads.direction[batch.question_of_pair] * F.normalize(after - before, dim=-1)
+        unchanged = own[count:].softmax(-1)
+        null = F.cross_entropy(heads.belief[count:], unchanged, reduction="none")
+        null = null + _length(heads.bet[count:].softmax(-1) - unchanged)
+        values = torch.where(batch.labels >= 0, self.value_of[batch.labels], -1)
+        return (
+            weights.counterfactual_weight
+            * distillation_loss(heads.belief[:count], batch.counterfactual)
+            + weights.bet_weight * _length(missed).mean()
+            + weights.direction_weight * (1 - aligned.sum(-1)).mean()
+            + weights.null_weight * (null * (same >= 0)).sum() / texts
+            + weights.mimic_weight * distillation_loss(self.mimic(pools.flatten(1)), batch.factual)
+            + weights.probe_weight
+            * probe_loss(self.probe(pools[:, :-1]), values, batch.factual.shares)
+        )
+
+
+def _length(vectors: Tensor) -> Tensor:
+    # Rounded off at zero, where the norm has no gradient.
+    return (vectors.square().sum(-1) + 1e-6).sqrt()
