@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from cpm_core.commands import PROFILE_HELP, AsJson, book, explain_table, explain_text, say
+from cpm_core.commands import PROFILE_HELP, AsJson, book, explain_table, explain_text, say, verify
 from cpm_core.errors import InputError
 
 app = typer.Typer(
@@ -25,6 +25,7 @@ explain = typer.Typer(
     rich_markup_mode=None,
 )
 book.register(app)
+verify.register(app)
 explain_table.register(explain)
 explain_text.register(explain)
 app.add_typer(explain, name="explain")
@@ -46,15 +47,18 @@ def train(
     backbone: Annotated[
         str, Option(help="minilm, bert, roberta, gpt2, lstm, a hub name or a folder.")
     ] = "minilm",
-    method: Annotated[str, Option(help="hi or in.")] = "hi",
-    pairs: Annotated[str, Option(help="human or sampled.")] = "human",
+    method: Annotated[str, Option(help="hi, in, plus, or a baseline such as s_learner.")] = "hi",
+    pairs: Annotated[
+        str | None, Option(help="human, sampled or none. Default: human, if the method uses pairs.")
+    ] = None,
     profile: Annotated[str, Option(help=PROFILE_HELP)] = "quick",
     seed: int = 0,
     variant: Annotated[str, Option(help="An ablation, or settings such as site=3,epochs=2.")] = "",
 ) -> None:
-    """Train a black box and a proxy for it, and score the proxy."""
-    from cpm_core.runs.spec import Spec
+    """Train a black box and an explainer for it, and score the explainer."""
+    from cpm_core.runs.spec import Spec, pairs_for
 
+    pairs = pairs or pairs_for(method)[-1]
     spec = Spec(dataset, backbone, method, pairs, variant, profile, seed).checked()
     from cpm_core.runs.pipeline import PROXY, run
 
@@ -62,10 +66,13 @@ def train(
     print(
         f"Test error: L2 {scores['l2']:.3f}, cosine {scores['cosine']:.3f}, "
         f"NormDiff {scores['normdiff']:.3f}. "
-        f'Answering "no effect" has L2 {scores["no_effect_l2"]:.3f}. '
-        f"The proxy's macro-F1 is {scores['macro_f1']:.3f}.\n"
-        f"Wrote {out / 'record.json'} and {out / PROXY}"
+        f'Answering "no effect" has L2 {scores["no_effect_l2"]:.3f}.'
     )
+    if scores["macro_f1"] is None:
+        print(f"Wrote {out / 'record.json'}")
+    else:
+        print(f"The proxy's macro-F1 is {scores['macro_f1']:.3f}.")
+        print(f"Wrote {out / 'record.json'} and {out / PROXY}")
 
 
 @app.command()

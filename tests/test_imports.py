@@ -6,12 +6,14 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "cpm_core"
-GROUND = {"errors", "files", "locations", "progress", "metrics", "plots"}
+GROUND = {"errors", "files", "locations", "progress", "metrics", "plots", "conformal", "coloured"}
 MAY_IMPORT = {
     "datasets": GROUND,
     "proxy": GROUND - {"locations"} | {"datasets"},
     "cmic": GROUND - {"locations"} | {"datasets"},
-    "runs": GROUND | {"datasets", "proxy", "cmic"},
+    "baselines": GROUND - {"locations"} | {"datasets", "proxy"},
+    "runs": GROUND | {"datasets", "proxy", "baselines", "cmic"},
+    "reports": GROUND | {"datasets", "proxy", "cmic"},
 }
 
 

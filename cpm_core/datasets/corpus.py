@@ -42,6 +42,15 @@ class Corpus:
             self.inclusive if kind == "human" else getattr(self, kind), self.concepts
         )
 
+    def questions(self, split: str) -> pd.DataFrame:
+        """All that an explainer is told of the `dev` or `test` pairs: never the counterfactual.
+
+        Each row has `base_id`, `text`, `concept` and `value`, and that text's own true labels.
+        """
+        asked = self.pairs(split)[["base_id", "text", "concept", "value"]]
+        labels = getattr(self, split).set_index("id")[["label", *self.concepts]]
+        return asked.join(labels, on="base_id")
+
     def training_set(
         self, kind: str, with_null_pairs: bool = False
     ) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -14,9 +14,10 @@ from torch import Tensor
 from cpm_core.datasets.corpus import UNKNOWN, Corpus
 from cpm_core.progress import bar
 from cpm_core.proxy.attribution import integrated_gradients
+from cpm_core.proxy.base import Proxy
 from cpm_core.proxy.batches import TrainingPairs
 from cpm_core.proxy.black_box import Trunk, probabilities
-from cpm_core.proxy.models import HiddenProxy, Proxy
+from cpm_core.proxy.models import HiddenProxy
 from cpm_core.proxy.tables import Interventions
 
 Arrays = dict[str, np.ndarray]
@@ -52,15 +53,11 @@ def black_box_arrays(trunk: Trunk, corpus: Corpus) -> Arrays:
     for split in ("dev", "test"):
         texts, pairs = getattr(corpus, split), corpus.pairs(split)
         row_of = pd.Index(texts["id"]).get_indexer
-        known = {change: number for number, change in enumerate(interventions.listed)}
-        labels = [
-            [known.get((concept, v), -1) for v in texts[concept]] for concept in corpus.concepts
-        ]
         arrays |= {
             f"{split}_id": np.array(texts["id"], dtype="S"),
             f"{split}_group": pd.factorize(texts["group"])[0].astype(np.int32),
             f"{split}_label": texts["label"].to_numpy(np.int8),
-            f"{split}_concepts": np.array(labels, dtype=np.int8).T,
+            f"{split}_concepts": interventions.exemplified(texts).astype(np.int8),
             f"{split}_base": row_of(pairs["base_id"]).astype(np.int32),
             f"{split}_counterfactual": row_of(pairs["counterfactual_id"]).astype(np.int32),
             f"{split}_asked": interventions.numbers(pairs).astype(np.int8),
@@ -74,11 +71,11 @@ def black_box_arrays(trunk: Trunk, corpus: Corpus) -> Arrays:
 def split_arrays(
     proxy: Proxy, trunk: Trunk, corpus: Corpus, split: str, other_sources: Tensor | None = None
 ) -> Arrays:
-    """The proxy's factual outputs and estimated effects. It is shown no counterfactual text.
+    """The proxy's factual outputs and estimated effects, each from one text alone.
 
     Given `other_sources`, it also answers with each of those, and with each concept unknown.
     """
-    texts, pairs = list(getattr(corpus, split)["text"]), corpus.pairs(split)
+    texts, pairs = list(getattr(corpus, split)["text"]), corpus.questions(split)
     bases = pd.Index(getattr(corpus, split)["id"]).get_indexer(pairs["base_id"])
     asked, count = proxy.interventions.numbers(pairs), len(proxy.vectors)
     questions, vectors = {"effect": (bases, asked)}, proxy.vectors
@@ -93,19 +90,17 @@ def split_arrays(
     all_bases, all_asked = (
         np.concatenate(column) for column in zip(*questions.values(), strict=True)
     )
-    factual, answers = proxy.answer(trunk, texts, all_bases, all_asked, vectors)
-    outputs = np.split(
-        probabilities(answers), np.cumsum([len(b) for b, _ in questions.values()])[:-1]
-    )
-    before = probabilities(trunk.logits(texts))[bases]
-    arrays = {f"{split}_proxy": probabilities(factual).astype(np.float32)}
-    for name, output in zip(questions, outputs, strict=True):
-        kept = (
-            output.reshape(-1, len(texts), output.shape[1])
-            if name == "debiased"
-            else output - before
-        )
-        arrays[f"{split}_{name}"] = kept.astype(np.float16)
+    found = proxy.estimate(trunk, texts, all_bases, all_asked, vectors)
+    arrays = {
+        f"{split}_proxy": found.factual.astype(np.float32),
+        f"{split}_doubt": found.doubts[: len(bases)].astype(np.float16),
+    }
+    start = 0
+    for name, (some, _) in questions.items():
+        kept = (found.outputs if name == "debiased" else found.effects)[start : start + len(some)]
+        shape = (-1, len(texts), kept.shape[1]) if name == "debiased" else kept.shape
+        arrays[f"{split}_{name}"] = kept.reshape(shape).astype(np.float16)
+        start += len(some)
     return arrays
 
 
@@ -128,11 +123,10 @@ def other_sources(proxy: HiddenProxy, trunk: Trunk, training: TrainingPairs, see
 def example_arrays(proxy: Proxy, trunk: Trunk) -> Arrays:
     count = len(proxy.vectors)
     bases, asked = np.divmod(np.arange(len(EXAMPLES) * count), count)
-    factual, answers = proxy.answer(trunk, EXAMPLES, bases, asked)
-    effects = probabilities(answers) - probabilities(trunk.logits(EXAMPLES))[bases]
+    found = proxy.estimate(trunk, EXAMPLES, bases, asked)
     return {
-        "example_proxy": probabilities(factual).astype(np.float32),
-        "example_effect": effects.reshape(len(EXAMPLES), count, -1).astype(np.float32),
+        "example_proxy": found.factual.astype(np.float32),
+        "example_effect": found.effects.reshape(len(EXAMPLES), count, -1).astype(np.float32),
     }
 
 

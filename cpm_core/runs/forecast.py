@@ -5,6 +5,7 @@ from functools import cache
 
 import torch
 
+from cpm_core.baselines.catalogue import BASELINES
 from cpm_core.proxy import hardware
 from cpm_core.proxy.loading import backbone_shape
 from cpm_core.proxy.settings import Shape, black_box_schedule, proxy_settings
@@ -15,6 +16,7 @@ from cpm_core.runs.workbench import load_corpus
 
 _TOKENS = 29  # in CEBaB's average text
 _SHARE_OF_PEAK = 0.65
+_ONE_REWRITE = 550 * 2 * 315e6  # a prompt's tokens through the default editor
 
 
 def matmul_peak(seconds: float = 0.5) -> float:
@@ -34,14 +36,21 @@ class Forecast:
     def __init__(self) -> None:
         self._speed = _SHARE_OF_PEAK * matmul_peak()
         self._trained: set[Spec] = set()
+        self._rewritten: set[tuple[str, int]] = set()
         self._shape = cache(backbone_shape)
 
     def seconds(self, spec: Spec) -> float:
         shape = self._shape(spec.backbone)
-        passes = _block_passes(spec, shape, with_black_box=spec.black_box() not in self._trained)
+        passes = (_baseline_passes if spec.method in BASELINES else _proxy_passes)(spec, shape)
+        if spec.black_box() not in self._trained:
+            passes += _black_box_passes(spec, shape)
         self._trained.add(spec.black_box())
         per_token = (32 if shape.family == "attention-lstm" else 24) * shape.width**2
-        return passes * _TOKENS * per_token / self._speed
+        operations = passes * _TOKENS * per_token
+        if spec.method == "editor" and (spec.pairs, spec.seed) not in self._rewritten:
+            self._rewritten.add((spec.pairs, spec.seed))
+            operations += len(load_corpus(spec.dataset).pairs("test")) * _ONE_REWRITE
+        return operations / self._speed
 
 
 @cache
@@ -53,8 +62,31 @@ def _counts(dataset: str, kind: str, reviews: int) -> tuple[int, int, int]:
     return len(pairs), pairs["text"].nunique(), len(questions)
 
 
-def _block_passes(spec: Spec, shape: Shape, with_black_box: bool) -> float:
-    """Forward passes of one text through one block. A training pass counts as three."""
+def _training_passes(spec: Spec, shape: Shape) -> float:
+    """Forward passes of one text through one block, to train a black box: three a step."""
+    schedule = black_box_schedule(shape, spec.profile)
+    trained = max(1, shape.depth - 1) - schedule.frozen
+    return 3 * schedule.epochs * len(load_corpus(spec.dataset).exclusive) * trained
+
+
+def _black_box_passes(spec: Spec, shape: Shape) -> float:
+    corpus = load_corpus(spec.dataset)
+    paired = _counts(spec.dataset, "human", spec.scope().reviews)[1]
+    asked = len(corpus.exclusive) + 2 * len(corpus.dev) + paired
+    return _training_passes(spec, shape) + max(1, shape.depth - 1) * asked
+
+
+def _baseline_passes(spec: Spec, shape: Shape) -> float:
+    corpus = load_corpus(spec.dataset)
+    reading = shape.depth * (len(corpus.exclusive) + 2 * len(corpus.dev))
+    if spec.method == "causalm":
+        training = 3 * spec.settings(shape).epochs * len(corpus.exclusive) * shape.depth
+        return (len(corpus.concepts) + 1) * (training + reading)
+    # The six learners of one black box share a concept reader.
+    return reading / 4 + ("learner" in spec.method) * _training_passes(spec, shape) / 6
+
+
+def _proxy_passes(spec: Spec, shape: Shape) -> float:
     corpus, scope = load_corpus(spec.dataset), spec.scope()
     settings = proxy_settings(shape, spec.method, spec.profile, spec.changes())
     pairs, texts, questions = _counts(spec.dataset, spec.pairs, scope.reviews)
@@ -64,6 +96,7 @@ def _block_passes(spec: Spec, shape: Shape, with_black_box: bool) -> float:
     full = max(1, shape.depth - 1)
     site = settings.site if spec.method == "hi" else settings.frozen
     each_question = 0.1 if shape.family == "gpt2" else max(0, full - site - 0.25)
+    each_question *= spec.method != "plus"
     epoch = texts * (full - settings.frozen) + questions * each_question
     steps = max(1, (texts if settings.batch_by == "text" else pairs) // settings.batch_size)
     epochs = total_steps(settings, steps) / steps
@@ -77,12 +110,4 @@ def _block_passes(spec: Spec, shape: Shape, with_black_box: bool) -> float:
             + 1.5 * SAMPLE_STEPS * scope.attributed_pairs
         )
         passes += (epochs + 2) * evaluation + 2 * full * attributed
-    if with_black_box:
-        schedule = black_box_schedule(shape, spec.profile)
-        passes += 3 * schedule.epochs * len(corpus.exclusive) * (full - schedule.frozen)
-        passes += full * (
-            len(corpus.exclusive)
-            + 2 * held_out
-            + _counts(spec.dataset, spec.pairs, scope.reviews)[1]
-        )
     return passes

@@ -11,18 +11,23 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 
+from cpm_core.baselines.catalogue import BaselineSettings
 from cpm_core.datasets.corpus import Corpus
 from cpm_core.errors import InputError
 from cpm_core.files import digest, read_versioned_json, write_json
 from cpm_core.locations import cache_dir
+from cpm_core.proxy.base import Proxy
 from cpm_core.proxy.black_box import Trunk
 from cpm_core.proxy.estimator import CausalProxy
 from cpm_core.proxy.fitting import Fit, fit_proxy
-from cpm_core.proxy.models import HiddenProxy, Proxy
-from cpm_core.proxy.settings import Settings, Shape, proxy_settings
+from cpm_core.proxy.models import HiddenProxy
+from cpm_core.proxy.settings import Settings, Shape
+from cpm_core.proxy.storage import Trained
 from cpm_core.runs import contents, scores
+from cpm_core.runs.baseline_runs import explain_by_baseline
 from cpm_core.runs.checkpoint import FileCheckpoint
 from cpm_core.runs.records import RECORD, Record, read_record, write_record
+from cpm_core.runs.replies import chosen_editor
 from cpm_core.runs.spec import Spec
 from cpm_core.runs.workbench import Workbench, black_box_inputs, load_corpus, machine_details
 
@@ -32,12 +37,12 @@ UNFINISHED, CHECKPOINT, PROXY = "unfinished.json", ".checkpoint", "proxy"
 def run_inputs(spec: Spec) -> dict[str, Any]:
     """All that decides a run's result, besides its spec and the machine."""
     inputs = black_box_inputs(spec)
-    settings = proxy_settings(Shape(**inputs["shape"]), spec.method, spec.profile, spec.changes())
     return {
         **inputs,
         "black_box_settings": inputs["settings"],
-        "settings": asdict(settings),
+        "settings": asdict(spec.settings(Shape(**inputs["shape"]))),
         "scope": asdict(spec.scope()),
+        **({"editor": chosen_editor()} if spec.method == "editor" else {}),
     }
 
 
@@ -53,7 +58,7 @@ def run(
     keep_proxy: bool = True,
     wait: bool = False,
 ) -> Record:
-    """Write `out/record.json` and `out/proxy`, going on from where an earlier attempt stopped."""
+    """Write `out/record.json`, and a proxy's `out/proxy`, going on from any earlier attempt."""
     spec, workbench = spec.checked(), workbench or Workbench()
     _refuse_foreign(out, spec)
     inputs = run_inputs(spec)
@@ -65,16 +70,14 @@ def run(
             black_box = black_box or workbench.black_box(spec)
             checkpoint = FileCheckpoint(out / CHECKPOINT, key + black_box["weights_sha256"])
             trunk = workbench.trunk(black_box, inputs["settings"]["frozen"])
-            fit, arrays, details = _explain(spec, Settings(**inputs["settings"]), trunk, checkpoint)
-            if keep_proxy:
-                estimator = CausalProxy(
-                    trunk.black_box,
-                    spec.method,
-                    spec.seed,
-                    profile=spec.profile,
-                    settings=spec.changes(),
-                )
-                estimator._adopt(trunk.black_box, fit.proxy, fit.history).save(out / PROXY)
+            settings = spec.settings(trunk.black_box.shape)
+            if isinstance(settings, BaselineSettings):
+                arrays, details = explain_by_baseline(spec, settings, trunk, workbench.shared)
+            else:
+                assert isinstance(settings, Settings)
+                fit, arrays, details = _explain(spec, settings, trunk, checkpoint)
+                if keep_proxy:
+                    _save(spec, trunk, fit, out / PROXY)
             write_record(
                 out,
                 "explainer",
@@ -91,6 +94,13 @@ def run(
             )
         _tidy(out)
     return read_record(out)
+
+
+def _save(spec: Spec, trunk: Trunk, fit: Fit, folder: Path) -> None:
+    estimator = CausalProxy(
+        trunk.black_box, spec.method, spec.seed, profile=spec.profile, settings=spec.changes()
+    )
+    estimator._adopt(Trained(trunk.black_box, fit.proxy, fit.history, fit.calibration)).save(folder)
 
 
 def _explain(

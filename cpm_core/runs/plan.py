@@ -1,56 +1,86 @@
 """Which runs each of the paper's tables and figures is computed from."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
+from itertools import chain
 
+from cpm_core.baselines.catalogue import BEST_OF
 from cpm_core.errors import choose, fold
-from cpm_core.proxy.settings import METHODS, PROFILES
-from cpm_core.runs.spec import Spec
+from cpm_core.proxy.settings import PAPER_METHODS, PROFILES
+from cpm_core.runs.spec import Spec, pairs_for
 
 # BERT first, because most of the paper's results rest on it.
 BACKBONES = ("bert", "minilm", "roberta", "gpt2", "lstm")
 PAPER_SEEDS = (42, 66, 77)
+REPEATED, MORE_SEEDS = ("bert", "minilm"), (1, 2)
 
 # What CPM_HI's recipe for a laptop leaves out, put back one thing at a time.
 DEPARTURES = ("frozen=0", "dropout=0.1")
+ABLATIONS = ("no_probe", "no_interchange", "random_init", "no_training")
+PLUS_ABLATIONS = ()
 
-_SITES = {"minilm": (1, 2, 3, 4, 5, 6), "lstm": (), "bert": (2, 4, 6, 8, 10, 12)}
-_WIDTHS = {"minilm": (1, 16, 64, 96), "lstm": (1, 16, 64, 75), "bert": (1, 16, 64, 128, 192)}
+_SITES = {"minilm": (1, 2, 3, 4, 5, 6), "lstm": (), "bert": (2, 4, 6, 8, 9, 10, 11, 12)}
+_WIDTHS = {"minilm": (1, 16, 64, 96), "lstm": (1, 16, 64, 75)}
+_PAPER_SITES, _PAPER_WIDTHS = (2, 4, 6, 8, 10, 12), (1, 16, 64, 128, 192)
+_TABLE_7 = ("x_learner", "approx", "random", "cace", "ate")
 
-Runs = Iterator[tuple[str, str, str, str]]  # backbone, method, pairs, variant
+Runs = Iterable[tuple[str, str, str, str]]  # backbone, method, pairs, variant
 
 
-def _main(methods: Iterable[str]) -> Runs:
-    for pairs in ("human", "sampled"):
-        yield from ((name, method, pairs, "") for name in BACKBONES for method in methods)
+def _main(methods: Iterable[str], kinds: Iterable[str] = ("human", "sampled", "none")) -> Runs:
+    """Each method on each backbone, with each of those kinds of pairs that it can use."""
+    for pairs in kinds:
+        for method in (one for one in methods if pairs in pairs_for(one)):
+            # The LSTM was never a language model, which is where CausaLM starts.
+            names = (name for name in BACKBONES if (name, method) != ("lstm", "causalm"))
+            yield from ((name, method, pairs, "") for name in names)
 
 
 def _hi(backbones: Iterable[str], *variants: str) -> Runs:
     return ((name, "hi", "human", variant) for name in backbones for variant in variants)
 
 
-def _sweeps(profile: str) -> Runs:
-    short = "" if profile == "paper" else ",epochs=1"
-    for name in BACKBONES:
-        like = name if name in _SITES else "bert"
-        points = [f"site={n}" for n in _SITES[like]] + [f"slice_width={n}" for n in _WIDTHS[like]]
-        yield from _hi([name], *(point + short for point in points))
+def sweep_points(backbone: str, profile: str) -> list[str]:
+    """Figure 2's variants. On a laptop each trains briefly."""
+    short = "" if profile == "paper" else ",max_steps=500"
+    sites = [f"site={n}" for n in _SITES.get(backbone, _PAPER_SITES)]
+    widths = [f"slice_width={n}" for n in _WIDTHS.get(backbone, _PAPER_WIDTHS)]
+    return [point + short for point in sites + widths]
+
+
+def _plus() -> Runs:
+    ablations = ((name, "plus", "human", change) for name in REPEATED for change in PLUS_ABLATIONS)
+    return chain(_main(["plus", "matching", *PAPER_METHODS]), ablations)
+
+
+def _repeated() -> Runs:
+    cheap = [name for name in (*BEST_OF, *_TABLE_7) if name != "causalm"]
+    runs = chain(_main([*PAPER_METHODS, "plus"], ["human"]), _main(cheap))
+    return (run for run in runs if run[0] in REPEATED)
 
 
 RESULTS: dict[str, Callable[[str], Runs]] = {
-    "table1": lambda _: _main(METHODS),
-    "table2": lambda _: _main(METHODS),
-    "table3": lambda _: _main(METHODS),
-    "table4": lambda _: _hi(["bert"], "no_probe", "no_interchange"),
-    "table8": lambda _: _hi(
-        BACKBONES, "", "no_probe", "no_interchange", "random_init", "no_training"
+    "table1": lambda _: chain(
+        _main([*PAPER_METHODS, "s_learner", "editor"]), _main(BEST_OF, ["none"])
     ),
+    "table2": lambda _: _main(PAPER_METHODS),
+    "table3": lambda _: _main(PAPER_METHODS),
+    "table4": lambda _: _hi(["bert"], "no_probe", "no_interchange"),
+    "table6": lambda _: _main(["approx", "s_learner", "inlp"], ["none"]),
+    "table7": lambda _: _main(_TABLE_7),
+    "table8": lambda _: _hi(BACKBONES, "", *ABLATIONS),
     "table9": lambda _: _main(["hi"]),
     "table10": lambda _: _hi(["bert"], ""),
     "table11": lambda _: _hi(["bert"], ""),
-    "figure2": _sweeps,
+    "figure2": lambda profile: chain.from_iterable(
+        _hi([name], *sweep_points(name, profile)) for name in BACKBONES
+    ),
+    "figure3": lambda _: _main(["editor"], ["human"]),
+    "figure4": lambda _: _main(["editor"], ["sampled"]),
     "figure5": lambda _: _hi(["bert"], ""),
     "figure6": lambda _: _hi(["bert"], ""),
     "departures": lambda _: _hi(["minilm"], "", *DEPARTURES),
+    "plus": lambda _: _plus(),
+    "seeds": lambda _: _repeated(),
 }
 
 
@@ -63,7 +93,7 @@ def specs_for(results: Iterable[str], profile: str, backbones: Iterable[str] = (
     for name in names:
         # The departures are many runs of one model, so they are always measured at small scale.
         scale = "quick" if name == "departures" else profile
-        for seed in PAPER_SEEDS if scale == "paper" else (0,):
+        for seed in PAPER_SEEDS if scale == "paper" else MORE_SEEDS if name == "seeds" else (0,):
             specs.update(
                 {
                     Spec("cebab", *run, scale, seed): None

@@ -31,15 +31,15 @@ def pair_reviews(arrays: Arrays, split: str = "test") -> np.ndarray:
 
 
 def metrics(arrays: Arrays, split: str = "test") -> dict[str, float | None]:
-    """A black box's record has no estimates, and so no distances."""
+    """A black box has no distances, and a baseline, which is no classifier, no macro-F1."""
     explained = f"{split}_effect" in arrays
     distances = (
         pair_errors(arrays, split).mean().to_dict() if explained else dict.fromkeys(DISTANCES)
     )
-    outputs = arrays[f"{split}_proxy" if explained else f"{split}_black_box"]
+    outputs = arrays.get(f"{split}_proxy" if "test_effect" in arrays else f"{split}_black_box")
     return {
         **distances,
-        "macro_f1": macro_f1(arrays[f"{split}_label"], outputs),
+        "macro_f1": None if outputs is None else macro_f1(arrays[f"{split}_label"], outputs),
         "no_effect_l2": float(no_effect_error(true_effects(arrays, split))["l2"].mean()),
     }
 

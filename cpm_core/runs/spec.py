@@ -6,9 +6,20 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from cpm_core.baselines.catalogue import BASELINES, BaselineSettings, baseline_settings
 from cpm_core.errors import InputError, choose, fold
 from cpm_core.files import digest
-from cpm_core.proxy.settings import BACKBONES, METHODS, PROFILES, checked
+from cpm_core.proxy.settings import (
+    BACKBONES,
+    METHODS,
+    PROFILES,
+    Schedule,
+    Shape,
+    black_box_schedule,
+    checked,
+    proxy_settings,
+    settings_class,
+)
 
 DATASETS = ("cebab", "generated")
 PAIRS = ("human", "sampled", "none")
@@ -56,13 +67,15 @@ class Spec:
             self,
             dataset=choose(self.dataset, DATASETS, "data set"),
             backbone=_backbone(self.backbone),
-            method=choose(self.method, METHODS, "method"),
+            method=choose(self.method, [*METHODS, *BASELINES], "method"),
             pairs=choose(self.pairs, PAIRS, "kind of pairs"),
             variant=fold(self.variant).replace(" ", ""),
             profile=choose(self.profile, PROFILES, "profile"),
         )
-        if spec.pairs == "none":
+        if spec.method in METHODS and spec.pairs == "none":
             raise InputError("A proxy is trained on pairs. Choose human or sampled pairs.")
+        if spec.pairs not in (usable := pairs_for(spec.method)):
+            raise InputError(f"{spec.method} takes --pairs {' or '.join(usable)}.")
         if not 0 <= spec.seed < 2**32:
             raise InputError(f"The seed must be from 0 to 2**32 - 1, not {spec.seed}.")
         spec.changes()
@@ -70,11 +83,21 @@ class Spec:
 
     def changes(self) -> dict[str, Any]:
         """What the variant changes in the profile's settings."""
-        if "=" not in self.variant:
-            named = [name for name in NAMED_VARIANTS if name]
-            return NAMED_VARIANTS[self.variant and choose(self.variant, named, "variant")]
-        parts = (part.partition("=") for part in self.variant.split(","))
-        return checked({name: _literal(value) for name, _, value in parts})
+        kind = BaselineSettings if self.method in BASELINES else settings_class(self.method)
+        if "=" in self.variant:
+            parts = (part.partition("=") for part in self.variant.split(","))
+            return checked({name: _literal(value) for name, _, value in parts}, kind)
+        named = [name for name in NAMED_VARIANTS if name]
+        return checked(
+            NAMED_VARIANTS[self.variant and choose(self.variant, named, "variant")], kind
+        )
+
+    def settings(self, shape: Shape) -> Schedule:
+        """The recipe in full, for a black box, a proxy or a baseline."""
+        if self.method == BLACK_BOX:
+            return black_box_schedule(shape, self.profile)
+        recipe = baseline_settings if self.method in BASELINES else proxy_settings
+        return recipe(shape, self.method, self.profile, self.changes())
 
     def scope(self) -> "Scope":
         quick, sweep = self.profile == "quick", "=" in self.variant
@@ -108,6 +131,11 @@ class Spec:
 
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)
+
+
+def pairs_for(method: str) -> tuple[str, ...]:
+    """The kinds of training pairs that a method can use. The last is its default."""
+    return BASELINES[fold(method)].pairs if fold(method) in BASELINES else ("sampled", "human")
 
 
 def _backbone(given: str) -> str:

@@ -1,7 +1,7 @@
 """Data sets and trained black boxes, shared between runs through the cache."""
 
 import shutil
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -83,6 +83,7 @@ class Workbench:
 
     _weights: str = ""
     _trunk: Trunk | None = None
+    shared: dict[Any, Any] = field(default_factory=dict)  # among this trunk's baselines
 
     def black_box(self, spec: Spec) -> Record:
         """The record of the spec's black box, beside its weights. Trains it if need be."""
@@ -97,19 +98,19 @@ class Workbench:
 
     def trunk(self, black_box: Record, depth: int) -> Trunk:
         if self._trunk is None or self._weights != black_box["weights_sha256"]:
-            self._trunk = None
+            self._trunk, self.shared = None, {}
             opened = open_black_box(black_box.folder / MODEL)
             if opened.weights_sha256() != black_box["weights_sha256"]:
                 raise InputError(f"The cached black box {black_box.folder} is damaged. Delete it.")
             self._weights, self._trunk = black_box["weights_sha256"], Trunk(opened, depth)
         if self._trunk.depth != depth:
-            self._trunk = Trunk(self._trunk.black_box, depth)
+            self._trunk, self.shared = Trunk(self._trunk.black_box, depth), {}
         return self._trunk
 
     def _train(
         self, spec: Spec, inputs: dict[str, Any], folder: Path, checkpoint: FileCheckpoint
     ) -> None:
-        self._trunk = None
+        self._trunk, self.shared = None, {}
         corpus = load_corpus(spec.dataset)
         black_box = new_black_box(spec.backbone, corpus.classes, spec.seed)
         schedule = black_box_schedule(black_box.shape, spec.profile)

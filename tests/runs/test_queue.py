@@ -29,9 +29,9 @@ def wait_for(find):
 
 
 def test_the_plan():
-    table = specs_for(["Table 1"], "book")
+    table = specs_for(["Table 2"], "book")
     assert len(table) == 5 * 2 * 2 and [spec.backbone for spec in table[:4]] == ["bert"] * 4
-    assert len(specs_for(["table1", "table2", "figure5"], "paper", ["LSTM"])) == 4 * 3
+    assert len(specs_for(["table3", "table2", "figure5"], "paper", ["LSTM"])) == 4 * 3
     everything = specs_for(RESULTS, "book")
     assert len({spec.name for spec in everything}) == len(everything)
     assert all(spec.checked() == spec for spec in everything)

@@ -1,0 +1,1 @@
+"""The explainers that Causal Proxy Models are compared with."""
