@@ -2,16 +2,20 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
+# Two processes with a thread each get more done than one with two. A file stays in one process.
+WORKERS ?= 2
+PYTEST := $(BIN)/pytest -q -n $(WORKERS) --dist loadscope
+
 ifneq ($(wildcard ../shared/data),)
 export CPM_DATA_DIR ?= $(abspath ../shared/data)
 endif
 
-.PHONY: book test lint unit integration chapters site test-slow browser
+.PHONY: book test lint unit integration verify chapters site test-slow browser
 
 book: $(READY)
 	$(BIN)/cpm book
 
-test: lint unit integration chapters site
+test: lint unit integration verify chapters site
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -19,20 +23,25 @@ lint: $(READY)
 	$(BIN)/mypy
 
 unit: $(READY)
-	$(BIN)/pytest -q tests --doctest-modules cpm_core
+	$(PYTEST) tests --doctest-modules cpm_core
 
 integration: $(READY)
-	$(BIN)/pytest -q tests -m integration
+	$(PYTEST) tests -m integration
+
+verify: $(READY)
+	$(BIN)/cpm verify
 
 # An empty cache, so that the chapters really train.
 chapters: $(READY)
-	rm -rf _build/test-cache/black_boxes _build/test-cache/runs
-	CPM_CACHE_DIR=$(abspath _build/test-cache) $(BIN)/pytest -q -p chapter_checks book \
+	mkdir -p _build/test-cache
+	find _build/test-cache -mindepth 1 -maxdepth 1 ! -name data -exec rm -rf {} +
+	CPM_CACHE_DIR=$(abspath _build/test-cache) OMP_NUM_THREADS=1 \
+		$(PYTEST) --no-loadscope-reorder --durations 10 -p chapter_checks book \
 		--nbval --nbval-current-env --nbval-sanitize-with tests/nbval.cfg --nbval-cell-timeout 1200
 
 site: $(READY) browser
 	$(BIN)/cpm book --no-run
-	$(BIN)/pytest -q tests/site -m site
+	$(BIN)/pytest -q -n $(WORKERS) tests/site -m site
 
 test-slow: $(READY)
 	$(BIN)/pytest -q tests -m slow

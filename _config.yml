@@ -23,6 +23,6 @@ sphinx:
     autodoc_typehints: none
     autodoc_member_order: bysource
     html_static_path: [book/_static]
-    html_css_files: [book.css]
+    html_css_files: [book.css, play.css]
     html_theme_options:
       navbar_persistent: []

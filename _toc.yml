@@ -1,6 +1,9 @@
 format: jb-book
 root: book/intro
 parts:
+  - caption: Start here
+    chapters:
+      - file: book/play
   - caption: "Text: Causal Proxy Models"
     chapters:
       - file: book/text/tour

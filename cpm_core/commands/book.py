@@ -19,6 +19,13 @@ def book(
     chapter: Annotated[str | None, Option(help="Run only this chapter.")] = None,
     no_run: Annotated[bool, Option("--no-run", help="Render the committed outputs.")] = False,
     update: Annotated[bool, Option("--update", help="Rewrite the committed outputs.")] = False,
+    student: Annotated[
+        bool, Option("--student", help="Write the site and notebooks without the solutions.")
+    ] = False,
+    force: Annotated[bool, Option("--force", help="Run unchanged chapters too.")] = False,
+    jobs: Annotated[
+        int | None, Option(min=1, help="Chapters to run at once. Two, if the machine has room.")
+    ] = None,
 ) -> None:
     """Run the chapters and build the site. Add -p NAME VALUE to set a chapter parameter."""
     from cpm_core.site.build import build_book
@@ -31,7 +38,9 @@ def book(
         )
     parameters = dict(zip(names, values, strict=True)) | ({"profile": profile} if profile else {})
     try:
-        page = build_book(chapter, parameters, not no_run, update, say)
+        page = build_book(
+            chapter, parameters, not no_run, update, say, student=student, force=force, jobs=jobs
+        )
     except ChapterFailed as error:
         say(str(error))
         raise typer.Exit(1) from None

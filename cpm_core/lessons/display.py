@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from IPython.display import display
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
 
 from cpm_core.plots import use_style
 
@@ -51,8 +52,25 @@ def table(frame: pd.DataFrame, caption: str, digits: int = 2, index: bool = True
 
 def figure(fig: Figure, alt: str) -> None:
     """Show a figure, with a description for readers who cannot see it."""
-    image = io.BytesIO()
+    image, about = io.BytesIO(), {"alt": alt, "plotted": _plotted(fig)}
     fig.savefig(image, format="png", bbox_inches="tight", metadata={"Software": None})
     plt.close(fig)
     bundle = {"image/png": b64encode(image.getvalue()).decode(), "text/plain": alt}
-    display(bundle, raw=True, metadata={"image/png": {"alt": alt}})
+    display(bundle, raw=True, metadata={"image/png": about})
+
+
+def _plotted(fig: Figure) -> list[float]:
+    """The count and two sums of the plotted numbers. Pixels vary between machines; these do not."""
+    parts: list[Any] = [[]]
+    for ax in fig.axes:
+        parts += [line.get_xydata() for line in ax.lines]
+        parts += [bar.get_bbox().bounds for bar in ax.patches if isinstance(bar, Rectangle)]
+        parts += sorted(tuple(text.get_position()) for text in ax.texts)
+        parts += [a.get_array() for a in (*ax.images, *ax.collections) if a.get_array() is not None]
+        for group in ax.collections:
+            parts += [group.get_offsets(), *(path.vertices for path in group.get_paths())]
+    numbers = np.concatenate([np.ma.filled(np.ma.asarray(p, float), 0).ravel() for p in parts])
+    numbers = np.nan_to_num(numbers, posinf=0, neginf=0)
+    # Uneven weights make the second sum notice two numbers that change places.
+    sums = numbers.sum(), np.abs(numbers) @ (1.5 + np.sin(np.arange(len(numbers))))
+    return [len(numbers), *(round(float(one), 7) for one in sums)]

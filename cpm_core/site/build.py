@@ -4,53 +4,101 @@ import os
 import shutil
 import subprocess
 import sys
-import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from typing import Any
+
+import yaml
+from filelock import FileLock, Timeout
 
 from cpm_core import locations
 from cpm_core.datasets import catalogue
 from cpm_core.errors import InputError, choose
 from cpm_core.files import atomic_file
-from cpm_core.site import chapters
+from cpm_core.site import chapters, evidence, freshness, lanes, playground
+from cpm_core.site.student import remove_solutions
 
 Say = Callable[[str], None]
 
 
 def build_book(
-    chapter: str | None, parameters: Mapping[str, str], run: bool, update: bool, say: Say
+    chapter: str | None,
+    parameters: Mapping[str, str],
+    run: bool,
+    update: bool,
+    say: Say,
+    *,
+    student: bool = False,
+    force: bool = False,
+    jobs: int | None = None,
 ) -> Path:
     """Build the site, and return its first page. Chapters not run show their committed outputs."""
     root, out = locations.project_root(), locations.output_root()
     everything = chapters.list_chapters(root)
     names = [choose(Path(chapter).stem, everything, "chapter")] if chapter else list(everything)
-    settings = chapters.read_parameters(parameters, [root / everything[name] for name in names])
-    if not run and (update or parameters):
+    if not run and (update or force or parameters):
         raise InputError(
-            "--no-run shows the committed outputs, so it takes no --update, --profile or -p."
+            "--no-run shows the committed outputs, "
+            "so it takes no --update, --force, --profile or -p."
         )
     if update and (parameters or root != locations.checkout()):
         raise InputError(
             "--update rewrites a checkout's chapters from their defaults. "
             "Run it in one, with no --profile or -p."
         )
-    if run:
-        _find_data(update, say)
+    settings = chapters.read_parameters(parameters, [root / everything[name] for name in names])
+    missing = _find_data(update, say) if run else []
 
-    source = _copy_sources(root, out / "_build" / "source")
-    for number, (name, values) in enumerate(zip(names, settings, strict=True) if run else (), 1):
-        label, started = f"[{number}/{len(names)}] {name}", time.monotonic()
-        say(f"{label}: running")
-        chapters.execute(source / everything[name], values, out)
-        say(f"{label}: done in {time.monotonic() - started:.0f} s")
-        if update:
-            with atomic_file(root / everything[name]) as scratch:
-                shutil.copyfile(source / everything[name], scratch)
-    say("Rendering the site")
-    return _render(source, out)
+    with _alone_in(out / "_build") as build:
+        source = _copy_sources(root, build / "source")
+        if run:
+            shared, todo = freshness.shared_inputs(root, missing), []
+            for name, values in zip(names, settings, strict=True):
+                copy = source / everything[name]
+                last = freshness.LastRun(copy, values, shared)
+                if not (force or update) and last.restore():
+                    say(f"{name}: skipped, since its inputs are unchanged")
+                    continue
+                last.forget()
+                committed = root / everything[name] if update else None
+                todo.append(lanes.Job(copy, values, partial(_finish, copy, last, committed)))
+            lanes.run_jobs(todo, jobs or lanes.default_lanes(), out, say)
+
+        site = build / "html"
+        if student:
+            site = _student_copy(source, build / "student")
+            say(f"Wrote the notebooks without solutions to {site.with_name('notebooks')}")
+        say("Rendering the site")
+        evidence.add_evidence(source, everything.values())
+        _render(source, site, evidence.built_from(root))
+    return site / "index.html"
 
 
-def _find_data(update: bool, say: Say) -> None:
+@contextmanager
+def _alone_in(build: Path) -> Iterator[Path]:
+    build.mkdir(exist_ok=True)
+    try:
+        lock = FileLock(build / ".lock").acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"Another `cpm book` is writing to {build}. Wait for it.") from None
+    with lock:
+        yield build
+
+
+def _finish(copy: Path, last: freshness.LastRun, committed: Path | None) -> None:
+    if committed:
+        from cpm_core.site.audit import note_records
+
+        note_records(copy)
+        with atomic_file(committed) as scratch:
+            shutil.copyfile(copy, scratch)
+    last.keep()
+
+
+def _find_data(update: bool, say: Say) -> list[str]:
+    """The data sets that cannot be had."""
     causes = catalogue.unavailable()
     if causes and update:
         raise InputError(
@@ -63,28 +111,44 @@ def _find_data(update: bool, say: Say) -> None:
             "The recorded results are unaffected."
         )
         os.environ["CPM_OFFLINE"] = "1"  # so that no chapter waits for the same time-out again
+    return list(causes)
+
+
+def _copy(folder: Path, to: Path, *left_out: str) -> None:
+    ignore = shutil.ignore_patterns(".*", *left_out)
+    shutil.copytree(folder, to, ignore=ignore, copy_function=shutil.copyfile)
 
 
 def _copy_sources(root: Path, source: Path) -> Path:
     shutil.rmtree(source, ignore_errors=True)
-    shutil.copytree(
-        root / "book",
-        source / "book",
-        ignore=shutil.ignore_patterns(".*"),
-        copy_function=shutil.copyfile,
-    )
+    _copy(root / "book", source / "book")
     for name in ("_config.yml", "_toc.yml"):
         shutil.copyfile(root / name, source / name)
     return source
 
 
-def _render(source: Path, out: Path) -> Path:
-    site = out / "_build" / "html"
+def _student_copy(source: Path, folder: Path) -> Path:
+    """Cut the solutions from the sources, so that nothing made from them can hold one."""
+    shutil.rmtree(folder, ignore_errors=True)
+    remove_solutions(source)
+    _copy(source / "book", folder / "notebooks", "_static")
+    return folder / "html"
+
+
+def _configure(source: Path, footer: str) -> None:
+    path = source / "_config.yml"
+    config: dict[str, Any] = yaml.safe_load(path.read_text(encoding="utf-8")) or {}
+    config.setdefault("html", {})["extra_footer"] = f'<p class="built-from">{footer}</p>'
+    path.write_text(yaml.safe_dump(config), encoding="utf-8")
+
+
+def _render(source: Path, site: Path, footer: str) -> None:
     # Sphinx warns only of pages that it reads afresh, so nothing of an earlier build may remain.
-    for stale in (site, out / "_build" / ".doctrees"):
-        shutil.rmtree(stale, ignore_errors=True)
+    shutil.rmtree(site, ignore_errors=True)
+    _configure(source, footer)
+    playground.write_data(source)
     command = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()", "build"]
-    options = ["--path-output", str(out), "--warningiserror", "--keep-going", "--quiet"]
+    options = ["--warningiserror", "--keep-going", "--quiet"]
     built = subprocess.run(
         [*command, str(source), *options], capture_output=True, text=True, errors="replace"
     )
@@ -92,4 +156,5 @@ def _render(source: Path, out: Path) -> Path:
         raise chapters.ChapterFailed(
             f"The site did not build:\n{built.stderr.partition('Traceback')[0] or built.stderr}"
         )
-    return site / "index.html"
+    evidence.copy_records(source / "_build" / "html")
+    (source / "_build" / "html").rename(site)

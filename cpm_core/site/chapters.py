@@ -1,20 +1,26 @@
 """The book's notebooks: finding them, checking their parameters, and running them."""
 
 import ast
+import io
 import os
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import nbformat
 import papermill
+from nbclient.exceptions import DeadKernelError
 from sphinx_external_toc.parsing import parse_toc_yaml
 
-from cpm_core.errors import InputError, choose
-from cpm_core.proxy.settings import PROFILES
+from cpm_core.errors import InputError, choose, fold
+from cpm_core.proxy.settings import BACKBONES, PROFILES
+from cpm_core.site import seals
 
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_LARGEST = 4_000_000_000  # below 2**32, with room for the offsets that chapters add to a seed
 
 
 class ChapterFailed(RuntimeError):
@@ -53,16 +59,58 @@ def read_parameters(given: Mapping[str, str], notebooks: Sequence[Path]) -> list
 def _typed(name: str, text: str, default: Any) -> Any:
     if name == "profile":
         return choose(text, PROFILES, "profile")
+    if name == "backbone":
+        return _backbone(text)
     if isinstance(default, bool):
         return _BOOLEANS[choose(text, _BOOLEANS, f"value of {name}")]
-    if not isinstance(default, int | float):
+    if isinstance(default, int | float):
+        return _number(name, text, default)
+    if not isinstance(default, list | tuple):
         return text
+    with suppress(ValueError, SyntaxError):
+        if isinstance(value := ast.literal_eval(text), list | tuple):
+            return list(value)
+    raise InputError(f"The parameter {name} takes a list such as {list(default)}, not {text!r}.")
+
+
+def _number(name: str, text: str, default: float) -> float:
     try:
-        return type(default)(text)
+        number = type(default)(text)
     except ValueError:
         raise InputError(
             f"The parameter {name} takes a number such as {default}, not {text!r}."
         ) from None
+    least = 0 if default >= 0 else -_LARGEST
+    if not least <= number <= _LARGEST:
+        raise InputError(
+            f"The parameter {name} must be from {least:,} to {_LARGEST:,}, not {text}."
+        )
+    return number
+
+
+@cache
+def _backbone(text: str) -> str:
+    if fold(text) in BACKBONES:
+        return fold(text)
+    from cpm_core.proxy.loading import backbone_shape
+
+    try:
+        backbone_shape(text)
+    except InputError as error:
+        raise InputError(f"{error} The built-in backbones are {', '.join(BACKBONES)}.") from None
+    return text
+
+
+class _Labelled(io.TextIOBase):
+    """A chapter's progress bars and warnings as whole lines, which two chapters cannot garble."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def write(self, text: str) -> int:
+        for line in filter(str.strip, text.splitlines()):
+            print(f"  {self._name}: {line.rstrip()}", file=sys.stderr, flush=True)
+        return len(text)
 
 
 def execute(notebook: Path, parameters: dict[str, Any], cwd: Path) -> None:
@@ -77,7 +125,7 @@ def execute(notebook: Path, parameters: dict[str, Any], cwd: Path) -> None:
             kernel_name="python3",
             cwd=cwd,
             progress_bar=False,
-            stderr_file=sys.stderr,
+            stderr_file=_Labelled(notebook.stem),
             request_save_on_cell_execute=False,
             extra_arguments=["--log-level=CRITICAL"],
         )
@@ -86,7 +134,11 @@ def execute(notebook: Path, parameters: dict[str, Any], cwd: Path) -> None:
             f"{notebook.name} failed in this cell:\n\n{error.source}\n\n"
             f"{error.ename}: {error.evalue}"
         ) from error
-    nbformat.write(tidy(nbformat.read(notebook, as_version=4)), notebook)
+    except DeadKernelError as error:
+        raise ChapterFailed(
+            f"{notebook.name} lost its kernel, most likely for want of memory. Try --jobs 1."
+        ) from error
+    nbformat.write(seals.seal(tidy(nbformat.read(notebook, as_version=4))), notebook)
 
 
 def tidy(notebook: Any) -> Any:
@@ -94,6 +146,7 @@ def tidy(notebook: Any) -> Any:
     notebook.metadata = {
         "kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"},
         "language_info": {"name": "python", "pygments_lexer": "ipython3"},
+        **{key: value for key, value in notebook.metadata.items() if key == seals.KEY},
     }
     for number, cell in enumerate(notebook.cells):
         cell.id = f"cell-{number}"

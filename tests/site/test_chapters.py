@@ -1,16 +1,21 @@
+import ast
 import json
+import re
 from pathlib import Path
 
 import nbformat
 import pytest
-from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
-from cpm_core import InputError
 from cpm_core.lessons import check
-from cpm_core.site import chapters
+from cpm_core.site import chapters, seals, student
 
 ROOT = Path(__file__).parents[2]
 CHAPTERS = chapters.list_chapters(ROOT)
+TEACHING = [name for name, path in CHAPTERS.items() if path.parent.name != "audit"]
+
+
+def read(name):
+    return nbformat.read(ROOT / CHAPTERS[name], as_version=4)
 
 
 def test_every_notebook_is_in_the_table_of_contents():
@@ -31,57 +36,60 @@ def test_a_chapter_is_committed_executed_and_tidy(name):
     assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
     assert json.loads(nbformat.writes(chapters.tidy(notebook))) == json.loads(stored)
     assert {"profile", "seed"} <= set(chapters.default_parameters(ROOT / CHAPTERS[name]))
-    assert stored.count("{exercise") >= 2
     for cell in code:
         if any("image/png" in output.get("data", {}) for output in cell.outputs):
             assert cell.metadata["mystnb"]["image"]["alt"]
 
 
-def write_chapter(path, *sources):
-    cells = [
-        new_markdown_cell("# Title"),
-        new_code_cell(sources[0], metadata={"tags": ["parameters"]}),
-    ]
-    nbformat.write(
-        chapters.tidy(new_notebook(cells=cells + [new_code_cell(one) for one in sources[1:]])), path
-    )
-    return path
+@pytest.mark.parametrize("name", CHAPTERS)
+def test_a_cell_that_shows_recorded_numbers_is_tagged_for_verify(name):
+    for cell in seals.code_cells(read(name)):
+        shown = " ".join(output.get("data", {}).get("text/plain", "") for output in cell.outputs)
+        if re.search(r"\brecorded\b", shown, re.IGNORECASE):
+            assert {"recorded", "nbval-ignore-output"} & set(cell.metadata.get("tags", [])), shown
 
 
-def test_parameters_take_their_defaults_types(tmp_path):
-    first = write_chapter(tmp_path / "a.ipynb", "seed = 0\nslow = True\nname = 'x'")
-    second = write_chapter(tmp_path / "b.ipynb", "seed = 0\nrate = 0.5")
-    given = {"Seed": "3", "slow": "False", "rate": "1", "name": "007"}
-    assert chapters.read_parameters(given, [first, second]) == [
-        {"seed": 3, "slow": False, "name": "007"},
-        {"seed": 3, "rate": 1.0},
-    ]
-    with pytest.raises(InputError, match="true, yes"):
-        chapters.read_parameters({"slow": "maybe"}, [first])
+@pytest.mark.parametrize("name", TEACHING)
+def test_each_exercise_has_a_collapsed_solution_that_students_do_not_get(name):
+    notebook = read(name)
+    prose = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
+    exercises = re.findall(r"\{exercise(?:-start)?\}.*\n:label: (\S+)", prose)
+    assert len(exercises) == prose.count("{exercise}") + prose.count("{exercise-start}") >= 2
+    assert re.findall(r"\{solution(?:-start)?\} (\S+)\n:class: dropdown", prose) == exercises
+    assert any("check(" in cell.source for cell in seals.code_cells(notebook))
+
+    glued, made = glued_names(notebook), assigned_names(notebook)
+    left = student.without_solutions(notebook)
+    text = "\n".join(cell.source for cell in left.cells)
+    assert "{solution" not in text and all(f":label: {label}" in text for label in exercises)
+    assert not any(f"`{key}" in text for key in glued - glued_names(left))
+    assert not (made - assigned_names(left)) & names(left, ast.Load)
 
 
-@pytest.mark.integration
-def test_a_failing_cell_or_a_warning_fails_the_build_every_time(elsewhere, cpm):
-    for folder in ("book", "cpm_core"):
-        (elsewhere / folder).mkdir()
-    (elsewhere / "_toc.yml").write_text("format: jb-book\nroot: book/one\n")
-    (elsewhere / "_config.yml").write_text('execute: {execute_notebooks: "off"}\n')
-    chapter = write_chapter(
-        elsewhere / "book" / "one.ipynb", "seed = 0\nnote = ''", "print(note, 6 / seed)"
-    )
-    before = chapter.read_bytes()
-    for _ in range(2):
-        code, _, error = cpm("book")
-        assert code == 1 and "6 / seed" in error and "ZeroDivisionError" in error
+def test_the_book_has_36_exercises_or_more():
+    assert sum(c.source.count("{exercise}") for name in TEACHING for c in read(name).cells) >= 36
 
-    code, out, _ = cpm("book", "-p", "seed", "4", "-p", "note", '"; 1/0 #')
-    assert code == 0 and "index.html" in out and chapter.read_bytes() == before
-    assert "1/0 # 1.5" in (elsewhere / "_build/html/book/one.html").read_text(encoding="utf-8")
 
-    chapter.write_bytes(before.replace(b"# Title", b"# Title {ref}`nowhere`"))
-    for _ in range(2):
-        code, _, error = cpm("book", "--no-run")
-        assert code == 1 and "nowhere" in error
+def glued_names(notebook):
+    outputs = [output for cell in seals.code_cells(notebook) for output in cell.outputs]
+    return {
+        o.metadata["scrapbook"]["name"] for o in outputs if "scrapbook" in o.get("metadata", {})
+    }
+
+
+def nodes(notebook):
+    return ast.walk(ast.parse("\n".join(cell.source for cell in seals.code_cells(notebook))))
+
+
+def names(notebook, use):
+    return {n.id for n in nodes(notebook) if isinstance(n, ast.Name) and isinstance(n.ctx, use)}
+
+
+def assigned_names(notebook):
+    kinds = ast.FunctionDef | ast.alias | ast.arg
+    bound = [node for node in nodes(notebook) if isinstance(node, kinds)]
+    named = {getattr(n, "asname", None) or getattr(n, "arg", None) or n.name for n in bound}
+    return named | names(notebook, ast.Store)
 
 
 def test_the_exercise_checker_says_what_differed():

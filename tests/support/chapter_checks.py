@@ -9,22 +9,39 @@ import pytest
 from cpm_core.datasets import catalogue
 
 SHARED = Path(__file__).resolve().parents[3] / "shared"
+MISSING = "CPM_TESTS_LACK_DATA"  # in the environment, which xdist's workers inherit
+# The tour and cpm_hi train the models that others share. While they do, the second worker has
+# chapters that need neither, and so does not wait on the cache's lock.
+FIRST, LAST = ("text/tour", "cmic/", "text/cpm_hi"), "results/"
 not_compared = []
 
 
-def pytest_collection_modifyitems(items):
-    causes = catalogue.unavailable()
-    if not causes:
+def pytest_configure(config):
+    if hasattr(config, "workerinput") or not (causes := catalogue.unavailable()):
         return
     if SHARED.is_dir():
         raise pytest.UsageError(
             f"../shared exists, so nothing may be skipped. {' '.join(causes.values())}"
         )
-    os.environ["CPM_OFFLINE"] = "1"
-    for item in items:
+    os.environ["CPM_OFFLINE"] = os.environ[MISSING] = "1"
+
+
+def turn(item):
+    early = [number for number, part in enumerate(FIRST) if part in item.nodeid]
+    return early[0] if early else len(FIRST) + (LAST in item.nodeid)
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=turn)
+    for item in items if os.environ.get(MISSING) else ():
         if "needs-data" in item.cell.metadata.get("tags", []):
             item.options["check"] = False
-            not_compared.append(item.nodeid)
+            item.user_properties.append(("compared", False))
+
+
+def pytest_runtest_logreport(report):
+    if report.when == "call" and dict(report.user_properties).get("compared") is False:
+        not_compared.append(report.nodeid)
 
 
 def pytest_terminal_summary(terminalreporter):

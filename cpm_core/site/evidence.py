@@ -1,0 +1,80 @@
+"""What ties a page to its sources: the commit that built it, and links to its records."""
+
+import json
+import shutil
+import subprocess
+from collections.abc import Iterable
+from contextlib import suppress
+from html import escape
+from importlib import metadata
+from pathlib import Path
+from urllib.parse import quote
+
+import nbformat
+
+from cpm_core.runs.records import ARRAYS, RECORD, all_records
+from cpm_core.site import seals
+
+RESULTS = "data/results"  # the same in the site as in a checkout, so that one link serves both
+_LISTED_OPEN = 6
+
+
+def built_from(root: Path) -> str:
+    """A sentence for the foot of each page."""
+    package = metadata.distribution("cpm-core")
+    commit, changed = None, False
+    if (root / ".git").exists():
+        with suppress(OSError, subprocess.CalledProcessError):
+            command = ["git", "describe", "--always", "--dirty", "--exclude=*", "--abbrev=12"]
+            answer = subprocess.run(command, cwd=root, capture_output=True, text=True, check=True)
+            commit, _, suffix = answer.stdout.strip().partition("-")
+            changed = bool(suffix)
+    else:  # pip notes the commit when it installs from a git address
+        origin = json.loads(package.read_text("direct_url.json") or "{}")
+        commit = origin.get("vcs_info", {}).get("commit_id", "")[:12]
+    release = f"cpm-core {package.version}"
+    if not commit:
+        return f"Built from {release}, outside a git checkout."
+    return f"Built from commit {commit}{' with uncommitted changes' * changed} of {release}."
+
+
+def record_links(names: Iterable[str], depth: int) -> str:
+    """Links to each record's two files from a page `depth` folders down. A long list is folded."""
+    items = []
+    for name in sorted(names):
+        folder = f"{'../' * depth}{RESULTS}/{quote(name)}"
+        items.append(
+            f'<li><a href="{folder}/{RECORD}">{escape(name.rpartition("/")[2])}</a> '
+            f'(<a href="{folder}/{ARRAYS}">predictions</a>)</li>'
+        )
+    if not items:
+        return ""
+    summary = f"{len(items)} record{'s' * (len(items) > 1)}"
+    return (
+        f'<details class="records"{" open" * (len(items) <= _LISTED_OPEN)}>'
+        f"<summary>{summary}</summary><ul>{''.join(items)}</ul></details>"
+    )
+
+
+def add_evidence(source: Path, pages: Iterable[Path]) -> None:
+    """End each chapter that shows recorded numbers with the records that they come from."""
+    present = {"/".join(record.folder.parts[-2:]) for record in all_records()}
+    for page in pages:
+        notebook = nbformat.read(source / page, as_version=4)
+        names = present.intersection(seals.records_of(notebook))
+        if names:
+            text = (
+                "## Evidence\n\nThe recorded numbers on this page are computed from these files, "
+                "and `cpm verify` computes them again.\n\n"
+            )
+            links = record_links(names, len(page.parts) - 1)
+            notebook.cells.append(nbformat.v4.new_markdown_cell(text + links, id="evidence"))
+            nbformat.write(notebook, source / page)
+
+
+def copy_records(site: Path) -> None:
+    for record in all_records():
+        target = site.joinpath(RESULTS, *record.folder.parts[-2:])
+        target.mkdir(parents=True, exist_ok=True)
+        for name in (RECORD, ARRAYS):
+            shutil.copyfile(record.folder / name, target / name)

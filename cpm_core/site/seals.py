@@ -1,0 +1,50 @@
+"""Checksums in a notebook's metadata, which show that its code or outputs changed after its run."""
+
+from typing import Any
+
+from cpm_core.files import digest
+
+KEY, FORMAT_VERSION = "cpm", 1
+
+
+def code_cells(notebook: Any) -> list[Any]:
+    return [cell for cell in notebook.cells if cell.cell_type == "code"]
+
+
+def has_tag(cell: Any, tag: str) -> bool:
+    return tag in cell.metadata.get("tags", [])
+
+
+def _checksums(notebook: Any) -> list[str]:
+    return [f"{digest(c.source)[:10]} {digest(c.outputs)[:10]}" for c in code_cells(notebook)]
+
+
+def seal(notebook: Any) -> Any:
+    kept = notebook.metadata.get(KEY, {})
+    notebook.metadata[KEY] = {
+        **kept,
+        "format_version": FORMAT_VERSION,
+        "cells": _checksums(notebook),
+    }
+    return notebook
+
+
+def records_of(notebook: Any) -> list[str]:
+    """The folders, below `data/results`, of the records that the chapter's numbers come from."""
+    return notebook.metadata.get(KEY, {}).get("records", [])
+
+
+def breaches(notebook: Any) -> list[str]:
+    """How the notebook differs from what was sealed. Code cells are counted from one."""
+    stored, found = notebook.metadata.get(KEY, {}), _checksums(notebook)
+    if stored.get("format_version") != FORMAT_VERSION:
+        return ["it has no checksums that this release reads"]
+    if len(stored.get("cells", [])) != len(found):
+        return ["code cells were added or removed after it ran, so its outputs are stale"]
+    causes = []
+    for number, (then, now) in enumerate(zip(stored["cells"], found, strict=True), 1):
+        if then.split()[:1] != now.split()[:1]:
+            causes.append(f"code cell {number} was edited after it ran, so its output is stale")
+        elif then != now:
+            causes.append(f"the stored output of code cell {number} was altered")
+    return causes
