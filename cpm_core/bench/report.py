@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from cpm_core.bench.proxies import ALL_LAYERS, Contest, scaling
+from cpm_core.bench.ratios import RATIOS, ratio_table
 from cpm_core.bench.structure import structure_ratios
 from cpm_core.datasets.cebab import load_cebab
 from cpm_core.errors import InputError
@@ -18,15 +19,6 @@ from cpm_core.runs.forecast import matmul_peak
 from cpm_core.runs.records import provenance
 from cpm_core.runs.scores import text_records
 from cpm_core.runs.workbench import machine_details, peak_memory_gb
-
-# Each ratio's two sides, by their names in "pairs_per_second".
-RATIOS = {
-    "hi_train_all_layers": ("hi_all_layers", "hi_reference"),
-    "hi_train_book": ("hi_book", "hi_reference"),
-    "in_train_all_layers": ("in_all_layers", "in_reference"),
-    "explain_all_concepts": ("explain", "explain_reference"),
-    "hi_vs_pyvene": ("hi_all_layers", "hi_pyvene"),
-}
 
 
 def measure(say: Callable[[str], None]) -> dict[str, Any]:
@@ -82,22 +74,6 @@ def _measure(say: Callable[[str], None]) -> dict[str, Any]:
         **provenance(),
         "hardware": machine_details()["hardware"],
     }
-
-
-def ratio_table(report: dict[str, Any]) -> pd.DataFrame:
-    rates = report["pairs_per_second"]
-    rows = {
-        name: [
-            rates[ours],
-            rates[theirs],
-            report["ratios"][name],
-            report["ratios_with_setup"].get(name),
-        ]
-        for name, (ours, theirs) in RATIOS.items()
-    }
-    return pd.DataFrame(
-        rows, ["ours, pairs/s", "baseline, pairs/s", "ratio", "ratio with set-up"], dtype=float
-    ).T
 
 
 def in_words(report: dict[str, Any]) -> str:
