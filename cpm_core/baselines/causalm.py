@@ -1,5 +1,6 @@
 """CausaLM (Feder et al., 2021): a language model trained to forget one concept."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -31,6 +32,7 @@ class Forgetter(nn.Module):
     def __init__(self, pretrained: str, values: int) -> None:
         super().__init__()
         self.network, self.tokenizer, self.causal = open_language_model(pretrained)
+        self.network.loss_type = "ForCausalLM" if self.causal else "ForMaskedLM"
         width = self.network.config.hidden_size
         self.adversary, self.control = nn.Linear(width, values), nn.Linear(width, values)
 
@@ -86,6 +88,8 @@ class CausaLM(Baseline):
         with seeded(evidence.seed):
             model = Forgetter(evidence.pretrained, len(self.concept_of)).to(device)
 
+        guessing: deque[Tensor] = deque(maxlen=10)
+
         def error(logits: Tensor, rows: np.ndarray, concept: int) -> Tensor:
             labels = send(torch.tensor(evidence.labels[rows, concept]), device)
             return F.cross_entropy(logits, labels, ignore_index=-1, reduction="sum") / len(rows)
@@ -97,11 +101,16 @@ class CausaLM(Baseline):
                 total = total + error(model.control(states), rows, control)
             if treated is not None:
                 opposed = reverse_gradient(states, settings.adversary_weight)
-                total = total + error(model.adversary(opposed), rows, treated)
+                guessing.append(error(model.adversary(opposed), rows, treated))
+                total = total + guessing[-1]
             return total
 
         task = Task.over_rows("Training CausaLM", len(texts), settings.batch_size, loss)
         train(model, task, settings, evidence.seed)
+        if treated is not None and guessing:
+            # The less of the concept is left, the higher this ends.
+            last = self.notes.setdefault("adversary_loss", {})
+            last[list(self.interventions.values)[treated]] = torch.stack([*guessing]).mean().item()
         head = make_pipeline(StandardScaler(), LogisticRegression(C=0.01, max_iter=1000))
         head.fit(model.features(texts), evidence.texts["label"])
         columns = np.eye(len(evidence.trunk.black_box.classes))[head.classes_]

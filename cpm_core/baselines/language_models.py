@@ -1,6 +1,7 @@
-"""Two ways to continue the editor's prompts by a line. Both take the likeliest word each time."""
+"""Two ways to continue the editor's prompts by a line. Both sample, as the paper does."""
 
 import os
+import zlib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
@@ -11,9 +12,10 @@ import torch
 from cpm_core.errors import InputError
 from cpm_core.proxy import hardware
 from cpm_core.proxy.loading import open_generator
+from cpm_core.proxy.training import seeded
 
-LOCAL_EDITOR = "HuggingFaceTB/SmolLM2-360M-Instruct"
-MOST_NEW_TOKENS = 80
+LOCAL_EDITOR = "HuggingFaceTB/SmolLM2-135M-Instruct"
+MOST_NEW_TOKENS, TEMPERATURE = 80, 0.9
 RETRIES, TIMEOUT_SECONDS, REQUESTS_AT_ONCE = 5, 120, 4
 _CHAT_INSTRUCTION = "Continue the user's text. Reply with the one missing line and nothing else."
 
@@ -27,7 +29,7 @@ class LocalModel:
 
     def __init__(self, name: str = LOCAL_EDITOR) -> None:
         self.name, self.device = name, hardware.device()
-        self.batch_size = 8 if self.device.type == "cpu" else 256
+        self.batch_size = 8 if self.device.type == "cpu" else 512
 
     @cached_property
     def _parts(self) -> tuple[Any, Any, list[int]]:
@@ -46,14 +48,17 @@ class LocalModel:
         length = batch["input_ids"].shape[1]
         if length + MOST_NEW_TOKENS > model.config.max_position_embeddings:
             raise InputError(f"A prompt of {length} tokens is too long for {self.name}.")
-        written = model.generate(
-            input_ids=batch["input_ids"],
-            attention_mask=batch["attention_mask"],
-            do_sample=False,
-            max_new_tokens=MOST_NEW_TOKENS,
-            eos_token_id=stops,
-            pad_token_id=tokenizer.pad_token_id,
-        )
+        with seeded(zlib.crc32(prompts[0].encode())):
+            written = model.generate(
+                input_ids=batch["input_ids"],
+                attention_mask=batch["attention_mask"],
+                do_sample=True,
+                temperature=TEMPERATURE,
+                top_k=0,
+                max_new_tokens=MOST_NEW_TOKENS,
+                eos_token_id=stops,
+                pad_token_id=tokenizer.pad_token_id,
+            )
         replies = tokenizer.batch_decode(written[:, length:], skip_special_tokens=True)
         return [first_line(reply) for reply in replies]
 
@@ -89,7 +94,7 @@ class Endpoint:
                     {"role": "system", "content": _CHAT_INSTRUCTION},
                     {"role": "user", "content": prompt},
                 ],
-                temperature=0,
+                temperature=TEMPERATURE,
                 max_tokens=MOST_NEW_TOKENS,
             )
             return first_line(reply.choices[0].message.content or "")

@@ -16,7 +16,7 @@ from cpm_core.runs.workbench import load_corpus
 
 _TOKENS = 29  # in CEBaB's average text
 _SHARE_OF_PEAK = 0.65
-_ONE_REWRITE = 550 * 2 * 315e6  # a prompt's tokens through the default editor
+_ONE_REWRITE = 550 * 2 * 106e6  # a prompt's tokens through the default editor
 
 
 def matmul_peak(seconds: float = 0.5) -> float:

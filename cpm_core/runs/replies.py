@@ -5,7 +5,13 @@ import sqlite3
 from collections.abc import Sequence
 from contextlib import closing
 
-from cpm_core.baselines.language_models import LOCAL_EDITOR, MOST_NEW_TOKENS, Endpoint, LocalModel
+from cpm_core.baselines.language_models import (
+    LOCAL_EDITOR,
+    MOST_NEW_TOKENS,
+    TEMPERATURE,
+    Endpoint,
+    LocalModel,
+)
 from cpm_core.errors import InputError
 from cpm_core.files import digest
 from cpm_core.locations import cache_dir
@@ -32,7 +38,9 @@ class CachedEditor:
         self.model = Endpoint(self.about["model"], url) if url else LocalModel(self.about["model"])
 
     def __call__(self, prompts: Sequence[str]) -> list[str]:
-        keys = {prompt: digest([self.about, MOST_NEW_TOKENS, prompt]) for prompt in prompts}
+        keys = {
+            prompt: digest([self.about, MOST_NEW_TOKENS, TEMPERATURE, prompt]) for prompt in prompts
+        }
         cache_dir().mkdir(parents=True, exist_ok=True)
         with closing(sqlite3.connect(cache_dir() / "replies.sqlite", timeout=60)) as store:
             store.execute("CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, reply TEXT)")
