@@ -1,5 +1,7 @@
 """How far an estimated effect is from the true one (the CPM paper's Equations 3 and 4)."""
 
+from functools import lru_cache
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -78,6 +80,22 @@ def macro_f1(labels: ArrayLike, probabilities: ArrayLike) -> float:
     return float(f1_score(labels, np.argmax(probabilities, axis=1), average="macro"))
 
 
+def resampled_sums(
+    values: np.ndarray, groups: ArrayLike, draws: int = 2000, seed: int = 0
+) -> np.ndarray:
+    """(1 + draws, columns): the columns' sums as they are, then in each resample of the groups."""
+    members, names = pd.factorize(np.asarray(groups), sort=True, use_na_sentinel=False)
+    sums = np.column_stack([np.bincount(members, column) for column in values.T])
+    return _times_drawn(len(names), draws, seed) @ sums
+
+
+@lru_cache(maxsize=4)
+def _times_drawn(groups: int, draws: int, seed: int) -> np.ndarray:
+    generator = np.random.default_rng(seed)
+    picks = (generator.integers(groups, size=groups) for _ in range(draws))
+    return np.stack([np.ones(groups), *(np.bincount(one, minlength=groups) for one in picks)])
+
+
 def bootstrap_interval(
     errors: pd.DataFrame, groups: ArrayLike, draws: int = 2000, level: float = 0.95, seed: int = 0
 ) -> pd.DataFrame:
@@ -88,10 +106,7 @@ def bootstrap_interval(
     """
     if len(np.asarray(groups)) != len(errors) or errors.empty:
         raise InputError("Give at least one row of errors, and one group for each row.")
-    by_group = errors.groupby(np.asarray(groups), dropna=False)
-    sums, sizes = by_group.sum().to_numpy(), by_group.size().to_numpy()
-    generator = np.random.default_rng(seed)
-    picks = (generator.integers(len(sizes), size=len(sizes)) for _ in range(draws))
-    means = [sums[pick].sum(axis=0) / sizes[pick].sum() for pick in picks]
+    sums = resampled_sums(np.column_stack([errors, np.ones(len(errors))]), groups, draws, seed)
+    means = sums[1:, :-1] / sums[1:, -1:]
     low, high = np.quantile(means, [(1 - level) / 2, (1 + level) / 2], axis=0)
     return pd.DataFrame({"mean": errors.mean(), "low": low, "high": high})

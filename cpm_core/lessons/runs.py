@@ -8,9 +8,10 @@ from matplotlib import pyplot as plt
 from matplotlib.figure import Figure
 
 from cpm_core.datasets.corpus import Corpus
+from cpm_core.datasets.published import published
 from cpm_core.errors import InputError
 from cpm_core.lessons.ratings import expected_stars
-from cpm_core.lessons.sources import published, real_or_embedded
+from cpm_core.lessons.sources import real_or_embedded
 from cpm_core.metrics import DISTANCES, bootstrap_interval, no_effect_error
 from cpm_core.plots import BLUE, GREY
 from cpm_core.runs import scores

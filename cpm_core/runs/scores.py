@@ -30,6 +30,16 @@ def pair_reviews(arrays: Arrays, split: str = "test") -> np.ndarray:
     return arrays[f"{split}_group"][arrays[f"{split}_base"]]
 
 
+def self_explained(arrays: Arrays) -> Arrays:
+    """The test arrays with the proxy in the black box's place, as in the paper's Table 3."""
+    shift = (arrays["test_black_box"] - arrays["test_proxy"])[arrays["test_base"]]
+    return {
+        **arrays,
+        "test_black_box": arrays["test_proxy"],
+        "test_effect": arrays["test_effect"] + shift,
+    }
+
+
 def metrics(arrays: Arrays, split: str = "test") -> dict[str, float | None]:
     """A black box has no distances, and a baseline, which is no classifier, no macro-F1."""
     explained = f"{split}_effect" in arrays
