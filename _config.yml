@@ -9,7 +9,7 @@ execute:
   stderr_output: remove
 bibtex_bibfiles: [book/references.bib, book/cmic.bib]
 parse:
-  myst_enable_extensions: [amsmath, dollarmath, colon_fence]
+  myst_enable_extensions: [amsmath, dollarmath, colon_fence, deflist]
 sphinx:
   recursive_update: true
   extra_extensions:
@@ -20,6 +20,7 @@ sphinx:
   config:
     bibtex_reference_style: author_year
     nb_merge_streams: true
+    myst_heading_anchors: 2
     autodoc_typehints: none
     autodoc_member_order: bysource
     html_static_path: [book/_static]

@@ -149,8 +149,13 @@ def _render(source: Path, site: Path, footer: str) -> None:
     playground.write_data(source)
     command = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()", "build"]
     options = ["--warningiserror", "--keep-going", "--quiet"]
+    plain = {**os.environ, "NO_COLOR": "1"}
     built = subprocess.run(
-        [*command, str(source), *options], capture_output=True, text=True, errors="replace"
+        [*command, str(source), *options],
+        capture_output=True,
+        text=True,
+        errors="replace",
+        env=plain,
     )
     if built.returncode:
         raise chapters.ChapterFailed(

@@ -3,7 +3,7 @@
 import json
 import shutil
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from html import escape
 from importlib import metadata
@@ -16,7 +16,6 @@ from cpm_core.runs.records import ARRAYS, RECORD, all_records
 from cpm_core.site import seals
 
 RESULTS = "data/results"  # the same in the site as in a checkout, so that one link serves both
-_LISTED_OPEN = 6
 
 
 def built_from(root: Path) -> str:
@@ -35,25 +34,21 @@ def built_from(root: Path) -> str:
     release = f"cpm-core {package.version}"
     if not commit:
         return f"Built from {release}, outside a git checkout."
-    return f"Built from commit {commit}{' with uncommitted changes' * changed} of {release}."
+    return f"Built from commit {commit} of {release}{', with uncommitted changes' * changed}."
 
 
-def record_links(names: Iterable[str], depth: int) -> str:
-    """Links to each record's two files from a page `depth` folders down. A long list is folded."""
-    items = []
-    for name in sorted(names):
-        folder = f"{'../' * depth}{RESULTS}/{quote(name)}"
-        items.append(
-            f'<li><a href="{folder}/{RECORD}">{escape(name.rpartition("/")[2])}</a> '
-            f'(<a href="{folder}/{ARRAYS}">predictions</a>)</li>'
-        )
-    if not items:
-        return ""
-    summary = f"{len(items)} record{'s' * (len(items) > 1)}"
-    return (
-        f'<details class="records"{" open" * (len(items) <= _LISTED_OPEN)}>'
-        f"<summary>{summary}</summary><ul>{''.join(items)}</ul></details>"
+def record_link(name: str, depth: int, text: str, file: str = RECORD) -> str:
+    """A link from a page `depth` folders down to a file of the record in `data/results/name`."""
+    return f'<a href="{"../" * depth}{RESULTS}/{quote(name, safe="/=,")}/{file}">{escape(text)}</a>'
+
+
+def _record_list(names: Collection[str], depth: int) -> str:
+    items = "".join(
+        f"<li>{record_link(name, depth, Path(name).name)} "
+        f"({record_link(name, depth, 'predictions', ARRAYS)})</li>"
+        for name in sorted(names)
     )
+    return f'<ul class="records">{items}</ul>'
 
 
 def add_evidence(source: Path, pages: Iterable[Path]) -> None:
@@ -67,7 +62,7 @@ def add_evidence(source: Path, pages: Iterable[Path]) -> None:
                 "## Evidence\n\nThe recorded numbers on this page are computed from these files, "
                 "and `cpm verify` computes them again.\n\n"
             )
-            links = record_links(names, len(page.parts) - 1)
+            links = _record_list(names, len(page.parts) - 1)
             notebook.cells.append(nbformat.v4.new_markdown_cell(text + links, id="evidence"))
             nbformat.write(notebook, source / page)
 

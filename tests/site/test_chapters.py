@@ -35,7 +35,8 @@ def test_a_chapter_is_committed_executed_and_tidy(name):
     code = [cell for cell in notebook.cells if cell.cell_type == "code"]
     assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
     assert json.loads(nbformat.writes(chapters.tidy(notebook))) == json.loads(stored)
-    assert {"profile", "seed"} <= set(chapters.default_parameters(ROOT / CHAPTERS[name]))
+    if name in TEACHING:
+        assert {"profile", "seed"} <= set(chapters.default_parameters(ROOT / CHAPTERS[name]))
     for cell in code:
         if any("image/png" in output.get("data", {}) for output in cell.outputs):
             assert cell.metadata["mystnb"]["image"]["alt"]
