@@ -15,7 +15,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from cpm_core.cmic import analysis, display, storage
+from cpm_core.cmic import analysis, display, one_row, storage
 from cpm_core.cmic.concepts import Concepts, concept_names, find_clusters, find_rules
 from cpm_core.cmic.evaluation import as_matrix, best_overlaps, cross_validate
 from cpm_core.cmic.interventions import ROWS_EDITED, Experiment, sample_rows, unread_columns
@@ -215,6 +215,29 @@ class CMIC(TransformerMixin, BaseEstimator):
             after = self._concepts.members(read_table(edited, self._kinds))[name]
             results[name] = changed, float(np.mean(after != members[experiment.rows]))
         return pd.DataFrame.from_dict(results, "index", columns=["changed", "flipped"])
+
+    def explain_row(self, X: pd.DataFrame, row: Hashable) -> pd.DataFrame:
+        """What the model says of the row of `X` labelled `row`, when each concept is switched.
+
+        Up to 200 other rows of `X` each lend the cells that switch the concept. `after` is the
+        model's commonest answer to those edits (the median, for a number), and `changed` the share
+        of them that change its answer from `before`. `cells` is the smallest edit that gets
+        `after`, as ``{column: (old, new)}``, and `also` names the other concepts that it switches.
+        """
+        check_is_fitted(self)
+        if self.model is None:
+            raise InputError("Explaining a row asks the model. Pass it to CMIC() or CMIC.load().")
+        frame = _checked_frame(X)
+        places = np.flatnonzero(frame.index.isin([row]) if isinstance(row, Hashable) else [])
+        if len(places) != 1:
+            raise InputError(
+                f"`row` must be the index label of one row of X, and {len(places)} rows have the "
+                "one given. X.index[i] is the label of row i, if no label is repeated."
+            )
+        box, numeric = BlackBox(self.model, frame is not X), not self.classes_
+        return one_row.explain_row(
+            box, self._concepts, self._kinds, frame, places[0], numeric, self._generator()
+        )
 
     def plot_graph(self, ax: Axes | None = None) -> Axes:
         """Draw the graph, with the prediction's direct causes marked."""
