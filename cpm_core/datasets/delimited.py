@@ -21,6 +21,8 @@ Row = tuple[int, list[Any]]  # The line on which it starts, and its cells.
 # In order of preference: a comma may also be a decimal mark, and a space may be anything.
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 _SAMPLE_ROWS, _SAMPLE_CHARACTERS = 200, 1_000_000
+_WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_CODE_PAGES = [*(f"cp{page}" for page in range(1250, 1259)), "cp932", "gb18030", "cp949", "big5"]
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
 
 
@@ -35,39 +37,40 @@ def decode(data: bytes, encoding: str | None) -> tuple[str, str]:
             "as --encoding cp1252."
         ) from error
     start = text[:10_000]
-    if "\x00" in text or len(_CONTROL.findall(start)) > 0.01 * len(start):
+    if len(_CONTROL.findall(start)) > 0.01 * len(start):
         raise InputError(
             "The file is binary, not a table. Save it as CSV, Excel (.xlsx), Parquet or JSON lines."
         )
+    if (place := text.find("\x00")) >= 0:
+        line = text.count("\n", 0, place) + 1
+        raise InputError(f"Line {line} holds a NUL character, as binary files do. Remove it.")
     return text, name
 
 
 def _encoding_of(data: bytes) -> str:
-    if b"\x00" not in data[:1000]:
+    wide = (
+        data.startswith((b"\xff\xfe", b"\xfe\xff")) or data[:1000].count(0) > len(data[:1000]) / 10
+    )
+    if not wide:
         with suppress(UnicodeError):
             data.decode()
             return "utf-8"
         # Only these lines tell one code page from another.
-        lines = (line for line in io.BytesIO(data) if not line.isascii())
-        data = b"".join(islice(lines, 1000))
-    matches = from_bytes(data[:200_000])
-    if (best := matches.best()) is None:
-        return "cp1252" if b"\x00" not in data[:1000] and _is_western(data) else "latin-1"
-    # A few accents suit many code pages equally, and of those Windows' western one is commonest.
-    close = [match for match in matches if match.chaos <= best.chaos + 0.1]
-    western = any("cp1252" in match.could_be_from_charset for match in close)
-    return "cp1252" if western else best.encoding
-
-
-def _is_western(data: bytes) -> bool:
-    return "\ufffd" not in data.decode("cp1252", "replace")
+        data = b"".join(islice((line for line in io.BytesIO(data) if not line.isascii()), 1000))
+        # A few lone accents fit any code page, so a detector picks at random among them.
+        runs = list(map(len, re.findall(rb"[\x80-\xff]+", data[:200_000])))
+        if sum(runs) < 2 * len(runs) and "\ufffd" not in data.decode("cp1252", "replace"):
+            return "cp1252"
+    best = from_bytes(data[:200_000], cp_isolation=_WIDE if wide else _CODE_PAGES).best()
+    return best.encoding if best else "latin-1"  # It decodes anything, and binary then shows.
 
 
 def find_separator(text: str) -> str | None:
     """The mark that splits the most lines into equally many cells; None for a single column."""
     if declared := re.match(r'"?sep=(.)"?\s*?[\r\n]', text):
         return declared[1]
-    scores = {}
+    scores: dict[str, float] = {}
+    heads: dict[str, bool] = {}
     for mark in SEPARATORS:
         widths: list[int] = []
         with suppress(csv.Error):
@@ -77,10 +80,11 @@ def find_separator(text: str) -> str | None:
             regular = count >= max(0.8 * (len(widths) - widths.index(width)), len(widths) / 3)
             headed = widths[0] > 1 and (mark != " " or regular and widths[0] >= width - 1)
             if (regular and count > 1) or headed:
-                scores[mark] = count + 0.5 * (widths[0] == width), headed
-    if len(scores) > 1 and any(headed for mark, (_, headed) in scores.items() if mark != " "):
-        scores.pop(" ", None)
-    return max(scores, key=lambda mark: scores[mark][0], default=None)
+                scores[mark] = count + 0.5 * (widths[0] == width)
+                heads[mark] = widths[0] == width
+    if any(fits for mark, fits in heads.items() if mark != " ") or not heads.get(" "):
+        scores[" "] = scores.get(" ", 0) / _SAMPLE_ROWS  # Only as a last resort.
+    return max(scores, key=scores.__getitem__) if heads else None
 
 
 def split_rows(text: str, separator: str | None) -> Iterator[Row]:

@@ -6,23 +6,25 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
+from statistics import median
 from typing import Any
 
 import pandas as pd
 
 from cpm_core.datasets import limits
 from cpm_core.datasets.delimited import Row
-from cpm_core.datasets.spellings import MISSING
+from cpm_core.datasets.spellings import MISSING, NO_AMOUNT
 from cpm_core.errors import InputError, fold
 
 _ROWS_SEEN, _ROWS_AT_ONCE, _MOST_FOOTNOTES = 200, 20_000, 10
+_BLANK = " \t\r\n\u00a0,;"
 _NUMBER = re.compile(r"[-+−$€£(]*[\d.,]*\d[\d.,]*([eE][-+]?\d+)?[%)]?")
 _TOTAL = re.compile(r"(grand )?totals?:?|sum|summe|gesamt")
 
 
 def table_of(rows: Iterator[Row], text_only: bool) -> tuple[pd.DataFrame, list[str]]:
     """The cells under their names, indexed by line, and notes on what was left out."""
-    filled = (row for row in rows if any(cell != "" and str(cell).strip() for cell in row[1]))
+    filled = (row for row in rows if any(cell != "" and str(cell).strip(_BLANK) for cell in row[1]))
     first = list(islice(filled, _ROWS_SEEN))
     if not first:
         raise InputError("The file is empty. Give one with a header and a row for each case.")
@@ -38,9 +40,12 @@ def table_of(rows: Iterator[Row], text_only: bool) -> tuple[pd.DataFrame, list[s
     if not text_only:  # A sheet's row stops at its last filled cell, and cannot be misaligned.
         header = _fitted(header, max(_last_filled(cells) for _, cells in first[top:]))
 
+    if units := headed and len(below) > 5 and _are_units(below[0], below[1:]):
+        notes.append(f"Line {first[top + 1][0]} looks like units or remarks, and was skipped.")
+
     width, parts, count = len(header), [], 0
     limits.check_shape(0, width)
-    body = chain(first[top + headed :], filled)
+    body = chain(first[top + headed + units :], filled)
     odd: dict[str, list[int]] = {"repeat the header or are comments, and were skipped": []}
     skipped, short = *odd.values(), odd.setdefault("end early; their last cells are missing", [])
     while batch := list(islice(body, _ROWS_AT_ONCE)):
@@ -140,6 +145,17 @@ def _is_data(first: list[Any], rows: list[list[Any]]) -> bool:
     return votes > 0
 
 
+def _are_units(first: list[Any], rows: list[list[Any]]) -> bool:
+    """Whether a row has words, and no number, in the columns that otherwise hold only numbers."""
+    heads = [
+        fold(head)
+        for place, head in enumerate(first)
+        if all(_is_number(row[place]) for row in rows if place < len(row) and row[place] != "")
+    ]
+    words = [head for head in heads if head not in MISSING | NO_AMOUNT]
+    return bool(words) and len(heads) > 1 and not any(map(_is_number, heads))
+
+
 def _footer_length(frame: pd.DataFrame) -> int:
     """How many of the last rows are a lone remark, or a row of totals."""
     length = 0
@@ -148,7 +164,7 @@ def _footer_length(frame: pd.DataFrame) -> int:
         if usual.empty or head in set(map(fold, usual.iloc[:, 0])):
             break
         lone = _filled(cells) == 1 and head and not _is_number(head)
-        full = min(map(_filled, usual.to_numpy().tolist())) > 2
+        full = median(map(_filled, usual.to_numpy().tolist())) > 2
         if not ((lone and full) or (_TOTAL.fullmatch(head) and any(map(_is_number, cells)))):
             break
         length += 1

@@ -57,10 +57,12 @@ class Readings:
 
 def read_numbers(texts: pd.Series) -> Readings:
     """By a decimal "point" and by a decimal "comma". Currency and per cent signs are dropped."""
+    if texts.str.fullmatch(r"-?[0-9]{1,18}").all():
+        return Readings(dict.fromkeys(("point", "comma"), texts.astype(float)))
+    texts = texts.str.normalize("NFKC")  # Wide digits, and spaces that do not break.
     for pattern, replacement in [
         ("[−–]", "-"),
         (rf"^'|\s*{_UNIT}\s*", ""),
-        ("[\u00a0\u202f\u2009]", " "),
         (r"^\((.*)\)$", r"-\1"),
         (r"^([\d.,]+)-$", r"-\1"),
     ]:

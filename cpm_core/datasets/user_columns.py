@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
@@ -42,7 +42,11 @@ class ReadColumn:
 
 
 def read_columns(
-    file: UserFile, names: Sequence[str], decimal: str | None = None, dates: str | None = None
+    file: UserFile,
+    names: Sequence[str],
+    decimal: str | None = None,
+    dates: str | None = None,
+    categorical: Collection[str] = (),
 ) -> dict[str, ReadColumn]:
     """Convert the columns. `decimal` and `dates` settle spellings such as 1.234 and 01/02/2024."""
     asked = {
@@ -50,7 +54,7 @@ def read_columns(
         for kind, given in (("number", decimal), ("date", dates))
         if given is not None
     }
-    found = {name: _amounts(file, name) for name in names}
+    found = {name: None if name in categorical else _amounts(file, name) for name in names}
     columns = {}
     for name, amounts in found.items():
         if amounts is None:
@@ -93,7 +97,8 @@ def _amounts(file: UserFile, name: str) -> _Amounts | None:
             written = file.text(name)[stored.isna()]
         written = written[~written.str.lower().isin(MISSING | NO_AMOUNT)]
         tried = written.iloc[:: len(written) // _CELLS_TRIED + 1]
-        if stored.isna().all() and (tried.empty or read(tried).readable.mean() < 0.5):
+        digits = any(character.isdigit() for character in "".join(tried))
+        if stored.isna().all() and not (digits and read(tried).readable.mean() >= 0.5):
             continue
         texts = written.drop_duplicates()
         readings = read(texts)
