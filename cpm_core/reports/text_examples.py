@@ -1,0 +1,119 @@
+"""A few held-out texts in full: the prediction, the what-ifs, and the words behind it."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cpm_core.proxy.attribution import integrated_gradients
+from cpm_core.proxy.black_box import Trunk, probabilities
+from cpm_core.proxy.fitting import Fit, estimates_for
+from cpm_core.proxy.models import HiddenProxy
+
+EXAMPLES, LEVEL = 4, 0.9
+_MOST_WHAT_IFS, _MOST_SLICES, _READABLE_TOKENS = 8, 3, 60
+_STEPS, _LARGE_GAP = 32, 0.1
+_WORD = re.compile(r"(\s*)([^\W\u3000-\u9fff]+(?:['’]\w+)*|\S)")
+
+
+def examples(
+    fit: Fit,
+    trunk: Trunk,
+    pairs: pd.DataFrame,
+    labels: pd.DataFrame,
+    generator: np.random.Generator,
+) -> list[dict[str, Any]]:
+    """Drawn at random from the bases of `pairs`: short texts first, and each class in turn."""
+    texts = generator.permutation(pairs["text"].unique().tolist()).tolist()
+    table = pd.DataFrame(
+        {
+            "text": texts,
+            "excess": [max(0, len(ids) - _READABLE_TOKENS) for ids in trunk.ids(texts)],
+            "class": probabilities(trunk.logits(texts)).argmax(axis=1),
+        }
+    ).sort_values("excess", kind="stable")
+    turns = table.groupby("class").cumcount().to_numpy()
+    chosen = table["text"].iloc[turns.argsort(kind="stable")[:EXAMPLES]]
+    return [_example(fit, trunk, text, _known(text, pairs, labels)) for text in chosen]
+
+
+def _known(text: str, pairs: pd.DataFrame, labels: pd.DataFrame) -> dict[str, str]:
+    if text in labels.index:
+        return labels.loc[text].dropna().to_dict()
+    return pairs[pairs["text"] == text].set_index("concept")["base_value"].dropna().to_dict()
+
+
+def _example(fit: Fit, trunk: Trunk, text: str, known: dict[str, str]) -> dict[str, Any]:
+    classes, before = trunk.black_box.classes, probabilities(trunk.logits([text]))[0]
+    changes = [(c, value) for c, value in fit.proxy.interventions.listed if known.get(c) != value]
+    questions = pd.DataFrame(changes, columns=["concept", "value"]).assign(text=text)
+    found = estimates_for(fit.proxy, trunk, questions)
+    bounds = fit.calibration.bounds(found.outputs, found.doubts, LEVEL)
+    largest = np.linalg.norm(found.effects, axis=1).argsort()[::-1][:_MOST_WHAT_IFS]
+    concepts = list(dict.fromkeys(changes[n][0] for n in largest))[:_MOST_SLICES]
+    predicted = int(before.argmax())
+    return {
+        "text": text,
+        "labels": known,
+        "prediction": classes[predicted],
+        "probability": before[predicted],
+        "what_ifs": [
+            {
+                "concept": changes[n][0],
+                "value": changes[n][1],
+                "prediction": classes[found.outputs[n].argmax()],
+                "change": found.effects[n, predicted],
+                "bound": bounds[n],
+            }
+            for n in largest
+        ],
+        **_words(fit, trunk, text, predicted, concepts),
+    }
+
+
+def _words(
+    fit: Fit, trunk: Trunk, text: str, predicted: int, concepts: list[str]
+) -> dict[str, Any]:
+    """Integrated gradients of the predicted class's logit, and of CPM_HI's by way of each slice."""
+    black_box, proxy = trunk.black_box, fit.proxy
+    for steps in (_STEPS, 4 * _STEPS):
+        whole = integrated_gradients(black_box, black_box.network, text, [predicted], steps=steps)
+        if converged := abs(whole.gap) <= _LARGE_GAP * np.abs(whole.scores).sum():
+            break
+    by_concept = {}
+    if isinstance(proxy, HiddenProxy):
+        slices = dict(zip(proxy.interventions.values, proxy.slices, strict=True))
+        for name in concepts:
+            route = proxy.site, slices[name]
+            found = integrated_gradients(black_box, proxy.network, text, [predicted], route, _STEPS)
+            by_concept[name] = found.scores
+
+    words, owners = _split_words(text, black_box.tokenizer)
+
+    def by_word(scores: np.ndarray) -> list[float]:
+        return np.bincount(owners[owners >= 0], scores[owners >= 0], len(words)).tolist()
+
+    return {
+        "words": words,
+        "attribution": by_word(whole.scores),
+        "attribution_total": whole.total,
+        "attribution_gap": whole.gap,
+        "converged": bool(converged),
+        "concept_attributions": {name: by_word(scores) for name, scores in by_concept.items()},
+    }
+
+
+def _split_words(text: str, tokenizer: Any) -> tuple[list[str], np.ndarray]:
+    """The text's own words, and the word that each token is part of, or -1.
+
+    As in a tokenizer's pieces, "##" marks a word that follows the last with no space.
+    """
+    if not tokenizer.is_fast:  # It cannot say where its tokens come from.
+        tokens = tokenizer.convert_ids_to_tokens(tokenizer(text)["input_ids"])
+        return tokens, np.arange(len(tokens))
+    starts, ends = np.transpose(tokenizer(text, return_offsets_mapping=True)["offset_mapping"])
+    found = list(_WORD.finditer(f" {text}"))
+    owners = np.searchsorted([word.start() for word in found], ends, "right") - 1
+    words = [word[2] if word[1] else f"##{word[2]}" for word in found]
+    return words, np.where(ends > starts, owners, -1)
