@@ -158,7 +158,7 @@ def _laptop(shape: Shape, method: str, profile: str) -> Settings:
 
 def _plus(shape: Shape, profile: str) -> PlusSettings:
     lstm = shape.family == "attention-lstm"
-    rate, epochs = (1e-3, 8) if lstm else (1e-4, 3) if shape.width >= 768 else (1.5e-4, 5)
+    rate, epochs = (1e-3, 8) if lstm else (1.5e-4, 3) if shape.width >= 768 else (2e-4, 5)
     return PlusSettings(
         {"quick": 1, "book": epochs, "paper": 2 * epochs}[profile],
         rate,
