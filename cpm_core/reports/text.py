@@ -183,7 +183,7 @@ def _summary(
     generator: np.random.Generator,
 ) -> dict[str, Any]:
     sampled, classes = study.edits is None, trunk.black_box.classes
-    test, estimate = pairs[pairs["part"] == TEST], partial(estimate_effects, fit.proxy, trunk)
+    test, estimate = pairs[pairs["part"] == TEST], partial(_expected_effects, fit, trunk)
     observed = true_effects(trunk, pairs)
     effects = average_effects(pairs, observed, estimate, classes, sampled, generator)
     predicted = probabilities(trunk.logits(study.texts)).argmax(axis=1)
@@ -209,6 +209,18 @@ def _summary(
         "notes": list(study.notes),
     }
     return summary | text_findings.in_words(summary)
+
+
+def _expected_effects(fit: Fit, trunk: Trunk, questions: pd.DataFrame) -> np.ndarray:
+    """The effects by the proxy's own odds, which are what an average needs.
+
+    For a single text `plus` backs the likeliest outcome, and the mean of such bets is biased.
+    """
+    bases, texts = pd.factorize(questions["text"])
+    asked = fit.proxy.interventions.numbers(questions)
+    before = probabilities(trunk.logits(list(texts)))[bases]
+    _, answers = fit.proxy.answer(trunk, list(texts), bases, asked)
+    return fit.proxy.decide(before, answers)[1] - before
 
 
 def _public(model: str) -> str:

@@ -49,10 +49,14 @@ def _example(fit: Fit, trunk: Trunk, text: str, known: dict[str, str]) -> dict[s
     changes = [(c, value) for c, value in fit.proxy.interventions.listed if known.get(c) != value]
     questions = pd.DataFrame(changes, columns=["concept", "value"]).assign(text=text)
     found = estimates_for(fit.proxy, trunk, questions)
-    bounds = fit.calibration.bounds(found.outputs, found.doubts, LEVEL)
+    # Errors add up to zero over the classes, so one class can have only part of their length.
+    reach = (
+        fit.calibration.bounds(found.outputs, found.doubts, LEVEL) * (1 - 1 / len(classes)) ** 0.5
+    )
     largest = np.linalg.norm(found.effects, axis=1).argsort()[::-1][:_MOST_WHAT_IFS]
     concepts = list(dict.fromkeys(changes[n][0] for n in largest))[:_MOST_SLICES]
     predicted = int(before.argmax())
+    ends = (found.outputs[:, [predicted]] + np.outer(reach, [-1, 1])).clip(0, 1) - before[predicted]
     return {
         "text": text,
         "labels": known,
@@ -64,7 +68,8 @@ def _example(fit: Fit, trunk: Trunk, text: str, known: dict[str, str]) -> dict[s
                 "value": changes[n][1],
                 "prediction": classes[found.outputs[n].argmax()],
                 "change": found.effects[n, predicted],
-                "bound": bounds[n],
+                "low": ends[n, 0],
+                "high": ends[n, 1],
             }
             for n in largest
         ],

@@ -12,7 +12,7 @@ _LEAST_EFFECT, _FEW_GROUPS = 0.02, 30
 
 
 def title(summary: Summary) -> str:
-    return f"What moves {summary['model']} on {summary['file']}"
+    return f"What moves {summary['model'].split('/')[-1]} on {summary['file']}"
 
 
 def change(row: Any) -> str:
@@ -32,7 +32,8 @@ def main_effects(summary: Summary) -> pd.DataFrame:
 
 def in_words(summary: Summary) -> dict[str, list[str]]:
     effects = main_effects(summary)
-    leading = effects.sort_values("texts", key=lambda texts: texts < FEW_TEXTS, kind="stable")
+    at_least = np.maximum(effects["pairs_low"], -effects["pairs_high"])
+    leading = effects.assign(at_least=at_least).sort_values("at_least", ascending=False)
     findings = [_finding(rows) for _, rows in leading.groupby("concept", sort=False)]
     return {
         "findings": [*findings, _check(summary)],
@@ -42,8 +43,8 @@ def in_words(summary: Summary) -> dict[str, list[str]]:
 
 
 def _finding(rows: pd.DataFrame) -> str:
-    """A concept's largest effect that the proxy and the pairs both bear out."""
-    in_pairs = (rows["pairs_low"] > _LEAST_EFFECT) | (rows["pairs_high"] < -_LEAST_EFFECT)
+    """A concept's firmest effect that the proxy and the pairs both bear out."""
+    in_pairs = rows["at_least"] > _LEAST_EFFECT
     borne_out = in_pairs & (rows["effect"] * np.sign(rows["in_pairs"]) > _LEAST_EFFECT)
     borne_out &= ~rows["flag"].str.contains(DISAGREE)
     row = next(some for some in (rows[borne_out], rows[in_pairs], rows) if len(some)).iloc[0]

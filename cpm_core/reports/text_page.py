@@ -19,8 +19,8 @@ _METHODS = {"hi": "CPM_HI", "in": "CPM_IN", "plus": "plus"}
 def findings(summary: Summary) -> None:
     blocks.heading(title(summary), 1)
     blocks.paragraph(
-        "What would this model have said if a concept had been different? A proxy was trained on "
-        f"{summary['texts']:,} texts to estimate that.",
+        "What would this model have said if a concept had been different? A proxy estimates that, "
+        f"from {summary['texts']:,} texts.",
         "lead",
     )
     blocks.bullets(summary["findings"])
@@ -57,7 +57,8 @@ def effects(summary: Summary) -> None:
 
 
 def _interval(middle: float, low: float | None, high: float | None) -> str:
-    return f"{middle:+z.2f}" + ("" if pd.isna(low) else f" [{low:+z.2f}, {high:+z.2f}]")
+    ends = "" if pd.isna(low) else f" [{low:+z.2f}, {high:+z.2f}]"
+    return f"{middle:+z.2f}{ends}".replace(" ", "\N{NO-BREAK SPACE}").replace("-", "−")
 
 
 def _draw(rows: pd.DataFrame, total: int, classes: list[str]) -> None:
@@ -86,8 +87,8 @@ def examples(summary: Summary) -> None:
     edits = "another text with the new label" if summary["pairs"] == "sampled" else "an edit"
     blocks.paragraph(
         "These held-out texts were drawn at random, short ones first. Blue words speak for the "
-        "model's answer and orange ones against it, by integrated gradients. Each ± is a bound "
-        f"that the model's answer to {edits} should stay within nine times in ten, on average."
+        "model's answer and orange ones against it, by integrated gradients. Over many texts, the "
+        f"brackets should hold the model's answer to {edits} at least nine times in ten."
     )
     for number, example in enumerate(summary["examples"], 1):
         _example(number, example)
@@ -110,7 +111,7 @@ def _example(number: int, example: dict[str, Any]) -> None:
         "aside",
     )
     rows = [
-        (w["concept"], w["value"], w["prediction"], f"{w['change']:+z.2f} ± {w['bound']:.2f}")
+        (w["concept"], w["value"], w["prediction"], _interval(w["change"], w["low"], w["high"]))
         for w in example["what_ifs"]
     ]
     columns = ["If", "were", "it would say", f"Change in P({shorten(said, 40)})"]
@@ -163,7 +164,7 @@ def reading(summary: Summary) -> None:
         [
             f"{summary['file']} has {summary['rows']:,} rows.",
             *summary["notes"],
-            f"The model's answers: {_counted(predicted)}.",
+            f"The answers of {summary['model']}: {_counted(predicted)}.",
             f"The proxy took {summary['steps']:,} steps on {summary['training_pairs']:,} pairs "
             f"{source}, with seed {summary['seed']}. Ask it about any text with: "
             'cpm whatif proxy "TEXT"',

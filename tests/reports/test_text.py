@@ -73,6 +73,7 @@ def test_the_report_finds_the_one_concept_that_the_model_reads(explain, elsewher
         assert " ".join(example["words"]).replace(" ##", "") == example["text"]
         total = example["attribution_total"] + example["attribution_gap"]
         assert sum(example["attribution"]) == pytest.approx(total, abs=1e-3)
+        assert all(one["low"] <= one["change"] + 1e-3 for one in example["what_ifs"])
     page = (elsewhere / "out/report.html").read_text(encoding="utf-8")
     assert "checked only on approximate pairs" in page and "model-labelled" not in page
     assert str(elsewhere.parent) not in page + json.dumps(summary)
