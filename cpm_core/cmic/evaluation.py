@@ -54,6 +54,7 @@ def cross_validate(
         for target in targets.T.astype(float):
             if np.ptp(target[test]) > 0:
                 weights = fit_additive(list(concepts[train].T), target[train], numeric).weights
-                guess = (weights[0] + concepts[test] @ weights[1:]).round(9)
+                guess = weights[0] + concepts[test] @ weights[1:]
+                guess = guess if numeric else guess.round(9)  # So that equal scores tie.
                 scores.append((r2_score if numeric else roc_auc_score)(target[test], guess))
     return float(np.mean(scores)) if scores else np.nan, found

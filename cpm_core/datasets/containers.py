@@ -9,6 +9,7 @@ import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from typing import Any
 
 import pandas as pd
@@ -65,21 +66,29 @@ def workbook_rows(data: bytes, sheet: str | None) -> tuple[Iterator[Row], str]:
 
     with _reading("an Excel workbook"), warnings.catch_warnings(action="ignore"):
         book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-        if sheet is None:
-            visible = [one for one in book.worksheets if one.sheet_state == "visible"]
-            chosen = max(visible, key=lambda one: one.max_row or 0)
-        else:
+        for one in book.worksheets:
+            one.reset_dimensions()  # Some programs record a wrong size, which would cut rows off.
+        if sheet is not None:
             chosen = book[choose(sheet, [one.title for one in book.worksheets], "sheet")]
-        chosen.reset_dimensions()  # Some programs record a wrong size, which would cut rows off.
+        else:
+            visible = [one for one in book.worksheets if one.sheet_state == "visible"]
+            chosen = max(visible, key=_length) if len(visible) > 1 else visible[0]
 
     def rows() -> Iterator[Row]:
+        size = 0
         with _reading("an Excel workbook"), warnings.catch_warnings(action="ignore"):
-            cells = chosen.iter_rows(values_only=True)
-            for line, row in zip(range(1, _LAST_SHEET_ROW + 1), cells, strict=False):
-                yield line, ["" if cell is None else cell for cell in row]
+            for line, row in enumerate(islice(chosen.values, _LAST_SHEET_ROW), 1):
+                cells = ["" if cell is None else cell for cell in row[: limits.MAX_COLUMNS + 1]]
+                # A workbook stores a repeated text once, so its unpacked size says too little.
+                limits.check_bytes(size := size + sum(len(c) for c in cells if isinstance(c, str)))
+                yield line, cells
 
     others = f" of {len(book.worksheets)} (--sheet picks another)" * (len(book.worksheets) > 1)
     return rows(), f"an Excel workbook, sheet {chosen.title!r}{others}"
+
+
+def _length(sheet: Any) -> int:
+    return sum(any(row) for row in islice(sheet.values, _ROWS_AT_ONCE))
 
 
 def parquet_frame(data: bytes) -> pd.DataFrame:

@@ -153,7 +153,8 @@ def _are_units(first: list[Any], rows: list[list[Any]]) -> bool:
         if all(_is_number(row[place]) for row in rows if place < len(row) and row[place] != "")
     ]
     words = [head for head in heads if head not in MISSING | NO_AMOUNT]
-    return bool(words) and len(heads) > 1 and not any(map(_is_number, heads))
+    dashes = not "".join(map(str, first)).strip("- ")
+    return bool(words or dashes) and len(heads) > 1 and not any(map(_is_number, heads))
 
 
 def _footer_length(frame: pd.DataFrame) -> int:

@@ -21,8 +21,8 @@ def check_bytes(size: int) -> None:
 def check_shape(rows: int, columns: int) -> None:
     if columns > MAX_COLUMNS:
         raise InputError(
-            f"The table has {columns:,} columns, and the limit is {MAX_COLUMNS}. "
-            "Save it with only the columns that the model reads."
+            f"The table has too many columns: the limit is {MAX_COLUMNS}. "
+            "Save it with only those that the model reads."
         )
     if rows > MAX_ROWS or rows * columns > MAX_CELLS:
         raise InputError(

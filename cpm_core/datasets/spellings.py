@@ -57,8 +57,11 @@ class Readings:
 
 def read_numbers(texts: pd.Series) -> Readings:
     """By a decimal "point" and by a decimal "comma". Currency and per cent signs are dropped."""
-    if texts.str.fullmatch(r"-?[0-9]{1,18}").all():
-        return Readings(dict.fromkeys(("point", "comma"), texts.astype(float)))
+    if texts.str.fullmatch(r"-?[0-9]{1,18}(\.[0-9]+)?").all():  # As a program wrote them: quick.
+        point = texts.astype("float64[pyarrow]").astype(float)
+        grouped = texts.str.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}")
+        whole = point.mask(texts.str.contains(".", regex=False))
+        return Readings({"point": point, "comma": whole.mask(grouped, (1000 * point).round())})
     texts = texts.str.normalize("NFKC")  # Wide digits, and spaces that do not break.
     for pattern, replacement in [
         ("[−–]", "-"),

@@ -17,6 +17,9 @@ from cpm_core.datasets.headers import distinct_names, table_of
 from cpm_core.datasets.spellings import MISSING
 from cpm_core.errors import InputError, choose, fold
 
+_MOST_OTHER_LINES = 1000
+_JSON = re.compile(r'\s*((```|//|#).*\n)?(\[\s*)?\{\s*("[^"\n]*"\s*:|\})')
+
 
 @dataclass(frozen=True)
 class UserFile:
@@ -74,7 +77,7 @@ def read_file(path: Path, sheet: str | None = None, encoding: str | None = None)
         cells.index += 1
     else:
         text, encoding = delimited.decode(data, encoding)
-        if re.match(r'\s*(\[\s*)?\{\s*("[^"\n]*"\s*:|\})', text):
+        if _JSON.match(text):
             cells, form = containers.json_frame(text), "JSON"
         else:
             separator = delimited.find_separator(text)
@@ -87,6 +90,9 @@ def read_file(path: Path, sheet: str | None = None, encoding: str | None = None)
 
 def _delimited_table(text: str, separator: str | None) -> tuple[pd.DataFrame, list[str]]:
     text = re.sub(r'\A"?sep=."?[ \t]*(?=[\r\n])', "", text)
+    if text.count("\n") > limits.MAX_ROWS and '"' not in text:  # Then a line is a row.
+        filled = sum(1 for _ in re.finditer(r"\w.*", text))
+        limits.check_shape(filled - _MOST_OTHER_LINES, 1)
     try:
         return table_of(delimited.split_rows(text, separator), text_only=True)
     except delimited.BadQuotes:
@@ -102,6 +108,8 @@ def _tidied(cells: pd.DataFrame, notes: list[str], separator: str | None) -> Use
     file = UserFile(cells.set_axis(distinct_names(given), axis=1), notes)
     used, columns = np.zeros(len(cells), dtype=bool), []
     for name, heading in zip(file.cells, given, strict=True):
+        if file.cells[name].dtype == object:  # One type of cell is far quicker than a mixture.
+            file.cells[name] = file.cells[name].mask(file.cells[name] == "").infer_objects()
         if file.cells[name].dtype.kind == "O":
             lengths = file.text(name).str.len()
         else:

@@ -22,6 +22,7 @@ from cpm_core.reports.table_request import Request
 from cpm_core.reports.table_subject import Subject, subject_of
 
 _USUAL_CONCEPTS, _MOST_CONCEPTS = 12, 40
+_CELLS_SEARCHED, _ROWS_SEARCHED = 500_000, (3000, 20_000)
 
 
 def explain_table(
@@ -60,6 +61,7 @@ def analyse(
             output="number" if subject.numeric else "classes",
             max_concepts=request.max_concepts
             or int(np.clip(2 * classes, _USUAL_CONCEPTS, _MOST_CONCEPTS)),
+            max_rows=int(np.clip(_CELLS_SEARCHED // subject.X.shape[1], *_ROWS_SEARCHED)),
             random_state=request.seed,
         ).fit(subject.X, subject.predictions if subject.model is None else None)
         members = cmic.transform(subject.X).astype(bool)

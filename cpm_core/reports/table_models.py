@@ -103,7 +103,7 @@ def known_categories(step: Any, names: Sequence[str] = ()) -> Iterator[tuple[str
         yield from zip(names, map(list, categories), strict=True)
     if isinstance(step, ColumnTransformer):
         by_name = pd.Series(names, names)
-        for _, part, chosen in step.transformers_:
+        for _, part, chosen in getattr(step, "transformers_", ()):  # A search keeps unfitted ones.
             named = all(isinstance(one, str) for one in np.ravel(chosen).tolist())
             if not isinstance(chosen, slice):
                 picked = (by_name.loc if named else by_name.iloc)[np.ravel(chosen)]
@@ -161,9 +161,11 @@ def _boosting(X: pd.DataFrame, y: pd.Series, numeric: bool, seed: int, **extra: 
     )
     # Left to itself, boosting learns a small table's labels by heart, and noise has no concepts.
     enough = len(y) >= _ROWS_TO_STOP_EARLY
+    haste = 1 if numeric else np.clip(y.nunique() / 3, 1, 3)  # Each class has trees of its own.
     booster = (HistGradientBoostingRegressor if numeric else HistGradientBoostingClassifier)(
         categorical_features=np.arange(len(filled)) < len(categories),
-        max_iter=100 if enough else 50,
+        max_iter=round((100 if enough else 50) / haste),
+        learning_rate=0.1 * haste,
         max_depth=6 if len(y) >= 10 * _ROWS_TO_STOP_EARLY else 3,
         min_samples_leaf=int(np.clip(len(y) // 20, 2, 20)),
         l2_regularization=1.0,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import textwrap
+from copy import copy
 from html import escape
 from typing import Any
 
@@ -68,7 +69,8 @@ def effects(summary: Summary) -> None:
             "Caution": row["flag"],
         }
 
-    listed = rows[:_MOST_LISTED]
+    order = list(dict.fromkeys(row["concept"] for row in rows))
+    listed = sorted(rows[:_MOST_LISTED], key=lambda row: order.index(row["concept"]))
     rest = f" The other {len(rows) - len(listed)} are in effects.csv." * (len(rows) > len(listed))
     blocks.table(_filled([line(row) for row in listed]), f"Each figure is the {unit}.{rest}")
     raised = ", ".join(row["flag"] for row in listed)
@@ -81,9 +83,9 @@ def graph(summary: Summary) -> None:
     alt = f"The graph of concepts. Those with an arrow to the prediction: {direct}."
     caption = "Blue concepts point straight to the prediction. The table above gives their rules."
     with blocks.figure(caption, alt, (5, 4.2)) as figure:
-        labels = [text for text in plot_graph(learned, figure.subplots()).texts if text.get_text()]
-        for label in labels:  # A dense graph's arrows would cross them out.
-            label.set_zorder(10)
+        ax = plot_graph(learned, figure.subplots())
+        # The middle label once more, above the arrows of a dense graph, which would cross it out.
+        ax.add_artist(copy(ax.texts[0])).set_zorder(10)
 
 
 def examples(summary: Summary) -> None:

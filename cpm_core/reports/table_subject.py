@@ -141,7 +141,10 @@ def _saved_model(file: UserFile, request: Request, model: Any) -> Subject:
         try:
             homes = {str(name): _home(file, str(name)) for name in names}
         except InputError as error:
-            raise InputError(f"The model reads a column that the file lacks. {error}") from error
+            raise InputError(
+                f"The model reads a column that the file lacks. {error} If the column was made "
+                "from these, as by get_dummies, save that step and the model as one pipeline."
+            ) from error
         spare = tuple(name for name in file.cells if name not in homes.values())
         columns = _read(file, replace(request, ignore=request.ignore + spare), homes.values())
         notes = []

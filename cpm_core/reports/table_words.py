@@ -58,7 +58,8 @@ def subject(summary: Summary) -> str:
     rows = f"{summary['rows_explained']:,} rows of {summary['file']['name']}"
     opening = {
         "prediction": f"This report explains a model's outputs, in the column “{model['name']}”, "
-        f"for {rows}. The model itself was not at hand.",
+        f"for {rows}. The model itself was not at hand, so the findings say which rows get which "
+        "answer, and cannot prove why.",
         "target": f"No model was supplied, so one was fitted to predict “{model['name']}”, by "
         f"histogram gradient boosting. That is the model explained here, on {rows}.",
         "model": f"This report explains the saved model ({model.get('type')}) on {rows}.",

@@ -13,6 +13,7 @@ from sklearn import datasets
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
@@ -112,6 +113,11 @@ def test_classes_or_a_number(clients, saved, values, output, numeric):
     assert subject(path, prediction="answer", output=output).numeric == numeric
 
 
+def test_completeness_does_not_depend_on_the_unit(clients, saved):
+    clients["answer"] = 1e-12 * (clients["age"] // 15)
+    assert summary_of(saved(clients), prediction="answer")["completeness"] > 0.99
+
+
 def test_a_class_too_rare_to_be_predicted_is_given_weight(clients, saved):
     rare = np.random.default_rng(1).random(300) < 0.1 * (clients["age"] > 40)
     fitted = subject(saved(clients.assign(answer=rare)), target="answer")
@@ -136,7 +142,7 @@ def test_a_model_gets_categories_as_it_learned_them(clients, saved, tmp_path):
     encoder = make_column_transformer(
         (OneHotEncoder(handle_unknown="ignore"), ["home"]), remainder="passthrough"
     )
-    model = make_pipeline(encoder, DecisionTreeClassifier())
+    model = GridSearchCV(make_pipeline(encoder, DecisionTreeClassifier()), {}, cv=2)
     model.fit(clients[["insured", "home"]], clients["answer"])
     loaded = subject(saved(clients), **pickled(model, tmp_path))
     assert loaded.predictions.tolist() == clients["answer"].tolist()
