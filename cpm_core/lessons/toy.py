@@ -11,6 +11,7 @@ from transformers import BertConfig, BertForSequenceClassification, PreTrainedTo
 from cpm_core.datasets.corpus import Corpus
 from cpm_core.metrics import icace_error, no_effect_error
 from cpm_core.proxy.black_box import BlackBox, Trunk, fine_tune
+from cpm_core.proxy.estimator import CausalProxy
 from cpm_core.proxy.fitting import estimate_effects, fit_proxy, true_effects
 from cpm_core.proxy.settings import Schedule, proxy_settings
 from cpm_core.proxy.training import seeded
@@ -62,6 +63,21 @@ def toy_black_box(corpus: Corpus, seed: int = 0) -> BlackBox:
     schedule = Schedule(epochs=2, learning_rate=3e-3, batch_size=32, dropout=0.0)
     fine_tune(Trunk(black_box, 0), list(texts["text"]), list(texts["label"]), schedule, seed)
     return black_box
+
+
+def toy_proxy(
+    black_box: BlackBox, corpus: Corpus, method: str, seed: int = 0, **changes: Any
+) -> CausalProxy:
+    """A proxy for the toy black box, trained on the corpus's true pairs."""
+    proxy = CausalProxy(black_box, method, seed, profile="quick", settings=TOY_SETTINGS | changes)
+    return proxy.fit(*corpus.training_set("human"), corpus.pairs("dev"))
+
+
+def effects_on(proxy: CausalProxy, pairs: pd.DataFrame) -> np.ndarray:
+    """The proxy's estimate for each pair, from its text alone."""
+    return estimate_effects(
+        proxy._proxy, Trunk(proxy._black_box, proxy._proxy.settings.frozen), pairs
+    )
 
 
 def toy_errors(

@@ -16,7 +16,14 @@ REPEATED, MORE_SEEDS = ("bert", "minilm"), (1, 2)
 # What CPM_HI's recipe for a laptop leaves out, put back one thing at a time.
 DEPARTURES = ("frozen=0", "dropout=0.1")
 ABLATIONS = ("no_probe", "no_interchange", "random_init", "no_training")
-PLUS_ABLATIONS = ()
+PLUS_ABLATIONS = {
+    "No training of the bet": "bet_weight=0",
+    "No direction head": "direction_weight=0,turn_below=0",
+    "No probe": "probe_weight=0",
+    "No null questions": "null_weight=0",
+    "Eight epochs": "epochs=8",
+    "As many pairs again, by moving edits": "transplants=1",
+}
 
 _SITES = {"minilm": (1, 2, 3, 4, 5, 6), "lstm": (), "bert": (2, 4, 6, 8, 9, 10, 11, 12)}
 _WIDTHS = {"minilm": (1, 16, 64, 96), "lstm": (1, 16, 64, 75)}
@@ -48,7 +55,9 @@ def sweep_points(backbone: str, profile: str) -> list[str]:
 
 
 def _plus() -> Runs:
-    ablations = ((name, "plus", "human", change) for name in REPEATED for change in PLUS_ABLATIONS)
+    ablations = (
+        (name, "plus", "human", change) for name in REPEATED for change in PLUS_ABLATIONS.values()
+    )
     return chain(_main(["plus", "matching", *PAPER_METHODS]), ablations)
 
 

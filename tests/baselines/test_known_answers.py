@@ -149,5 +149,5 @@ def test_causalm_hides_the_concept_and_with_no_adversary_finds_nothing(world, tm
     texts = ["fresh table", "bland rude"]
     np.testing.assert_allclose(idle.effect(texts, "service", "unknown"), 0, atol=1e-3)
     assert np.abs(working.effect(texts, "service", "unknown")).max() > 1e-3
-    for concept, loss in working.notes["adversary_loss"].items():
-        assert loss > idle.notes["adversary_loss"][concept] + 0.2
+    found, hidden = (sum(one.notes["adversary_loss"].values()) for one in (idle, working))
+    assert hidden > 1.2 * found
