@@ -43,6 +43,7 @@ def text(
     ] = None,
     method: Annotated[str, Option(help="The proxy: plus, hi or in.")] = TextRequest.method,
     steps: Annotated[int, Option(help="Training steps.")] = TextRequest.steps,
+    examples: Annotated[int, Option(help="Texts to quote and explain.")] = TextRequest.examples,
     max_texts: Annotated[
         int | None,
         Option(
@@ -68,6 +69,7 @@ def text(
         labeller=labeller,
         method=method,
         steps=steps,
+        examples=examples,
         max_texts=max_texts,
         skip_long=skip_long,
         sheet=sheet,

@@ -188,7 +188,7 @@ def _summary(
     effects = average_effects(pairs, observed, estimate, classes, sampled, generator)
     predicted = probabilities(trunk.logits(study.texts)).argmax(axis=1)
     summary = {
-        "kind": "text",
+        "command": "text",
         "file": study.name,
         "model": _public(request.model),
         "rows": study.rows,
@@ -205,7 +205,7 @@ def _summary(
         "seed": request.seed,
         "held_out": _held_out(fit, trunk, test),
         "effects": effects.round(4).to_dict("records"),
-        "examples": examples(fit, trunk, test, study.labels, generator),
+        "examples": examples(fit, trunk, test, study.labels, request.examples, generator),
         "notes": list(study.notes),
     }
     return summary | text_findings.in_words(summary)

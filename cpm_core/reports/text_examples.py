@@ -11,7 +11,7 @@ from cpm_core.proxy.black_box import Trunk, probabilities
 from cpm_core.proxy.fitting import Fit, estimates_for
 from cpm_core.proxy.models import HiddenProxy
 
-EXAMPLES, LEVEL = 4, 0.9
+LEVEL = 0.9
 _MOST_WHAT_IFS, _MOST_SLICES, _READABLE_TOKENS = 8, 3, 60
 _STEPS, _LARGE_GAP = 32, 0.1
 _WORD = re.compile(r"(\s*)([^\W\u3000-\u9fff]+(?:['’]\w+)*|\S)")
@@ -22,6 +22,7 @@ def examples(
     trunk: Trunk,
     pairs: pd.DataFrame,
     labels: pd.DataFrame,
+    count: int,
     generator: np.random.Generator,
 ) -> list[dict[str, Any]]:
     """Drawn at random from the bases of `pairs`: short texts first, and each class in turn."""
@@ -34,7 +35,7 @@ def examples(
         }
     ).sort_values("excess", kind="stable")
     turns = table.groupby("class").cumcount().to_numpy()
-    chosen = table["text"].iloc[turns.argsort(kind="stable")[:EXAMPLES]]
+    chosen = table["text"].iloc[turns.argsort(kind="stable")[:count]]
     return [_example(fit, trunk, text, _known(text, pairs, labels)) for text in chosen]
 
 

@@ -83,6 +83,8 @@ def _draw(rows: pd.DataFrame, total: int, classes: list[str]) -> None:
 
 
 def examples(summary: Summary) -> None:
+    if not summary["examples"]:
+        return
     blocks.heading("What-ifs, and the words behind them")
     edits = "another text with the new label" if summary["pairs"] == "sampled" else "an edit"
     blocks.paragraph(

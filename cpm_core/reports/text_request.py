@@ -8,7 +8,12 @@ LABELLER = "MoritzLaurer/deberta-v3-xsmall-zeroshot-v1.1-all-33"
 MAX_TEXTS, MAX_TEXTS_TO_LABEL = 5000, 1000
 MIN_TEXTS, MIN_EDITS = 40, 30
 MAX_CONCEPTS = MAX_VALUES = 20
-_RANGES = {"steps": (1, 100_000), "max_texts": (MIN_TEXTS, 50_000), "seed": (0, 2**32 - 1)}
+_RANGES = {
+    "steps": (1, 100_000),
+    "examples": (0, 20),
+    "max_texts": (MIN_TEXTS, 50_000),
+    "seed": (0, 2**32 - 1),
+}
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,7 @@ class TextRequest:
     labeller: str | None = None
     method: str = "plus"
     steps: int = 300
+    examples: int = 4
     max_texts: int | None = None
     skip_long: bool = False
     sheet: str | None = None

@@ -164,8 +164,9 @@ def test_a_text_past_the_token_limit_is_refused_or_left_out(explain):
     table.loc[5, "text"] = "soup " * 200
     with pytest.raises(InputError, match="limit of 130 tokens.*line 7.*--skip-long"):
         explain(table, "--concepts=food")
-    summary = explain(table, "--concepts=food", "--skip-long", "--steps=1")
+    summary = explain(table, "--concepts=food", "--skip-long", "--steps=1", "--examples=0")
     assert (summary["rows"], summary["texts"]) == (80, 79)
+    assert not any(one in json.dumps(summary) for one in table["text"])
 
 
 def test_a_model_with_nothing_to_explain_or_to_label_with_is_refused(explain, food_critic):
