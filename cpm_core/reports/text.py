@@ -188,7 +188,7 @@ def _summary(
     effects = average_effects(pairs, observed, estimate, classes, sampled, generator)
     predicted = probabilities(trunk.logits(study.texts)).argmax(axis=1)
     summary = {
-        "command": "text",
+        "command": "explain text",
         "file": study.name,
         "model": _public(request.model),
         "rows": study.rows,
