@@ -174,6 +174,9 @@ def _tokenizer(source: str) -> Any:
 def _load(kind: Any, source: str | Path, **options: Any) -> Any:
     """From this machine if it is all here, so that a slow or absent network costs nothing."""
     options["trust_remote_code"] = False
+    if kind not in (AutoConfig, AutoTokenizer):
+        # On a GPU the default fetches compiled code from the hub, and fails with no network.
+        options["use_kernels"] = False
     with _quiet():
         try:
             try:
