@@ -13,6 +13,13 @@ parts:
       - file: book/text/cpm_in
       - file: book/text/cpm_hi
       - file: book/text/laptop
+  - caption: "Text: the paper's results"
+    chapters:
+      - file: book/results/benchmark
+      - file: book/results/self-explanation
+      - file: book/results/ablations
+      - file: book/results/attribution
+      - file: book/results/debiasing
   - caption: "Tables: CMIC"
     chapters:
       - file: book/cmic/concepts-graphs-effects
@@ -20,9 +27,32 @@ parts:
       - file: book/cmic/bank-and-divorce
       - file: book/cmic/when-the-explanation-is-wrong
       - file: book/cmic/rules-on-real-tables
+  - caption: Beyond the papers
+    chapters:
+      - file: book/beyond/plus
+      - file: book/beyond/bounds
+      - file: book/beyond/two-papers
+      - file: book/beyond/one-row
+  - caption: Your own model
+    chapters:
+      - file: book/own/table
+      - file: book/own/text
+  - caption: For auditors
+    chapters:
+      - file: book/audit/ledger
+      - file: book/audit/errata
+      - file: book/audit/cards
+  - caption: For instructors
+    chapters:
+      - file: book/teaching/plans
+      - file: book/teaching/running
   - caption: Reference
     chapters:
+      - file: book/teaching/glossary
       - file: book/reference/commands
+      - file: book/reference/explain-table
+      - file: book/reference/explain-text
+      - file: book/reference/files
       - file: book/reference/proxy
       - file: book/reference/cmic
       - file: book/reference/records

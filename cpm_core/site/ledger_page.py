@@ -17,7 +17,7 @@ def show(paper: str, entries: Sequence[Entry]) -> None:
     """A table of verdicts, each row leading to its entry's comparisons below."""
     rows = [
         f'<tr><th scope="row"><a href="#{_anchor(paper, entry)}">{entry.item}</a></th>'
-        f"<td>{escape(entry.title)}</td><td>{_verdict(entry.verdict)}{_count(entry)}</td></tr>"
+        f"<td>{escape(entry.title)}</td><td>{_overall(entry)}</td></tr>"
         for entry in entries
     ]
     parts = [_table(["Item", "About", "Verdict"], rows), *(_entry(paper, e) for e in entries)]
@@ -34,17 +34,19 @@ def _anchor(paper: str, entry: Entry) -> str:
     return f"{paper} {entry.item}".lower().replace(" ", "-")
 
 
-def _verdict(verdict: str) -> str:
+def _verdict(verdict: str, caveat: str = "") -> str:
     mark = f'<span aria-hidden="true">{_MARKS[verdict]}</span> ' if verdict in _MARKS else ""
-    return verdict and f'<span class="verdict {verdict.replace(" ", "-")}">{mark}{verdict}</span>'
+    style = verdict.replace(" ", "-")
+    return verdict and f'<span class="verdict {style}">{mark}{verdict}{caveat}</span>'
 
 
-def _count(entry: Entry) -> str:
+def _overall(entry: Entry) -> str:
     tally = entry.tally
     run = tally[REPRODUCED] + tally[DIFFERS]
     counts = [f"{tally[REPRODUCED]} of {run} agree"] * (run > 1)
     counts += [f"{tally[NOT_RUN]} not run"] * bool(run and tally[NOT_RUN])
-    return f" <small>{', '.join(counts)}</small>" if counts else ""
+    partly = " where run" * bool(entry.verdict == REPRODUCED and tally[NOT_RUN])
+    return _verdict(entry.verdict, partly) + f" <small>{', '.join(counts)}</small>" * bool(counts)
 
 
 def _table(headings: Sequence[str], rows: Sequence[str]) -> str:
@@ -63,7 +65,7 @@ def _line(line: Line) -> str:
 def _entry(paper: str, entry: Entry) -> str:
     parts = [
         f'<div class="entry" id="{_anchor(paper, entry)}">',
-        f"<p><b>{entry.item}. {escape(entry.title)}</b> {_verdict(entry.verdict)}</p>",
+        f"<p><b>{entry.item}. {escape(entry.title)}</b> {_overall(entry)}</p>",
         f'<p>{escape(entry.rule)} <a href="../{entry.chapter}.html">The chapter</a></p>',
     ]
     if entry.departures:

@@ -1,9 +1,67 @@
+import re
+from pathlib import Path
+
+import numpy as np
 import pytest
 
 from cpm_core.lessons import published
-from cpm_core.runs import ledger_cmic
+from cpm_core.runs import ledger_cmic, ledger_cpm
 from cpm_core.runs.ledger import DIFFERS, NO_RESULT, NOT_RUN, REPRODUCED, Entry, Line
 from cpm_core.site import ledger_page
+
+ROOT = Path(__file__).parents[2]
+# How many tables and figures each paper has.
+PRINTED = {"cpm": {"Table": 11, "Figure": 6}, "cmic": {"Table": 8, "Figure": 6}}
+
+
+@pytest.mark.parametrize("paper", PRINTED)
+def test_every_table_and_figure_has_a_row(paper):
+    # The stored page, which `cpm verify` and nbval hold to the code and the records.
+    page = (ROOT / "book" / "audit" / "ledger.ipynb").read_text(encoding="utf-8")
+    rows = re.findall(rf'id=\\"{paper}-(table|figure|claim)-(\d+)', page)
+    for kind, count in PRINTED[paper].items():
+        numbers = [int(number) for found, number in rows if found == kind.lower()]
+        assert numbers == list(range(1, count + 1))
+    assert ("claim", "5") in rows
+
+
+@pytest.mark.parametrize(("paper", "text"), [("cpm", "causal-proxy-models"), ("cmic", "cmic")])
+def test_the_papers_have_no_more(paper, text, shared_file):
+    words = shared_file(f"papers/{text}.txt").read_text(encoding="utf-8")
+    for kind, pattern in {"Table": r"Table (\d+)", "Figure": r"Fig(?:ure|\.) (\d+)"}.items():
+        assert max(map(int, re.findall(pattern, words, re.IGNORECASE))) == PRINTED[paper][kind]
+
+
+def test_a_cpm_cell_is_judged_by_its_distance_from_the_paper(monkeypatch):
+    cells = published("cpm").head(4)
+    cells = cells.assign(published=[0.5, 0.5, 0.5, np.nan], ours=[0.54, 0.44, np.nan, 0.5])
+    cells = cells.assign(low=0.1, high=0.9, records=[("one",)] * 4)
+    monkeypatch.setattr(ledger_cpm, "beside_paper", lambda table: cells)
+    entry = ledger_cpm._table("1")
+    assert [line.verdict for line in entry.lines] == [REPRODUCED, DIFFERS, NOT_RUN, ""]
+    assert entry.lines[0].ours == "0.54 [0.10, 0.90]" and entry.command == "cpm reproduce table1"
+
+
+def test_the_share_of_attribution_in_a_concepts_own_clause():
+    tokens = [
+        "[CLS]",
+        "the",
+        "band",
+        "and",
+        "the",
+        "room",
+        "but",
+        "waiter",
+        "and",
+        "risotto",
+        "[SEP]",
+    ]
+    concepts, scores = ["ambiance", "food", "noise", "service"], np.zeros((5, 15))
+    for row, word in enumerate(["room", "risotto", "band", "waiter"]):
+        scores[row, tokens.index(word)] = -1
+    assert ledger_cpm.own_clause_share(tokens, concepts, scores) == 1
+    scores[1, tokens.index("waiter")] = 3
+    assert ledger_cpm.own_clause_share(tokens, concepts, scores) == (3 + 1 / 4) / 4
 
 
 @pytest.mark.parametrize(

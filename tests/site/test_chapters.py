@@ -55,9 +55,11 @@ def test_each_exercise_has_a_collapsed_solution_that_students_do_not_get(name):
     notebook = read(name)
     prose = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
     exercises = re.findall(r"\{exercise(?:-start)?\}.*\n:label: (\S+)", prose)
-    assert len(exercises) == prose.count("{exercise}") + prose.count("{exercise-start}") >= 2
+    assert len(exercises) == prose.count("{exercise}") + prose.count("{exercise-start}") > 0
     assert re.findall(r"\{solution(?:-start)?\} (\S+)\n:class: dropdown", prose) == exercises
-    assert any("check(" in cell.source for cell in seals.code_cells(notebook))
+    if CHAPTERS[name].parent.name != "own":  # whose pages are short guides
+        assert len(exercises) >= 3
+        assert any("check(" in cell.source for cell in seals.code_cells(notebook))
 
     glued, made = glued_names(notebook), assigned_names(notebook)
     left = student.without_solutions(notebook)

@@ -12,7 +12,7 @@ SHARED = Path(__file__).resolve().parents[3] / "shared"
 MISSING = "CPM_TESTS_LACK_DATA"  # in the environment, which xdist's workers inherit
 # The tour and cpm_hi train the models that others share. While they do, the second worker has
 # chapters that need neither, and so does not wait on the cache's lock.
-FIRST, LAST = ("text/tour", "cmic/", "text/cpm_hi"), "results/"
+FIRST = ("text/tour", "cmic/", "own/", "beyond/", "text/cpm_hi", "results/")
 not_compared = []
 
 
@@ -28,7 +28,7 @@ def pytest_configure(config):
 
 def turn(item):
     early = [number for number, part in enumerate(FIRST) if part in item.nodeid]
-    return early[0] if early else len(FIRST) + (LAST in item.nodeid)
+    return early[0] if early else len(FIRST)
 
 
 def pytest_collection_modifyitems(items):
