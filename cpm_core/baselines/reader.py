@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from cpm_core.baselines.base import Evidence
 from cpm_core.proxy.base import trainable_copy
 from cpm_core.proxy.hardware import send
-from cpm_core.proxy.plus import POOL_WIDTH, Pools
+from cpm_core.proxy.plus import Pools
 from cpm_core.proxy.training import Task, seeded, train
 
 
@@ -24,7 +24,7 @@ class ConceptReader(nn.Module):
         self.network = trainable_copy(self.trunk.black_box.network, evidence.settings)
         self.concept_of = nn.Buffer(torch.tensor(owners))
         self.pools = Pools(self.network.width, owners.max() + 1)
-        self.head = nn.Linear(POOL_WIDTH, len(owners))
+        self.head = nn.Linear(self.pools.width, len(owners))
         self._read: dict[str, np.ndarray] = {}
 
     def forward(self, texts: Sequence[str]) -> Tensor:

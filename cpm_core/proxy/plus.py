@@ -16,7 +16,6 @@ from cpm_core.proxy.packed import Packed, pick
 from cpm_core.proxy.settings import PlusSettings
 from cpm_core.proxy.tables import Interventions
 
-POOL_WIDTH, HIDDEN_WIDTH = 128, 384
 _SHORTEST = 1e-3  # an effect of no length has no direction, which the cosine counts as an error
 
 
@@ -25,16 +24,17 @@ class Pools(nn.Module):
 
     def __init__(self, width: int, count: int) -> None:
         super().__init__()
+        self.width = min(128, 4 * width)
         self.norm = nn.LayerNorm(width)
         self.attention = nn.Linear(width, count)
-        self.shrink = nn.Parameter(torch.randn(count, width, POOL_WIDTH) * width**-0.5)
+        self.shrink = nn.Parameter(torch.randn(count, width, self.width) * width**-0.5)
 
     def forward(self, states: Packed) -> Tensor:
-        """(texts, pools, POOL_WIDTH)."""
+        """(texts, pools, self.width)."""
         tokens = states.padded(self.norm(states.rows))
         weights = self.attention(tokens).masked_fill(~states.mask[..., None], -torch.inf).softmax(1)
         pooled = torch.einsum("tpw,pwd->tpd", weights.transpose(1, 2) @ tokens, self.shrink)
-        return F.layer_norm(pooled, (POOL_WIDTH,))
+        return F.layer_norm(pooled, (self.width,))
 
 
 class Heads(NamedTuple):
@@ -64,17 +64,18 @@ class PlusProxy(Proxy):
         self.concept_of = nn.Buffer(torch.tensor(interventions.concept_numbers), persistent=False)
         self.value_of = nn.Buffer(torch.tensor(interventions.value_numbers), persistent=False)
         self.pools = Pools(self.network.width, concepts + 1)
-        self.probe = nn.Linear(POOL_WIDTH, int(self.value_of.max()) + 1)
-        self.mimic = nn.Linear((concepts + 1) * POOL_WIDTH, classes)
-        self.vectors = nn.Parameter(torch.randn(len(interventions.listed), HIDDEN_WIDTH) * 0.5)
-        self.from_pools = nn.Linear((concepts + 2) * POOL_WIDTH, HIDDEN_WIDTH)
-        self.from_output = nn.Linear(2 * classes, HIDDEN_WIDTH)
+        pooled, hidden = self.pools.width, 3 * self.pools.width
+        self.probe = nn.Linear(pooled, int(self.value_of.max()) + 1)
+        self.mimic = nn.Linear((concepts + 1) * pooled, classes)
+        self.vectors = nn.Parameter(torch.randn(len(interventions.listed), hidden) * 0.5)
+        self.from_pools = nn.Linear((concepts + 2) * pooled, hidden)
+        self.from_output = nn.Linear(2 * classes, hidden)
         self.heads = nn.Sequential(
             nn.GELU(),
             nn.Dropout(settings.head_dropout),
-            nn.Linear(HIDDEN_WIDTH, HIDDEN_WIDTH),
+            nn.Linear(hidden, hidden),
             nn.GELU(),
-            nn.Linear(HIDDEN_WIDTH, 3 * classes + 2),
+            nn.Linear(hidden, 3 * classes + 2),
         )
 
     def read(self, trunk: Trunk, texts: Sequence[str]) -> Tensor:

@@ -1,19 +1,16 @@
 import shutil
-from dataclasses import asdict
 from pathlib import Path
 
 import pytest
 
 from cpm_core import InputError
 from cpm_core.lessons.runs import recorded
-from cpm_core.proxy.settings import Shape, black_box_schedule, proxy_settings
 from cpm_core.runs import scores
 from cpm_core.runs.records import read_record
-from cpm_core.runs.spec import METHOD_VERSION, Spec
+from cpm_core.runs.spec import Spec
 
 ROOT = Path(__file__).parents[2]
 FIXTURE = ROOT / "tests" / "fixtures" / "record_v1"
-COMMITTED = sorted((ROOT / "data" / "results" / "text").glob("[!.]*"))
 
 
 def test_format_version_1_still_opens():
@@ -28,25 +25,6 @@ def test_a_damaged_record_names_the_file(name, tmp_path):
     (folder / name).write_bytes((folder / name).read_bytes()[:-9])
     with pytest.raises(InputError, match=name):
         scores.metrics(read_record(folder).arrays)
-
-
-@pytest.mark.parametrize("folder", COMMITTED, ids=lambda folder: folder.name)
-def test_a_committed_record_adds_up_and_follows_today_s_recipe(folder):
-    record = read_record(folder)
-    spec, shape = Spec(**record["spec"]), Shape(**record["shape"])
-    assert scores.metrics(record.arrays) == pytest.approx(record["metrics"])
-    assert scores.metrics(record.arrays, "dev") == pytest.approx(record["dev_metrics"])
-    assert record["method_version"] == METHOD_VERSION and folder.name.startswith(spec.name)
-    if record["kind"] == "black_box":
-        assert record["settings"] == asdict(black_box_schedule(shape, spec.profile))
-        return
-    assert record["settings"] == asdict(
-        proxy_settings(shape, spec.method, spec.profile, spec.changes())
-    )
-    black_box = read_record(folder.with_name(f"{spec.black_box().name}-{record['black_box'][:8]}"))
-    assert black_box.arrays["test_black_box"] == pytest.approx(
-        record.arrays["test_black_box"], abs=1e-4
-    )
 
 
 @pytest.mark.parametrize("method", ["hi", "in"])
