@@ -54,6 +54,7 @@ parts:
       - file: book/reference/explain-text
       - file: book/reference/files
       - file: book/reference/proxy
+      - file: book/reference/baselines
       - file: book/reference/cmic
       - file: book/reference/records
       - file: book/reference/bibliography

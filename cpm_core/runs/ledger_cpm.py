@@ -319,6 +319,21 @@ def _lesser_claims() -> Iterator[Entry]:
     )
 
 
+def _as_claimed(number: int, entry: Entry) -> Entry:
+    """A model of which the paper makes no such claim is shown, and decides nothing."""
+    only_bert = entry.chapter == _DEBIASING
+    aside = tuple(
+        title
+        for name, title in MODELS.items()
+        if name == "minilm" or (only_bert and name != "bert")
+    )
+    lines = [
+        one._replace(verdict="") if one.label.startswith(aside) else one for one in entry.lines
+    ]
+    shown = [line for line in lines if line.verdict or line.ours]
+    return entry._replace(item=f"Claim {number}", lines=shown)
+
+
 def entries() -> list[Entry]:
     counts = Entry(
         "Table 5",
@@ -331,4 +346,4 @@ def entries() -> list[Entry]:
     )
     shown = [*map(_table, _TABLES), counts, *_attributions(), *_figures()]
     shown.sort(key=lambda entry: (entry.item.startswith("Figure"), int(entry.item.split()[1])))
-    return [*shown, *(one._replace(item=f"Claim {n}") for n, one in enumerate(_claims(), 1))]
+    return [*shown, *(_as_claimed(number, one) for number, one in enumerate(_claims(), 1))]

@@ -17,10 +17,11 @@ def audit_book(say: Callable[[str], None]) -> dict[str, Any]:
     root = locations.project_root()
     paths = list(list_chapters(root).values())
     with replay.workers(min(2, len(paths) or 1)) as pool:
-        running = pool.map(_audit, [root / path for path in paths])
+        # From the back, so that the ledger, which takes longest, starts first.
+        running = pool.map(_audit, [root / path for path in reversed(paths)])
         folders = record_folders()
         say(f"Recomputing {len(folders)} records and {len(paths)} chapters")
-        problems, replays = check_records(folders), list(running)
+        problems, replays = check_records(folders), list(running)[::-1]
     for path, result in zip(paths, replays, strict=True):
         problems += [Problem(path.as_posix(), cause) for cause in result.causes]
     return {

@@ -158,8 +158,9 @@ def _difference(stored: list[Any], fresh: list[Any]) -> str:
         if isinstance(then, list) or isinstance(now, list):
             if np.shape(then) != np.shape(now) or not np.allclose(then, now, rtol=1e-6, atol=1e-6):
                 return "shows a figure of other numbers than the records give"
-        elif then != now:
+        elif then.split() != now.split():  # one wider cell moves the spaces of a table's every line
+            then, now = " ".join(then.split()), " ".join(now.split())
             start = max(0, len(os.path.commonprefix([then, now])) - 60)
-            then, now = (" ".join(line[start : start + 160].split()) for line in (then, now))
+            then, now = then[start : start + 160], now[start : start + 160]
             return f"shows {then!r}, but the records give {now!r}"
     return ""

@@ -70,7 +70,8 @@ def visit(tab):
     failed = []
 
     def note(request):
-        failed.append(request.url)
+        if request.failure != "net::ERR_ABORTED":  # as when a page is left while it loads
+            failed.append((request.url, request.failure))
 
     def open_page(name, query=""):
         tab.goto((SITE / name).as_uri() + query)
