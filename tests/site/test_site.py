@@ -119,10 +119,12 @@ def test_no_link_is_broken():
     assert broken == [] and followed > 1000
 
 
-def test_search_finds_a_chapter(tab):
-    # From a file, Sphinx's search cannot fetch its excerpts, so its requests do fail.
-    tab.goto((SITE / "search.html").as_uri() + "?q=interchange")
-    expect(tab.locator("#search-results a[href*='cpm_hi']").first).to_be_visible(timeout=60_000)
+def test_search_finds_a_chapter(browser):
+    # From a file the search cannot fetch its excerpts. Keep those failures from the shared tab.
+    with browser.new_page(offline=True) as page:
+        page.goto((SITE / "search.html").as_uri() + "?q=interchange")
+        found = page.locator("#search-results a[href*='cpm_hi']").first
+        expect(found).to_be_visible(timeout=60_000)
 
 
 def test_a_chapter_has_maths_a_folded_solution_and_its_records_a_click_away(visit):
