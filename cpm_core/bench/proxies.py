@@ -21,6 +21,7 @@ from cpm_core.proxy.estimator import CausalProxy
 from cpm_core.proxy.fitting import fit_proxy, new_proxy
 from cpm_core.proxy.models import EditingProxy, HiddenProxy
 from cpm_core.proxy.settings import proxy_settings
+from cpm_core.proxy.storage import Trained
 from cpm_core.proxy.tables import Interventions, clean_pairs, concept_labels
 from cpm_core.proxy.training import History, make_optimizer, take_step
 
@@ -73,7 +74,9 @@ class Contest:
             if settings.frozen == self.trunk.depth
             else Trunk(self.black_box, settings.frozen)
         )
-        return new_proxy(trunk, method, self.interventions, settings, 0).train(), trunk
+        proxy = new_proxy(trunk, method, self.interventions, settings, 0)
+        assert isinstance(proxy, EditingProxy)
+        return proxy.train(), trunk
 
     def _epoch(self, proxy: EditingProxy) -> list[Batch]:
         return list(
@@ -145,7 +148,9 @@ class Contest:
     def explaining(self) -> tuple[float, float]:
         """Explanations a second, of texts not seen before: `what_if`, and then the reference."""
         proxy = self._proxy("hi", {})[0].eval()
-        estimator = CausalProxy(self.black_box)._adopt(self.black_box, proxy, History())
+        estimator = CausalProxy(self.black_box)._adopt(
+            Trained(self.black_box, proxy, History(), None)
+        )
         texts = list(self.corpus.dev["text"].sample(EXPLAINED_TEXTS, random_state=0))
         sources = [drawn[0] for drawn in self.training.draw_sources(1, 0)]
         asked = torch.arange(len(sources), device=proxy.network.device)

@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 
 from cpm_core.conformal import Calibration
-from cpm_core.metrics import icace_error, true_effect
+from cpm_core.metrics import DISTANCES, icace_error, true_effect
 from cpm_core.proxy.base import Estimates, Proxy
 from cpm_core.proxy.batches import Batch, TrainingPairs
 from cpm_core.proxy.black_box import Trunk, probabilities
@@ -63,6 +63,36 @@ def _forget(proxy: Proxy) -> None:
             old.copy_(new)
 
 
+class _Pupil:
+    """A proxy in training, which is refreshed and scored at most once for each set of weights."""
+
+    def __init__(self, proxy: Proxy, trunk: Trunk, dev: pd.DataFrame) -> None:
+        self.proxy, self.trunk, self.dev = proxy, trunk, dev
+        self.changed()
+
+    def changed(self) -> None:
+        self._fresh = False
+        self._on_dev: pd.DataFrame | None = None
+
+    def loss(self, batch: Batch) -> torch.Tensor:
+        self.changed()
+        return self.proxy.loss(self.trunk, batch)
+
+    def ready(self) -> Proxy:
+        if not self._fresh:
+            self.proxy.refresh(self.trunk)
+            self._fresh = True
+        return self.proxy
+
+    def on_dev(self) -> pd.DataFrame:
+        """Each dev pair's three errors, and its `doubt`."""
+        if self._on_dev is None:
+            found = estimates_for(self.ready(), self.trunk, self.dev)
+            errors = icace_error(found.effects, true_effects(self.trunk, self.dev))
+            self._on_dev = errors.assign(doubt=found.doubts)
+        return self._on_dev
+
+
 def fit_proxy(
     trunk: Trunk,
     method: str,
@@ -94,36 +124,19 @@ def fit_proxy(
     proxy = new_proxy(trunk, method, interventions, settings, seed)
     training = TrainingPairs(pairs, labels, interventions, trunk)
     proxy.prepare(trunk, training, seed)
-    stale, on_dev = True, []
-
-    def loss(batch: Batch) -> torch.Tensor:
-        nonlocal stale
-        stale = True
-        return proxy.loss(trunk, batch)
-
-    def ready() -> Proxy:
-        nonlocal stale
-        if stale:
-            proxy.refresh(trunk)
-            on_dev.clear()
-        stale = False
-        return proxy
-
-    def dev_errors() -> pd.DataFrame:
-        ready()
-        if not on_dev:
-            on_dev.append(estimates_for(proxy, trunk, dev))
-        return icace_error(on_dev[0].effects, true_effects(trunk, dev))
-
+    pupil = _Pupil(proxy, trunk, dev)
     task = Task(
         label=f"Training {proxy.title}",
         steps_per_epoch=training.steps_per_epoch(settings),
         batches=partial(training.epoch, settings, proxy.needs_sources),
-        loss=loss,
-        check=lambda: {str(name): float(mean) for name, mean in dev_errors().mean().items()},
-        observe=(lambda: observe(ready())) if observe else None,
+        loss=pupil.loss,
+        check=lambda: {
+            str(name): float(mean) for name, mean in pupil.on_dev()[[*DISTANCES]].mean().items()
+        },
+        observe=(lambda: observe(pupil.ready())) if observe else None,
     )
     history = train(proxy, task, settings, seed, checkpoint)
-    stale |= history.best_step != history.steps
-    calibration = Calibration.of(dev_errors()["l2"].to_numpy(), on_dev[0].doubts, reviews_of(dev))
-    return Fit(proxy, history, training, calibration)
+    if history.best_step != history.steps:
+        pupil.changed()
+    errors, doubts = pupil.on_dev()[["l2", "doubt"]].to_numpy().T
+    return Fit(pupil.ready(), history, training, Calibration.of(errors, doubts, reviews_of(dev)))

@@ -34,13 +34,15 @@ def open_black_box(given: Any) -> BlackBox:
         return given
     if isinstance(given, str | Path):
         _config_file(str(given))
-        model, report = _load(AutoModelForSequenceClassification, given, output_loading_info=True)
+        model, report = load_pretrained(
+            AutoModelForSequenceClassification, given, output_loading_info=True
+        )
         if missing := sorted(report["missing_keys"]):
             raise InputError(
                 f"{given} is not a trained sequence classifier: it has no weights for "
                 f"{missing[0]}. Fine-tune it first, or name a model that has been."
             )
-        tokenizer = _tokenizer(str(given))
+        tokenizer = load_tokenizer(str(given))
     elif isinstance(given, tuple | list) and len(given) == 2 and hasattr(given[0], "config"):
         model, tokenizer = given
         family_of(model.config.model_type)
@@ -52,6 +54,7 @@ def open_black_box(given: Any) -> BlackBox:
                 "Load it with AutoModelForSequenceClassification."
             )
         model = copy.deepcopy(model)
+        model.use_kernels = False  # for the reason given in `load_pretrained`
     else:
         raise InputError(
             "The black box must be a hub name, a folder or (model, tokenizer), "
@@ -72,20 +75,20 @@ def new_black_box(backbone: str, classes: Sequence[str], seed: int) -> BlackBox:
         "label2id": {c: n for n, c in enumerate(classes)},
     }
     with seeded(seed):
-        body = _load(AutoModel, source)
+        body = load_pretrained(AutoModel, source)
         if fold(backbone) == "lstm":
             model = AttentionLSTM.with_word_vectors(body.get_input_embeddings().weight, **labels)
         else:
             body.config.update({**labels, "problem_type": None})
             model = AutoModelForSequenceClassification.from_config(body.config)
             model.base_model.load_state_dict(body.state_dict(), strict=False)
-    return BlackBox(model, _tokenizer(source))
+    return BlackBox(model, load_tokenizer(source))
 
 
 def backbone_shape(backbone: str) -> Shape:
     """Read from the configuration alone, with no weights loaded."""
     _config_file(_source(backbone))
-    config = _load(AutoConfig, _source(backbone))
+    config = load_pretrained(AutoConfig, _source(backbone))
     if fold(backbone) == "lstm":
         config = LSTMConfig()
     return Shape(config.model_type, config.num_hidden_layers, config.hidden_size)
@@ -110,12 +113,12 @@ def open_language_model(backbone: str) -> tuple[Any, Any, bool]:
         raise InputError("The LSTM was never a language model. Choose another backbone.")
     causal = family_of(family).causal
     kind = AutoModelForCausalLM if causal else AutoModelForMaskedLM
-    return _load(kind, source).float(), _tokenizer(source), causal
+    return load_pretrained(kind, source).float(), load_tokenizer(source), causal
 
 
 def open_generator(source: str, dtype: Any) -> tuple[Any, Any]:
     """A causal language model of any architecture, and its tokenizer."""
-    return _load(AutoModelForCausalLM, source, dtype=dtype), _tokenizer(source)
+    return load_pretrained(AutoModelForCausalLM, source, dtype=dtype), load_tokenizer(source)
 
 
 def save_black_box(black_box: BlackBox, folder: Path) -> None:
@@ -164,14 +167,14 @@ def _config_from_hub(name: str) -> Path:
         ) from error
 
 
-def _tokenizer(source: str) -> Any:
-    tokenizer = _load(AutoTokenizer, source)
+def load_tokenizer(source: str) -> Any:
+    tokenizer = load_pretrained(AutoTokenizer, source)
     if len(tokenizer) <= len(tokenizer.all_special_ids):
         raise InputError(f"{source} has no tokenizer files. Save the tokenizer beside the model.")
     return tokenizer
 
 
-def _load(kind: Any, source: str | Path, **options: Any) -> Any:
+def load_pretrained(kind: Any, source: str | Path, **options: Any) -> Any:
     """From this machine if it is all here, so that a slow or absent network costs nothing."""
     options["trust_remote_code"] = False
     if kind not in (AutoConfig, AutoTokenizer):

@@ -10,7 +10,7 @@ from transformers import AutoModelForSequenceClassification
 from cpm_core.datasets.corpus import UNKNOWN
 from cpm_core.errors import InputError, fold
 from cpm_core.proxy import hardware
-from cpm_core.proxy.loading import _load, _tokenizer
+from cpm_core.proxy.loading import load_pretrained, load_tokenizer
 
 _TOKENS_AT_ONCE = 1500
 
@@ -30,14 +30,14 @@ class Labeller:
     """A natural-language-inference classifier of any architecture, from the hub or a folder."""
 
     def __init__(self, name: str) -> None:
-        model = _load(AutoModelForSequenceClassification, name)
+        model = load_pretrained(AutoModelForSequenceClassification, name)
         classes = {fold(label): int(number) for number, label in model.config.id2label.items()}
         if "entailment" not in classes:
             raise InputError(
                 f"{name} cannot label concepts: none of its classes ({', '.join(classes)}) is "
                 "'entailment'. Give --labeller a zero-shot (NLI) model."
             )
-        self.entailment, self.tokenizer = classes["entailment"], _tokenizer(name)
+        self.entailment, self.tokenizer = classes["entailment"], load_tokenizer(name)
         self.model = model.float().to(hardware.device()).eval()
         # RoBERTa's first two positions are not for tokens.
         positions = getattr(model.config, "max_position_embeddings", 514) - 2

@@ -91,7 +91,7 @@ def split_arrays(
         np.concatenate(column) for column in zip(*questions.values(), strict=True)
     )
     found = proxy.estimate(trunk, texts, all_bases, all_asked, vectors)
-    arrays = {
+    arrays: Arrays = {
         f"{split}_proxy": found.factual.astype(np.float32),
         f"{split}_doubt": found.doubts[: len(bases)].astype(np.float16),
     }
