@@ -31,12 +31,16 @@ def source(shown: Iterable[tuple[str, Measure | None]], results: str) -> str:
 
 
 def by_backbone(
-    rows: Mapping[str, Cell], caption: str, results: str, backbones: Iterable[str] = MODELS
+    rows: Mapping[str, Cell],
+    caption: str,
+    results: str,
+    backbones: Iterable[str] = MODELS,
+    digits: int = 2,
 ) -> None:
     """Show a row for each measure and a column for each backbone, with 95% intervals."""
     found = {name: {row: cell(name) for row, cell in rows.items()} for name in backbones}
     cells = {
-        MODELS[name]: {row: f"{one}" if one else NOT_RUN for row, one in column.items()}
+        MODELS[name]: {row: f"{one:.{digits}f}" if one else NOT_RUN for row, one in column.items()}
         for name, column in found.items()
     }
     shown = [(name, one) for name, column in found.items() for one in column.values()]
@@ -79,7 +83,7 @@ def verdicts(name: str) -> str:
     claim, cases = claims.CLAIMS[name], claims.cases(name)
     marks = {claims.HOLDS: "✓", claims.FAILS: "✗", claims.UNCLEAR: "?"}
     cases["cell"] = [
-        f"{marks[verdict]} {found}" if found else NOT_RUN
+        f"{marks[verdict]} {found:.3f}" if found else NOT_RUN
         for found, verdict in zip(cases["measure"], cases["verdict"], strict=True)
     ]
     cases["case"] = cases["case"].str.partition(":")[0]

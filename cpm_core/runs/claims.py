@@ -12,7 +12,7 @@ import pandas as pd
 from cpm_core.baselines.catalogue import BASELINES
 from cpm_core.proxy.settings import PAPER_METHODS
 from cpm_core.runs import measures
-from cpm_core.runs.cpm_results import METRICS, MODELS, TITLES
+from cpm_core.runs.cpm_results import METRICS, MODELS, TITLES, benchmark_is_run
 from cpm_core.runs.measures import Measure, Run, Score, alongside, error, measure
 
 HOLDS, FAILS, UNCLEAR, NOT_RUN = "holds", "fails", "unclear", "not run"
@@ -48,6 +48,7 @@ def _beat_baselines(backbone: str) -> Cases:
             for kind in entry.pairs
             if kind in ("none", pairs) and method != "matching"  # which came after the paper
         ]
+        rivals = rivals if benchmark_is_run(backbone) else []
         for distance, heading in METRICS.items():
             # Only the closest call matters: the best baseline against the weaker proxy.
             name, least = _least(

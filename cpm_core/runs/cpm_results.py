@@ -31,16 +31,19 @@ def _key(names: dict[str, str], title: str) -> str:
     return next(key for key, value in names.items() if value == title)
 
 
-def best_of(backbone: str, distance: str, profile: str = "book") -> tuple[str, Measure] | None:
-    """The lowest error among the benchmark's own methods that have been run, and whose it is."""
-    found = {
-        method: measure(
-            Run(backbone, method, "none", "", profile).records(), measures.error(distance)
-        )
-        for method in BEST_OF
-    }
-    run = {method: one for method, one in found.items() if one}
-    return min(run.items(), key=lambda item: item[1].mean, default=None)
+def benchmark_is_run(backbone: str, profile: str = "book") -> bool:
+    """Whether a best baseline can be named. CausaLM takes hours, and counts where it is run."""
+    cheap = (method for method in BEST_OF if method != "causalm")
+    return all(Run(backbone, method, "none", "", profile).records() for method in cheap)
+
+
+def best_of(backbone: str, distance: str, profile: str = "book") -> Measure | None:
+    """The lowest error among the benchmark's own methods."""
+    if not benchmark_is_run(backbone, profile):
+        return None
+    runs = (Run(backbone, method, "none", "", profile) for method in BEST_OF)
+    found = (measure(run.records(), measures.error(distance)) for run in runs)
+    return min(filter(None, found), key=lambda one: one.mean)
 
 
 def ours(
@@ -51,8 +54,7 @@ def ours(
     if method == QUOTED_ONLY:
         return None
     if method == BEST:
-        best = best_of(backbone, distance, profile)
-        return best[1] if best else None
+        return best_of(backbone, distance, profile)
     of_black_box = method == "Black-box"
     name = "hi" if of_black_box or method.startswith("CPM_HI") else _key(TITLES, method)
     run = Run(

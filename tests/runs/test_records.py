@@ -4,8 +4,10 @@ from pathlib import Path
 import pytest
 
 from cpm_core import InputError
+from cpm_core.lessons.bounds import bounded_pairs
 from cpm_core.lessons.runs import recorded
-from cpm_core.runs import scores
+from cpm_core.runs import claims, measures, scores
+from cpm_core.runs.measures import Run
 from cpm_core.runs.records import read_record
 from cpm_core.runs.spec import Spec
 
@@ -40,10 +42,22 @@ def test_the_minilm_proxies_are_as_good_as_promised(method):
     assert record.arrays["example_effect"][glowing, bad_food] @ range(1, 6) < -1
 
 
-@pytest.mark.parametrize(
-    ("backbone", "method"), [("minilm", "hi"), ("minilm", "in"), ("bert", "hi")]
-)
-def test_the_readme_quotes_the_records(backbone, method):
-    found = recorded(backbone, method)["metrics"]
+@pytest.mark.parametrize("method", ["hi", "in", "plus"])
+def test_the_readme_quotes_the_records(method):
+    found = recorded("bert", method)["metrics"]
     row = " | ".join(f"{found[name]:.2f}" for name in ("l2", "cosine", "normdiff", "no_effect_l2"))
     assert row in (ROOT / "README.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("rival", ["hi", "in"])
+@pytest.mark.parametrize("distance", ["l2", "cosine"])
+def test_plus_beats_the_paper_s_proxies_on_bert(rival, distance):
+    lead = claims.gap(Run("bert", rival), Run("bert", "plus"), measures.error(distance))
+    assert claims.verdict(lead) == claims.HOLDS
+
+
+@pytest.mark.parametrize("method", ["hi", "in", "plus"])
+def test_the_recorded_bounds_cover_and_beat_a_constant(method):
+    pairs = bounded_pairs(recorded("bert", method), 0.9)
+    assert 0.88 <= pairs["covered"].mean() <= 0.93
+    assert pairs["bound"].mean() < pairs["constant"].mean()
