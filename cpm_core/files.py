@@ -1,4 +1,4 @@
-"""Writes that either finish or leave nothing behind, and checksums."""
+"""Writes that either finish or leave nothing behind, locks, and checksums."""
 
 import hashlib
 import json
@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+from filelock import FileLock, Timeout
 
 from cpm_core.errors import InputError
 
@@ -60,6 +62,19 @@ def atomic_folder(path: Path, replace: bool = False) -> Iterator[Path]:
             previous.rename(path)
         shutil.rmtree(scratch, ignore_errors=True)
         shutil.rmtree(previous, ignore_errors=True)
+
+
+@contextmanager
+def try_lock(path: Path, wait: bool = False) -> Iterator[bool]:
+    """Yield whether the lock at `path` is ours for the block. A lock dies with its process."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(path).acquire(blocking=wait)
+    except Timeout:
+        yield False
+        return
+    with lock:
+        yield True
 
 
 def write_json(path: Path, value: Any) -> None:

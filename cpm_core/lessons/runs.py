@@ -15,6 +15,7 @@ from cpm_core.lessons.sources import real_or_embedded
 from cpm_core.metrics import DISTANCES, bootstrap_interval, no_effect_error
 from cpm_core.plots import BLUE, GREY
 from cpm_core.runs import scores
+from cpm_core.runs.cpm_results import METRICS
 from cpm_core.runs.records import Record
 from cpm_core.runs.spec import Spec
 
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from cpm_core.proxy.black_box import BlackBox
     from cpm_core.proxy.estimator import CausalProxy
 
-HEADINGS = {"l2": "L2", "cosine": "Cosine", "normdiff": "NormDiff"}
+HEADINGS = METRICS
 RATIO = "L2 ÷ control"
 
 

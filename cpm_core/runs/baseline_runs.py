@@ -15,7 +15,7 @@ from cpm_core.proxy.settings import BACKBONES
 from cpm_core.runs import contents
 from cpm_core.runs.replies import CachedEditor
 from cpm_core.runs.spec import Spec
-from cpm_core.runs.workbench import load_corpus
+from cpm_core.runs.workbench import load_corpus, training_corpus
 
 # One of the book's own sentences, with the labels that the editor asks for.
 _EXAMPLE = contents.EXAMPLES[2]
@@ -25,11 +25,11 @@ _EXAMPLE_LABELS = {"label": 0, "food": "negative", "service": "negative"}
 def explain_by_baseline(
     spec: Spec, settings: BaselineSettings, trunk: Trunk, shared: dict[Any, Any]
 ) -> tuple[contents.Arrays, dict[str, Any]]:
-    corpus, scope = load_corpus(spec.dataset), spec.scope()
+    corpus = load_corpus(spec.dataset)
     arrays = contents.black_box_arrays(trunk, corpus)
     embeds = spec.method == "matching" and spec.backbone in BACKBONES
     evidence = Evidence.of(
-        corpus.with_edits_of(scope.reviews, spec.seed) if scope.reviews else corpus,
+        training_corpus(spec),
         spec.pairs,
         trunk,
         settings,

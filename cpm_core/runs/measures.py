@@ -13,14 +13,13 @@ import numpy as np
 import pandas as pd
 
 from cpm_core import locations
+from cpm_core.datasets.generated import SIGNS
 from cpm_core.metrics import DISTANCES, no_effect_error, resampled_sums
 from cpm_core.runs import scores
 from cpm_core.runs.plan import MORE_SEEDS, PAPER_SEEDS
 from cpm_core.runs.queue import TEXT
 from cpm_core.runs.records import RECORD, Record, read_record
 from cpm_core.runs.spec import Spec
-
-SIGNS = {"negative": -1, "unknown": 0, "positive": 1}
 
 
 class Run(NamedTuple):

@@ -9,12 +9,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock, Timeout
 
 from cpm_core.baselines.catalogue import BaselineSettings
 from cpm_core.datasets.corpus import Corpus
 from cpm_core.errors import InputError
-from cpm_core.files import digest, read_versioned_json, write_json
+from cpm_core.files import digest, read_versioned_json, try_lock, write_json
 from cpm_core.locations import cache_dir
 from cpm_core.proxy.base import Proxy
 from cpm_core.proxy.black_box import Trunk
@@ -29,7 +28,13 @@ from cpm_core.runs.checkpoint import FileCheckpoint
 from cpm_core.runs.records import RECORD, Record, read_record, write_record
 from cpm_core.runs.replies import chosen_editor
 from cpm_core.runs.spec import Spec
-from cpm_core.runs.workbench import Workbench, black_box_inputs, load_corpus, machine_details
+from cpm_core.runs.workbench import (
+    Workbench,
+    black_box_inputs,
+    load_corpus,
+    machine_details,
+    training_corpus,
+)
 
 UNFINISHED, CHECKPOINT, PROXY = "unfinished.json", ".checkpoint", "proxy"
 
@@ -107,8 +112,7 @@ def _explain(
     spec: Spec, settings: Settings, trunk: Trunk, checkpoint: FileCheckpoint
 ) -> tuple[Fit, contents.Arrays, dict[str, Any]]:
     scope, corpus, stages = spec.scope(), load_corpus(spec.dataset), {}
-    trained_on = corpus.with_edits_of(scope.reviews, spec.seed) if scope.reviews else corpus
-    pairs, labelled = trained_on.training_set(spec.pairs, scope.null_pairs)
+    pairs, labelled = training_corpus(spec).training_set(spec.pairs, scope.null_pairs)
 
     @contextmanager
     def stage(name: str) -> Iterator[None]:
@@ -196,13 +200,9 @@ def _refuse_foreign(out: Path, spec: Spec, key: str | None = None) -> None:
 
 @contextmanager
 def _locked(out: Path, wait: bool) -> Iterator[None]:
-    path = cache_dir() / "locks" / digest(str(out.resolve()))[:24]
-    path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(path).acquire(blocking=wait)
-    except Timeout:
-        raise InputError(f"Another process is writing to {out}. Wait for it to finish.") from None
-    with lock:
+    with try_lock(cache_dir() / "locks" / digest(str(out.resolve()))[:24], wait) as ours:
+        if not ours:
+            raise InputError(f"Another process is writing to {out}. Wait for it to finish.")
         yield
 
 

@@ -6,12 +6,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 from tqdm import tqdm
 
 from cpm_core import locations
 from cpm_core.errors import InputError
-from cpm_core.files import atomic_folder
+from cpm_core.files import atomic_folder, try_lock
 from cpm_core.runs.records import ARRAYS, RECORD, Record
 from cpm_core.runs.spec import Spec
 
@@ -32,16 +32,9 @@ def missing(specs: Iterable[Spec]) -> list[Spec]:
 
 @contextmanager
 def claim(spec: Spec) -> Iterator[bool]:
-    """Whether this queue is the one to run `spec`. A lock dies with its process."""
-    path = locations.results_dir() / ".locks" / spec.name
-    path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(path).acquire(blocking=False)
-    except Timeout:
-        yield False
-        return
-    with lock:
-        yield bool(missing([spec]))
+    """Whether this queue is the one to run `spec`."""
+    with try_lock(locations.results_dir() / ".locks" / spec.name) as ours:
+        yield ours and bool(missing([spec]))
 
 
 def record_files(explainer: Record, black_box: Record) -> Files:

@@ -40,6 +40,12 @@ def load_corpus(name: str) -> Corpus:
     return load_cebab() if name == "cebab" else load_generated()
 
 
+def training_corpus(spec: Spec) -> Corpus:
+    """The spec's data set, with the training edits of only as many reviews as it may read."""
+    corpus, reviews = load_corpus(spec.dataset), spec.scope().reviews
+    return corpus.with_edits_of(reviews, spec.seed) if reviews else corpus
+
+
 def black_box_inputs(spec: Spec) -> dict[str, Any]:
     """All that decides which black box a spec gets, besides the machine."""
     checksum = load_corpus(spec.dataset).checksum

@@ -11,12 +11,11 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from filelock import FileLock, Timeout
 
 from cpm_core import locations
 from cpm_core.datasets import catalogue
 from cpm_core.errors import InputError, choose
-from cpm_core.files import atomic_file
+from cpm_core.files import atomic_file, try_lock
 from cpm_core.site import chapters, evidence, freshness, lanes, playground
 from cpm_core.site.student import remove_solutions
 
@@ -78,12 +77,9 @@ def build_book(
 
 @contextmanager
 def _alone_in(build: Path) -> Iterator[Path]:
-    build.mkdir(exist_ok=True)
-    try:
-        lock = FileLock(build / ".lock").acquire(blocking=False)
-    except Timeout:
-        raise InputError(f"Another `cpm book` is writing to {build}. Wait for it.") from None
-    with lock:
+    with try_lock(build / ".lock") as ours:
+        if not ours:
+            raise InputError(f"Another `cpm book` is writing to {build}. Wait for it.")
         yield build
 
 
