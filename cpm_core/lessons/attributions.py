@@ -30,7 +30,7 @@ def through_slices(
     from cpm_core.proxy.attribution import integrated_gradients
     from cpm_core.proxy.models import HiddenProxy
 
-    model, black_box = proxy._proxy, proxy._black_box
+    black_box, model, *_ = proxy._trained
     assert isinstance(model, HiddenProxy), "only CPM_HI has slices"
     found = [
         integrated_gradients(black_box, model.network, text, classes, (model.site, owned)).scores

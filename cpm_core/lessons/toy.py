@@ -12,8 +12,8 @@ from cpm_core.datasets.corpus import Corpus
 from cpm_core.metrics import icace_error, no_effect_error
 from cpm_core.proxy.black_box import BlackBox, Trunk, fine_tune
 from cpm_core.proxy.estimator import CausalProxy
-from cpm_core.proxy.fitting import estimate_effects, fit_proxy, true_effects
-from cpm_core.proxy.settings import Schedule, proxy_settings
+from cpm_core.proxy.fitting import estimate_effects, true_effects
+from cpm_core.proxy.settings import Schedule
 from cpm_core.proxy.training import seeded
 
 # A proxy of so small a network wants a larger learning rate than a pretrained one.
@@ -75,9 +75,8 @@ def toy_proxy(
 
 def effects_on(proxy: CausalProxy, pairs: pd.DataFrame) -> np.ndarray:
     """The proxy's estimate for each pair, from its text alone."""
-    return estimate_effects(
-        proxy._proxy, Trunk(proxy._black_box, proxy._proxy.settings.frozen), pairs
-    )
+    black_box, model, *_ = proxy._trained
+    return estimate_effects(model, Trunk(black_box, model.settings.frozen), pairs)
 
 
 def toy_errors(
@@ -90,10 +89,10 @@ def toy_errors(
     pairs, labelled = corpus.training_set("human")
     if shuffled:
         pairs["counterfactual"] = np.random.default_rng(seed).permutation(pairs["counterfactual"])
-    trunk, test = Trunk(black_box, 0), corpus.pairs("test")
-    settings = proxy_settings(black_box.shape, method, "quick", TOY_SETTINGS)
-    proxy = fit_proxy(trunk, method, settings, seed, pairs, labelled, corpus.pairs("dev")).proxy
-    true = true_effects(trunk, test)
-    errors = icace_error(estimate_effects(proxy, trunk, test), true).mean()
+    proxy = CausalProxy(black_box, method, seed, profile="quick", settings=TOY_SETTINGS)
+    proxy.fit(pairs, labelled, corpus.pairs("dev"))
+    test = corpus.pairs("test")
+    true = true_effects(Trunk(black_box, 0), test)
+    errors = icace_error(effects_on(proxy, test), true).mean()
     errors["ratio"] = errors["l2"] / no_effect_error(true)["l2"].mean()
     return errors

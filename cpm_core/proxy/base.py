@@ -13,6 +13,7 @@ from cpm_core import conformal
 from cpm_core.proxy.batches import Batch, TrainingPairs
 from cpm_core.proxy.black_box import BlackBox, Trunk, probabilities
 from cpm_core.proxy.hardware import send
+from cpm_core.proxy.losses import probe_loss
 from cpm_core.proxy.network import Network
 from cpm_core.proxy.settings import Schedule, Settings
 from cpm_core.proxy.tables import Interventions
@@ -40,6 +41,8 @@ class Proxy(nn.Module, ABC):
     title: ClassVar[str]
     needs_sources: ClassVar[bool] = False
     vectors: Tensor  # (interventions, width)
+    concept_of: Tensor  # (interventions,), like `value_of`
+    value_of: Tensor
 
     def __init__(
         self, black_box: BlackBox, interventions: Interventions, settings: Settings
@@ -47,6 +50,13 @@ class Proxy(nn.Module, ABC):
         super().__init__()
         self.interventions, self.settings = interventions, settings
         self.network = trainable_copy(black_box.network, settings)
+        self.concept_of = nn.Buffer(torch.tensor(interventions.concept_numbers), persistent=False)
+        self.value_of = nn.Buffer(torch.tensor(interventions.value_numbers), persistent=False)
+
+    def label_loss(self, logits: Tensor, batch: Batch) -> Tensor:
+        """How badly a probe's (texts, concepts, values) `logits` tell the batch's labels."""
+        values = torch.where(batch.labels >= 0, self.value_of[batch.labels], -1)
+        return probe_loss(logits, values, batch.factual.shares)
 
     def prepare(self, trunk: Trunk, training: TrainingPairs, seed: int) -> None:
         """Called once, before training."""

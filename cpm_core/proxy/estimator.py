@@ -136,7 +136,6 @@ class CausalProxy:
     def _adopt(self, trained: Trained) -> Self:
         self._trained = trained
         black_box, proxy, history, _ = trained
-        self._black_box, self._proxy = black_box, proxy
         self.classes_ = list(black_box.classes)
         self.concepts_ = {name: list(values) for name, values in proxy.interventions.values.items()}
         self.history_ = pd.DataFrame(history.checks)
@@ -146,7 +145,7 @@ class CausalProxy:
         """The proxy's own (texts, classes) probabilities, with no intervention."""
         none = np.zeros(0, dtype=int)
         parts = [
-            probabilities(self._proxy.answer(trunk, some, none, none)[0])
+            probabilities(self._trained.proxy.answer(trunk, some, none, none)[0])
             for trunk, some in self._slabs(texts)
         ]
         return np.concatenate(parts)
@@ -220,25 +219,25 @@ class CausalProxy:
         return cls(trained.black_box, **made_with)._adopt(trained)
 
     def _fitted(self) -> Proxy:
-        if not hasattr(self, "_proxy"):
+        if not hasattr(self, "_trained"):
             raise InputError(
                 "This CausalProxy has not been trained. Call fit, or use CausalProxy.load."
             )
-        return self._proxy
+        return self._trained.proxy
 
     def _slabs(self, texts: Iterable[str]) -> Iterator[tuple[Trunk, list[str]]]:
         """The texts a slab at a time, so that memory does not grow with their number."""
         frozen, listed = self._fitted().settings.frozen, as_texts(texts)
         slabs = [listed[at : at + _TEXTS_AT_ONCE] for at in range(0, len(listed), _TEXTS_AT_ONCE)]
         for later in slabs[1:]:
-            self._black_box.tokenize(later)  # refuses an overlong text before any long work
+            self._trained.black_box.tokenize(later)  # refuses an overlong text before any long work
         for some in slabs or [[]]:
-            yield Trunk(self._black_box, frozen), some
+            yield Trunk(self._trained.black_box, frozen), some
 
     def _estimate(self, texts: Iterable[str], asked: list[int]) -> Estimates:
         """Each of the interventions `asked`, for each text in turn."""
         parts = [
-            self._proxy.estimate(
+            self._trained.proxy.estimate(
                 trunk, some, np.arange(len(some)).repeat(len(asked)), np.tile(asked, len(some))
             )
             for trunk, some in self._slabs(texts)

@@ -10,7 +10,7 @@ from cpm_core.errors import InputError
 from cpm_core.proxy.base import Proxy
 from cpm_core.proxy.batches import Batch, TrainingPairs
 from cpm_core.proxy.black_box import BlackBox, Trunk
-from cpm_core.proxy.losses import distillation_loss, probe_loss
+from cpm_core.proxy.losses import distillation_loss
 from cpm_core.proxy.lstm import LSTM
 from cpm_core.proxy.packed import Packed, pick
 from cpm_core.proxy.plus import PlusProxy
@@ -103,8 +103,6 @@ class HiddenProxy(EditingProxy):
 
     title, needs_sources = "CPM_HI", True
     slices: Tensor  # (concepts, width): True in the dimensions that a concept owns
-    concept_of: Tensor
-    value_of: Tensor
 
     def __init__(
         self, black_box: BlackBox, interventions: Interventions, settings: Settings
@@ -121,8 +119,6 @@ class HiddenProxy(EditingProxy):
             )
         owner = torch.arange(width) // self.slice_width
         self.slices = nn.Buffer(owner == torch.arange(concepts)[:, None], persistent=False)
-        self.concept_of = nn.Buffer(torch.tensor(interventions.concept_numbers), persistent=False)
-        self.value_of = nn.Buffer(torch.tensor(interventions.value_numbers), persistent=False)
         self.vectors = nn.Buffer(torch.zeros(len(interventions.listed), width))
         self.probe = nn.Sequential(
             nn.Dropout(settings.dropout),
@@ -153,8 +149,7 @@ class HiddenProxy(EditingProxy):
 
     def probe_loss(self, states: Packed, batch: Batch) -> Tensor:
         logits = self.read_concepts(self.network.readout(states)[: len(batch.labels)])
-        values = torch.where(batch.labels >= 0, self.value_of[batch.labels], -1)
-        return probe_loss(logits, values, batch.factual.shares)
+        return self.label_loss(logits, batch)
 
     @torch.no_grad()
     def site_vectors(self, trunk: Trunk, texts: Sequence[str]) -> Tensor:

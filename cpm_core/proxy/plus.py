@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from cpm_core.proxy.base import Proxy
 from cpm_core.proxy.batches import Batch
 from cpm_core.proxy.black_box import BlackBox, Trunk, probabilities
-from cpm_core.proxy.losses import distillation_loss, probe_loss
+from cpm_core.proxy.losses import distillation_loss
 from cpm_core.proxy.packed import Packed, pick
 from cpm_core.proxy.settings import PlusSettings
 from cpm_core.proxy.tables import Interventions
@@ -53,16 +53,12 @@ class PlusProxy(Proxy):
 
     title = "plus"
     settings: PlusSettings
-    concept_of: Tensor
-    value_of: Tensor
 
     def __init__(
         self, black_box: BlackBox, interventions: Interventions, settings: PlusSettings
     ) -> None:
         super().__init__(black_box, interventions, settings)
         concepts, classes = len(interventions.values), len(black_box.classes)
-        self.concept_of = nn.Buffer(torch.tensor(interventions.concept_numbers), persistent=False)
-        self.value_of = nn.Buffer(torch.tensor(interventions.value_numbers), persistent=False)
         self.pools = Pools(self.network.width, concepts + 1)
         pooled, hidden = self.pools.width, 3 * self.pools.width
         self.probe = nn.Linear(pooled, int(self.value_of.max()) + 1)
@@ -138,7 +134,6 @@ class PlusProxy(Proxy):
         unchanged = own[count:].softmax(-1)
         null = F.cross_entropy(heads.belief[count:], unchanged, reduction="none")
         null = null + _length(heads.bet[count:].softmax(-1) - unchanged)
-        values = torch.where(batch.labels >= 0, self.value_of[batch.labels], -1)
         return (
             weights.counterfactual_weight
             * distillation_loss(heads.belief[:count], batch.counterfactual)
@@ -146,8 +141,7 @@ class PlusProxy(Proxy):
             + weights.direction_weight * (1 - aligned.sum(-1)).mean()
             + weights.null_weight * (null * (same >= 0)).sum() / texts
             + weights.mimic_weight * distillation_loss(self.mimic(pools.flatten(1)), batch.factual)
-            + weights.probe_weight
-            * probe_loss(self.probe(pools[:, :-1]), values, batch.factual.shares)
+            + weights.probe_weight * self.label_loss(self.probe(pools[:, :-1]), batch)
         )
 
 

@@ -52,7 +52,10 @@ def test_batched_equals_one_by_one_and_survives_saving(family, method, tmp_path)
 @pytest.mark.parametrize("family", tiny.FAMILIES)
 def test_swapping_a_text_with_itself_changes_nothing(family):
     trained = fitted(family)
-    model, trunk = trained._proxy, Trunk(trained._black_box, trained._proxy.settings.frozen)
+    model, trunk = (
+        trained._trained.proxy,
+        Trunk(trained._trained.black_box, trained._trained.proxy.settings.frozen),
+    )
     own = model.site_vectors(trunk, tiny.MIXED).repeat_interleave(len(model.vectors), dim=0)
     bases = np.arange(len(own)) // len(model.vectors)
     factual, swapped = model.answer(trunk, tiny.MIXED, bases, np.arange(len(own)), own)
@@ -108,7 +111,7 @@ def test_the_paper_s_recipe_runs_and_trains_every_layer(method):
     )
     trained.fit(*tiny.training_set(30))
     assert trained.history_["step"].tolist() == [3]
-    after = trained._proxy.network.model.state_dict()
+    after = trained._trained.proxy.network.model.state_dict()
     assert all(
         not weight.equal(after[name])
         for name, weight in model.state_dict().items()
@@ -180,9 +183,9 @@ def test_a_new_process_loads_the_same_proxy(proxy, tmp_path):
         [one["effect"] for one in answer["effects"]], proxy.what_if(tiny.LONG), atol=1e-6
     )
     loaded = CausalProxy.load(tmp_path / "saved")
-    assert loaded._proxy.settings == proxy._proxy.settings
+    assert loaded._trained.proxy.settings == proxy._trained.proxy.settings
     torch.testing.assert_close(
-        loaded._proxy.state_dict(), proxy._proxy.state_dict(), rtol=0, atol=0
+        loaded._trained.proxy.state_dict(), proxy._trained.proxy.state_dict(), rtol=0, atol=0
     )
 
 

@@ -28,9 +28,9 @@ def test_a_backbone_trains_at_its_site_and_survives_saving(backbone, site, width
     black_box = backbone if backbone == SST2 else new_black_box(backbone, STARS, 0)
     pairs = tiny.training_set(12)[0].drop_duplicates("concept")
     proxy = CausalProxy(black_box, settings={"max_steps": 1}).fit(pairs, dev=pairs.head(1))
-    assert (proxy._proxy.site, proxy._proxy.slice_width) == (site, width)
+    assert (proxy._trained.proxy.site, proxy._trained.proxy.slice_width) == (site, width)
 
-    model, words = proxy._black_box.network.model, proxy._black_box.tokenizer
+    model, words = proxy._trained.black_box.network.model, proxy._trained.black_box.tokenizer
     with torch.no_grad():
         alone = [
             model(**words([text], return_tensors="pt")).logits.softmax(-1) for text in tiny.MIXED

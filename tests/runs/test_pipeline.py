@@ -63,7 +63,7 @@ def test_a_record_holds_what_the_saved_proxy_says(spec, small_runs, cpm, monkeyp
     assert [one["epoch"] for one in record["history"]["epochs"]] == [1, 2]
 
     trunk = Workbench().trunk(Workbench().black_box(spec), 0)
-    sample = sample_attributions(proxy._proxy, trunk, corpus, 3)
+    sample = sample_attributions(proxy._trained.proxy, trunk, corpus, 3)
     lengths = [len(ids) for ids in trunk.ids(list(pairs["text"][sample["sample_pair"]]))]
     assert sample["sample_length"].tolist() == lengths and len(sample["sample_proxy"]) == sum(
         lengths
