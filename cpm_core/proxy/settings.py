@@ -80,6 +80,20 @@ def settings_class(method: str) -> type[Settings]:
 
 
 _PAPER = {"warmup": 0.0, "weight_decay": 0.0, "clip": 0.0}
+# The loss of `plus`. At temperature 1 its belief is a set of chances, fit to be averaged. Softer
+# targets overfit less on MiniLM's dev pairs; they enlarge that term, so the others grow with it.
+PLAIN_TARGETS: dict[str, Any] = {
+    "temperature": 1.0,
+    "mimic_weight": 0.1,
+    "probe_weight": 0.25,
+    "direction_weight": 1.0,
+}
+_SOFT_TARGETS: dict[str, Any] = {
+    "temperature": 5.0,
+    "mimic_weight": 0.3,
+    "probe_weight": 0.75,
+    "direction_weight": 3.0,
+}
 _CHOICES = {"batch_by": ("text", "pair"), "sources_from": ("batch", "pool")}
 _POSITIVE = {"learning_rate", "batch_size", "patience", "temperature", "source_count"}
 
@@ -157,21 +171,19 @@ def _laptop(shape: Shape, method: str, profile: str) -> Settings:
 
 
 def _plus(shape: Shape, profile: str) -> PlusSettings:
-    lstm = shape.family == "attention-lstm"
-    rate, epochs = (1e-3, 8) if lstm else (1.5e-4, 3) if shape.width >= 768 else (2e-4, 5)
-    return PlusSettings(
+    lstm, wide = shape.family == "attention-lstm", shape.width >= 768
+    rate, epochs = (1e-3, 8) if lstm else (1.5e-4, 3) if wide else (2e-4, 3)
+    settings = PlusSettings(
         {"quick": 1, "book": epochs, "paper": 2 * epochs}[profile],
         rate,
         batch_size=24,
         frozen=0 if profile == "paper" else _frozen(shape, profile),
         min_steps=150 if profile == "quick" else 600,
         dropout=0.1 if lstm else 0.0,
-        temperature=1.0,
-        mimic_weight=0.1,
         counterfactual_weight=1.0,
-        probe_weight=0.25,
         site=max(1, shape.depth - 1),
     )
+    return replace(settings, **(PLAIN_TARGETS if lstm or wide else _SOFT_TARGETS))
 
 
 def checked(changes: Mapping[str, Any], of: type = Settings) -> dict[str, Any]:

@@ -17,11 +17,12 @@ REPEATED, MORE_SEEDS = ("bert", "minilm"), (1, 2)
 DEPARTURES = ("frozen=0", "dropout=0.1")
 ABLATIONS = ("no_probe", "no_interchange", "random_init", "no_training")
 PLUS_ABLATIONS = {
+    "Plain targets, at temperature 1": "temperature=1",
     "No training of the bet": "bet_weight=0",
     "No direction head": "direction_weight=0,turn_below=0",
     "No probe": "probe_weight=0",
     "No null questions": "null_weight=0",
-    "Eight epochs": "epochs=8",
+    "Twice the epochs": "epochs=6",
     "As many pairs again, by moving edits": "transplants=1",
 }
 
@@ -55,9 +56,7 @@ def sweep_points(backbone: str, profile: str) -> list[str]:
 
 
 def _plus() -> Runs:
-    ablations = (
-        (name, "plus", "human", change) for name in REPEATED for change in PLUS_ABLATIONS.values()
-    )
+    ablations = (("minilm", "plus", "human", change) for change in PLUS_ABLATIONS.values())
     return chain(_main(["plus", "matching", *PAPER_METHODS]), ablations)
 
 
