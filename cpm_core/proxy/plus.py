@@ -109,9 +109,11 @@ class PlusProxy(Proxy):
 
     def decide(self, before: np.ndarray, answers: Tensor) -> tuple[np.ndarray, np.ndarray]:
         belief, bet, direction = answers.cpu().double().unbind(1)
-        effects = probabilities(bet) - before
+        # A head whose loss has no weight has learned nothing, and is not consulted.
+        effects = probabilities(bet if self.settings.bet_weight else belief) - before
+        turn_below = self.settings.turn_below if self.settings.direction_weight else 0
         along = (effects * direction.numpy()).sum(-1, keepdims=True).clip(min=_SHORTEST)
-        short = np.linalg.norm(effects, axis=-1, keepdims=True) < self.settings.turn_below
+        short = np.linalg.norm(effects, axis=-1, keepdims=True) < turn_below
         return before + np.where(short, along * direction.numpy(), effects), probabilities(belief)
 
     def loss(self, trunk: Trunk, batch: Batch) -> Tensor:

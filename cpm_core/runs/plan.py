@@ -18,11 +18,10 @@ DEPARTURES = ("frozen=0", "dropout=0.1")
 ABLATIONS = ("no_probe", "no_interchange", "random_init", "no_training")
 PLUS_ABLATIONS = {
     "Plain targets, at temperature 1": "temperature=1",
-    "No training of the bet": "bet_weight=0",
+    "No bet: answer with the belief": "bet_weight=0",
     "No direction head": "direction_weight=0,turn_below=0",
     "No probe": "probe_weight=0",
     "No null questions": "null_weight=0",
-    "Twice the epochs": "epochs=6",
     "As many pairs again, by moving edits": "transplants=1",
 }
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import tiny
+import torch
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -91,6 +92,23 @@ def test_batched_equals_one_by_one_and_effects_add_to_zero(family):
     np.testing.assert_allclose(together, apart, atol=1e-4)
     np.testing.assert_allclose(together.sum(1), 0, atol=1e-4)
     assert together.any(axis=1).all() and proxy.effect([], "food", "negative").shape == (0, 5)
+
+
+@pytest.mark.parametrize(
+    ("switched_off", "expected"),
+    [
+        ({}, [0.5, 0.55, 0.45]),  # the bet's step, laid along the direction
+        ({"direction_weight": 0}, [0.6, 0.5, 0.4]),
+        ({"direction_weight": 0, "bet_weight": 0}, [0.3, 0.6, 0.6]),
+    ],
+)
+def test_only_the_heads_that_were_trained_decide(switched_off, expected):
+    proxy = CausalProxy(tiny.classifier(), "plus", settings=FEW_STEPS | switched_off)
+    model = proxy.fit(tiny.training_set()[0])._trained.proxy
+    belief, bet, direction = np.log([0.3, 0.6, 0.6]), np.log([0.6, 0.5, 0.4]), [0, 1, -1]
+    heads = torch.tensor(np.array([[belief, bet, np.divide(direction, 2**0.5)]]))
+    outputs, _ = model.decide(np.full((1, 3), 1 / 3), heads)
+    np.testing.assert_allclose(outputs[0], np.divide(expected, 1.5))
 
 
 def test_an_edit_moves_into_another_review():
