@@ -22,7 +22,7 @@ from cpm_core.progress import bar
 from cpm_core.proxy.black_box import BlackBox, Trunk, probabilities
 from cpm_core.proxy.fitting import Fit, estimate_effects, fit_proxy, true_effects
 from cpm_core.proxy.loading import open_black_box
-from cpm_core.proxy.settings import Shape, proxy_settings
+from cpm_core.proxy.settings import PLAIN_TARGETS, Shape, proxy_settings
 from cpm_core.proxy.storage import Trained, save_proxy
 from cpm_core.proxy.training import Checkpoint
 from cpm_core.reports import folder, text_findings
@@ -50,7 +50,7 @@ def explain_text(
     run = digest(["text", study.checksum, asdict(request), black_box.weights_sha256()])
     folder.check_out(out, run)
     study = _within_token_limit(study, black_box, request.skip_long)
-    changes = training_changes(black_box.shape, request.steps)
+    changes = training_changes(black_box.shape, request.method, request.steps)
     settings = proxy_settings(black_box.shape, request.method, PROFILE, changes)
     trunk, generator = (
         Trunk(black_box, settings.frozen, 1024**3),
@@ -96,13 +96,15 @@ def explain_text(
     return summary
 
 
-def training_changes(shape: Shape, steps: int) -> dict[str, int]:
+def training_changes(shape: Shape, method: str, steps: int) -> dict[str, Any]:
     """A set number of steps, whatever the file's length, so that the time is known beforehand.
 
     Dev is checked only at the end: with two classes the cosine error is a mere sign, and is too
     coarse to stop on. That leaves dev to calibrate the bounds.
     """
-    changes = dict.fromkeys(["min_steps", "max_steps", "check_every"], steps)
+    changes: dict[str, Any] = dict.fromkeys(["min_steps", "max_steps", "check_every"], steps)
+    if method == "plus":  # The report averages its chances.
+        changes |= PLAIN_TARGETS
     if shape.width >= 768 and shape.depth >= 4:  # Two blocks are all that a laptop has time for.
         changes |= {"frozen": shape.depth - 3, "site": shape.depth - 1}
     return changes | {"epochs": 1, "batch_size": 16}
