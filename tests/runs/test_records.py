@@ -51,9 +51,10 @@ def test_the_readme_quotes_the_records(method):
 
 @pytest.mark.parametrize("rival", ["hi", "in"])
 @pytest.mark.parametrize("distance", ["l2", "cosine"])
-def test_plus_beats_the_paper_s_proxies_on_bert(rival, distance):
-    lead = claims.gap(Run("bert", rival), Run("bert", "plus"), measures.error(distance))
-    assert claims.verdict(lead) == claims.HOLDS
+@pytest.mark.parametrize(("backbone", "seeds"), [("bert", 1), ("minilm", 3)])
+def test_plus_beats_the_paper_s_proxies(backbone, seeds, rival, distance):
+    lead = claims.gap(Run(backbone, rival), Run(backbone, "plus"), measures.error(distance))
+    assert lead.seeds >= seeds and claims.verdict(lead) == claims.HOLDS
 
 
 @pytest.mark.parametrize("method", ["hi", "in", "plus"])
