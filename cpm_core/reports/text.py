@@ -50,7 +50,9 @@ def explain_text(
     run = digest(["text", study.checksum, asdict(request), black_box.weights_sha256()])
     folder.check_out(out, run)
     study = _within_token_limit(study, black_box, request.skip_long)
-    changes = training_changes(black_box.shape, request.method, request.steps)
+    # The report averages the belief of `plus`, which soft targets would make overconfident.
+    loss = PLAIN_TARGETS if request.method == "plus" else {}
+    changes = loss | training_changes(black_box.shape, request.steps)
     settings = proxy_settings(black_box.shape, request.method, PROFILE, changes)
     trunk, generator = (
         Trunk(black_box, settings.frozen, 1024**3),
@@ -96,15 +98,13 @@ def explain_text(
     return summary
 
 
-def training_changes(shape: Shape, method: str, steps: int) -> dict[str, Any]:
+def training_changes(shape: Shape, steps: int) -> dict[str, int]:
     """A set number of steps, whatever the file's length, so that the time is known beforehand.
 
     Dev is checked only at the end: with two classes the cosine error is a mere sign, and is too
     coarse to stop on. That leaves dev to calibrate the bounds.
     """
-    changes: dict[str, Any] = dict.fromkeys(["min_steps", "max_steps", "check_every"], steps)
-    if method == "plus":  # The report averages its chances.
-        changes |= PLAIN_TARGETS
+    changes = dict.fromkeys(["min_steps", "max_steps", "check_every"], steps)
     if shape.width >= 768 and shape.depth >= 4:  # Two blocks are all that a laptop has time for.
         changes |= {"frozen": shape.depth - 3, "site": shape.depth - 1}
     return changes | {"epochs": 1, "batch_size": 16}
