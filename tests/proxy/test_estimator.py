@@ -52,10 +52,8 @@ def test_batched_equals_one_by_one_and_survives_saving(family, method, tmp_path)
 @pytest.mark.parametrize("family", tiny.FAMILIES)
 def test_swapping_a_text_with_itself_changes_nothing(family):
     trained = fitted(family)
-    model, trunk = (
-        trained._trained.proxy,
-        Trunk(trained._trained.black_box, trained._trained.proxy.settings.frozen),
-    )
+    black_box, model, *_ = trained._trained
+    trunk = Trunk(black_box, model.settings.frozen)
     own = model.site_vectors(trunk, tiny.MIXED).repeat_interleave(len(model.vectors), dim=0)
     bases = np.arange(len(own)) // len(model.vectors)
     factual, swapped = model.answer(trunk, tiny.MIXED, bases, np.arange(len(own)), own)
