@@ -7,10 +7,9 @@ import tiny
 import torch
 
 from cpm_core import InputError
-from cpm_core.baselines import conceptshap
+from cpm_core.baselines import causalm, conceptshap
 from cpm_core.baselines.base import answer_all
 from cpm_core.baselines.catalogue import baseline_class
-from cpm_core.baselines.causalm import reverse_gradient
 from cpm_core.baselines.learners import soft_logistic
 
 
@@ -126,7 +125,7 @@ def test_conceptshap_credits_the_concept_that_decides_the_class(world, monkeypat
 
 def test_a_reversed_gradient():
     x = torch.tensor([2.0], requires_grad=True)
-    y = reverse_gradient(x, 0.1)
+    y = causalm.reverse_gradient(x, 0.1)
     (3 * y).backward()
     assert (y.item(), x.grad.item()) == pytest.approx((2, -0.3))
 
@@ -151,3 +150,26 @@ def test_causalm_hides_the_concept_and_with_no_adversary_finds_nothing(world, tm
     assert np.abs(working.effect(texts, "service", "unknown")).max() > 1e-3
     found, hidden = (sum(one.notes["adversary_loss"].values()) for one in (idle, working))
     assert hidden > 1.2 * found
+
+
+def test_causalm_falls_back_on_the_base_rate_without_the_concept_that_decides_the_class(
+    world, tiny_backbone, monkeypatch
+):
+    """Training is replaced by its ideal end: all of the adversary's concept is gone."""
+
+    def forget(model, task, *_):
+        torch.nn.init.zeros_(model.adversary.weight)
+        task.loss(np.arange(9)).backward()
+        kept, pull = np.ones(2), model.adversary.bias.grad
+        if pull is not None:
+            kept[int(pull.argmin()) // 3] = 0  # each concept has three values
+        model.features = lambda texts: (world.signs(texts) == 1) * kept
+
+    monkeypatch.setattr(causalm, "train", forget)
+    evidence = world.evidence("none")
+    plenty = pd.concat([evidence.texts] * 2000)  # which outweighs the head's penalty
+    baseline = causalm.CausaLM(replace(evidence, texts=plenty, pretrained=tiny_backbone))
+    texts = ["fresh table", "bland rude"]  # of classes 1 and 0, where a third of all are 1
+    found = baseline.effect(texts, "food", "unknown")
+    np.testing.assert_allclose(found, [[2 / 3, -2 / 3], [-1 / 3, 1 / 3]], atol=0.03)
+    np.testing.assert_allclose(baseline.effect(texts, "service", "unknown"), 0, atol=0.01)
