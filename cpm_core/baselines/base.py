@@ -14,6 +14,7 @@ from cpm_core.datasets.corpus import Corpus
 from cpm_core.errors import InputError
 from cpm_core.proxy.black_box import Trunk, as_texts, probabilities
 from cpm_core.proxy.tables import Interventions
+from cpm_core.proxy.training import PartCheckpoint
 
 Complete = Callable[[Sequence[str]], list[str]]  # prompts to the line that continues each
 
@@ -31,6 +32,7 @@ class Evidence:
     pretrained: str = "minilm"  # the model that CausaLM trains, or matching embeds with
     complete: Complete | None = None  # the editor's language model
     shared: dict[Any, Any] = field(default_factory=dict)  # work that another baseline can reuse
+    checkpoint_for: Callable[[str], PartCheckpoint | None] = lambda name: None
 
     @classmethod
     def of(

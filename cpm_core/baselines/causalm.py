@@ -1,6 +1,5 @@
 """CausaLM (Feder et al., 2021): a language model trained to forget one concept."""
 
-from collections import deque
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -16,7 +15,7 @@ from torch.nn.utils.rnn import pad_sequence
 from cpm_core.baselines.base import Baseline
 from cpm_core.proxy.hardware import send
 from cpm_core.proxy.loading import open_language_model
-from cpm_core.proxy.training import Task, seeded, train
+from cpm_core.proxy.training import Task, seeded, train_part
 
 MASKED_SHARE, _IGNORED = 0.15, -100
 
@@ -88,8 +87,6 @@ class CausaLM(Baseline):
         with seeded(evidence.seed):
             model = Forgetter(evidence.pretrained, len(self.concept_of)).to(device)
 
-        guessing: deque[Tensor] = deque(maxlen=10)
-
         def error(logits: Tensor, rows: np.ndarray, concept: int) -> Tensor:
             labels = send(torch.tensor(evidence.labels[rows, concept]), device)
             return F.cross_entropy(logits, labels, ignore_index=-1, reduction="sum") / len(rows)
@@ -101,18 +98,21 @@ class CausaLM(Baseline):
                 total = total + error(model.control(states), rows, control)
             if treated is not None:
                 opposed = reverse_gradient(states, settings.adversary_weight)
-                guessing.append(error(model.adversary(opposed), rows, treated))
-                total = total + guessing[-1]
+                total = total + error(model.adversary(opposed), rows, treated)
             return total
 
         task = Task.over_rows("Training CausaLM", len(texts), settings.batch_size, loss)
-        train(model, task, settings, evidence.seed)
-        if treated is not None and guessing:
+        checkpoint = evidence.checkpoint_for("factual" if treated is None else f"concept{treated}")
+        train_part(model, task, settings, evidence.seed, checkpoint)
+        features = model.features(texts)
+        if treated is not None:
+            guesses = model.adversary(send(torch.tensor(features).float(), device))
             # The less of the concept is left, the higher this ends.
-            last = self.notes.setdefault("adversary_loss", {})
-            last[list(self.interventions.values)[treated]] = torch.stack([*guessing]).mean().item()
+            left = error(guesses, np.arange(len(texts)), treated).item()
+            concept = list(self.interventions.values)[treated]
+            self.notes.setdefault("adversary_loss", {})[concept] = left
         head = make_pipeline(StandardScaler(), LogisticRegression(C=0.01, max_iter=1000))
-        head.fit(model.features(texts), evidence.texts["label"])
+        head.fit(features, evidence.texts["label"])
         columns = np.eye(len(evidence.trunk.black_box.classes))[head.classes_]
         return lambda some: head.predict_proba(model.features(some)) @ columns
 

@@ -10,7 +10,7 @@ from cpm_core.baselines.base import Evidence
 from cpm_core.proxy.base import trainable_copy
 from cpm_core.proxy.hardware import send
 from cpm_core.proxy.plus import Pools
-from cpm_core.proxy.training import Task, seeded, train
+from cpm_core.proxy.training import Task, seeded, train_part
 
 
 class ConceptReader(nn.Module):
@@ -68,5 +68,5 @@ def _trained(evidence: Evidence) -> ConceptReader:
 
     size = evidence.settings.batch_size
     task = Task.over_rows("Training the concept reader", len(texts), size, loss)
-    train(reader, task, evidence.settings, evidence.seed)
+    train_part(reader, task, evidence.settings, evidence.seed, evidence.checkpoint_for("reader"))
     return reader

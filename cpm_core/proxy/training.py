@@ -28,6 +28,12 @@ class Checkpoint(Protocol):
         """Called after every step; store `state()` as often as is worth it."""
 
 
+class PartCheckpoint(Checkpoint, Protocol):
+    """For a model that is only one part of a run, and so must outlast its own training."""
+
+    def keep(self, state: dict[str, Any]) -> None: ...
+
+
 @dataclass
 class Task(Generic[Batch]):
     """What to learn. `check` scores the model on dev, and its "cosine" decides when to stop."""
@@ -119,12 +125,13 @@ def train(
     """
     total = total_steps(schedule, task.steps_per_epoch)
     optimizer = make_optimizer(model, schedule)
-    weights = {name: p.data for name, p in model.named_parameters() if p.requires_grad}
+    weights = _trained_weights(model)
     device = next(model.parameters()).device
     history, best = History(), {}
     if checkpoint and (saved := checkpoint.load()):
         history, best = History(**saved["history"]), saved["best"]
-        optimizer.load_state_dict(saved["optimizer"])
+        if "optimizer" in saved:
+            optimizer.load_state_dict(saved["optimizer"])
         _restore(weights, saved["weights"])
 
     def state() -> dict[str, Any]:
@@ -150,6 +157,19 @@ def train(
     _restore(weights, best)
     model.eval()
     return history
+
+
+def train_part(
+    model: nn.Module, task: Task, schedule: Schedule, seed: int, checkpoint: PartCheckpoint | None
+) -> None:
+    """`train`, and then keep the result, without the optimiser's state of twice its size."""
+    history = train(model, task, schedule, seed, checkpoint)
+    if checkpoint:
+        checkpoint.keep({"weights": _trained_weights(model), "best": {}, "history": vars(history)})
+
+
+def _trained_weights(model: nn.Module) -> dict[str, Tensor]:
+    return {name: p.data for name, p in model.named_parameters() if p.requires_grad}
 
 
 def _remaining(task: Task[Batch], seed: int, done: int, total: int) -> Iterator[Batch]:

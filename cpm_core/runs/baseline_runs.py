@@ -13,6 +13,7 @@ from cpm_core.datasets.corpus import UNKNOWN
 from cpm_core.proxy.black_box import Trunk
 from cpm_core.proxy.settings import BACKBONES
 from cpm_core.runs import contents
+from cpm_core.runs.checkpoint import FileCheckpoint
 from cpm_core.runs.replies import CachedEditor
 from cpm_core.runs.spec import Spec
 from cpm_core.runs.workbench import load_corpus, training_corpus
@@ -23,7 +24,11 @@ _EXAMPLE_LABELS = {"label": 0, "food": "negative", "service": "negative"}
 
 
 def explain_by_baseline(
-    spec: Spec, settings: BaselineSettings, trunk: Trunk, shared: dict[Any, Any]
+    spec: Spec,
+    settings: BaselineSettings,
+    trunk: Trunk,
+    shared: dict[Any, Any],
+    checkpoint: FileCheckpoint | None = None,
 ) -> tuple[contents.Arrays, dict[str, Any]]:
     corpus = load_corpus(spec.dataset)
     arrays = contents.black_box_arrays(trunk, corpus)
@@ -37,6 +42,7 @@ def explain_by_baseline(
         pretrained="minilm" if embeds else spec.backbone,
         complete=CachedEditor() if spec.method == "editor" else None,
         shared=shared,
+        checkpoint_for=lambda name: checkpoint.part(name) if checkpoint else None,
     )
     baseline = baseline_class(spec.method)(evidence)
     # Nothing is tuned on dev, and for the editor it would double the bill.

@@ -19,6 +19,13 @@ class FileCheckpoint:
     def __init__(self, path: Path, key: str) -> None:
         self.path, self.key = path, key
         self._started = self._saved = time.monotonic()
+        self._whole: FileCheckpoint | None = None
+
+    def part(self, name: str) -> "FileCheckpoint":
+        """A file beside this one, for one of the several models that a run trains."""
+        part = FileCheckpoint(self.path.with_name(f"{self.path.name}-{name}"), self.key)
+        part._whole = self
+        return part
 
     @property
     def seconds(self) -> float:
@@ -33,13 +40,17 @@ class FileCheckpoint:
         if saved["key"] != self.key:
             return None
         self._started = time.monotonic() - saved["seconds"]
+        if self._whole:
+            self._whole._started -= saved["seconds"]
         return saved["state"]
 
     def offer(self, state: Callable[[], dict[str, Any]]) -> None:
-        if time.monotonic() - self._saved < SECONDS_BETWEEN_SAVES:
-            return
+        if time.monotonic() - self._saved >= SECONDS_BETWEEN_SAVES:
+            self.keep(state())
+
+    def keep(self, state: dict[str, Any]) -> None:
         with atomic_file(self.path) as scratch:
-            torch.save({"key": self.key, "seconds": self.seconds, "state": state()}, scratch)
+            torch.save({"key": self.key, "seconds": self.seconds, "state": state}, scratch)
         self._saved = time.monotonic()
 
     def clear(self) -> None:

@@ -77,7 +77,9 @@ def run(
             trunk = workbench.trunk(black_box, inputs["settings"]["frozen"])
             settings = spec.settings(trunk.black_box.shape)
             if isinstance(settings, BaselineSettings):
-                arrays, details = explain_by_baseline(spec, settings, trunk, workbench.shared)
+                arrays, details = explain_by_baseline(
+                    spec, settings, trunk, workbench.shared, checkpoint
+                )
             else:
                 assert isinstance(settings, Settings)
                 fit, arrays, details = _explain(spec, settings, trunk, checkpoint)
@@ -207,7 +209,7 @@ def _locked(out: Path, wait: bool) -> Iterator[None]:
 
 
 def _tidy(out: Path) -> None:
-    for path in [out / UNFINISHED, out / CHECKPOINT, *out.glob(".*.partial")]:
+    for path in [out / UNFINISHED, *out.glob(f"{CHECKPOINT}*"), *out.glob(".*.partial")]:
         if path.is_dir():
             shutil.rmtree(path)
         path.unlink(missing_ok=True)

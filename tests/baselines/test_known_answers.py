@@ -163,9 +163,10 @@ def test_causalm_falls_back_on_the_base_rate_without_the_concept_that_decides_th
         kept, pull = np.ones(2), model.adversary.bias.grad
         if pull is not None:
             kept[int(pull.argmin()) // 3] = 0  # each concept has three values
-        model.features = lambda texts: (world.signs(texts) == 1) * kept
+        spread = np.eye(2, model.adversary.in_features)
+        model.features = lambda texts: ((world.signs(texts) == 1) * kept) @ spread
 
-    monkeypatch.setattr(causalm, "train", forget)
+    monkeypatch.setattr(causalm, "train_part", forget)
     evidence = world.evidence("none")
     plenty = pd.concat([evidence.texts] * 2000)  # which outweighs the head's penalty
     baseline = causalm.CausaLM(replace(evidence, texts=plenty, pretrained=tiny_backbone))

@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -105,6 +106,40 @@ def test_ctrl_c_leaves_no_record_and_the_rerun_matches_an_unbroken_one(
 
     monkeypatch.setenv("CPM_CACHE_DIR", str(small_runs / "another cache"))
     assert run(spec, small_runs / "unbroken")["arrays_sha256"] == resumed["arrays_sha256"]
+
+
+@pytest.mark.parametrize(("method", "models"), [("s_learner", 1), ("causalm", 5)])
+def test_an_interrupted_baseline_takes_no_step_twice(spec, small_runs, monkeypatch, method, models):
+    spec = replace(spec, method=method, pairs="none", variant="max_steps=3")
+    unbroken = run(spec, small_runs / "unbroken")
+    offer, steps = checkpoint.FileCheckpoint.offer, []
+
+    def offer_then_interrupt(self, state):
+        steps.append(self.path)
+        if len(steps) == 3 * models - 1:  # The models before this one have only their final save.
+            self._saved = -np.inf
+            offer(self, state)
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(checkpoint.FileCheckpoint, "offer", offer_then_interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        run(spec, small_runs / "run")
+    resumed = run(spec, small_runs / "run")
+    assert len(steps) == 3 * models
+    assert all(resumed[name] == unbroken[name] for name in ("arrays_sha256", "notes"))
+    assert {path.name for path in resumed.folder.iterdir()} == {"arrays.npz", "record.json"}
+
+
+def test_the_stopwatch_counts_the_parts_of_an_earlier_attempt(tmp_path, monkeypatch):
+    now = [0]
+    monkeypatch.setattr(checkpoint, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    for name, seconds in [("one", 10), ("two", 20)]:
+        part = checkpoint.FileCheckpoint(tmp_path / "state", "key").part(name)
+        now[0] += seconds
+        part.keep({"name": name})
+    again = checkpoint.FileCheckpoint(tmp_path / "state", "key")
+    assert [again.part(name).load()["name"] for name in ("one", "two")] == ["one", "two"]
+    assert again.seconds == 30
 
 
 def test_a_folder_belongs_to_one_run(spec, small_runs):
