@@ -37,7 +37,19 @@ class Forgetter(nn.Module):
 
     def read(self, texts: Sequence[str], learn: bool = False) -> tuple[Tensor, Tensor | None]:
         """Each text's mean state, and if `learn`, the language model's own loss."""
-        encoded = self.tokenizer(list(texts), return_special_tokens_mask=True)
+        # Texts of like length go together, or more than half of the work would be on padding.
+        order, size = np.argsort([len(text) for text in texts], kind="stable"), 8 if learn else 64
+        groups = np.split(order, range(size, len(order), size))
+        means, losses, counts = zip(
+            *(self._read_together([texts[row] for row in rows], learn) for rows in groups),
+            strict=True,
+        )
+        loss = torch.stack(losses).sum() / sum(counts) if any(counts) else None
+        return torch.cat(means)[order.argsort()], loss
+
+    def _read_together(self, texts: list[str], learn: bool) -> tuple[Tensor, Tensor, int]:
+        """The mean states, the summed loss on the guessed tokens, and how many those are."""
+        encoded = self.tokenizer(texts, return_special_tokens_mask=True)
         ids, marker, filled = (
             pad_sequence([torch.tensor(one) for one in encoded[name]], batch_first=True)
             for name in ("input_ids", "special_tokens_mask", "attention_mask")
@@ -48,20 +60,21 @@ class Forgetter(nn.Module):
         wanted = ids.where(guessed, _IGNORED)
         if learn and not self.causal:
             ids = ids.where(~guessed, self.tokenizer.mask_token_id or self.tokenizer.unk_token_id)
+        count = int(guessed[:, int(self.causal) :].sum()) if learn else 0
         ids, filled, wanted = (send(one, self.network.device) for one in (ids, filled, wanted))
-        if learn and guessed[:, int(self.causal) :].any():
+        if count:
             result = self.network(
                 ids, attention_mask=filled, labels=wanted, output_hidden_states=True
             )
-            states, loss = result.hidden_states[-1], result.loss
+            states, loss = result.hidden_states[-1], count * result.loss
         else:
-            states, loss = self.network.base_model(ids, attention_mask=filled)[0], None
-        return (states * filled[..., None]).sum(1) / filled.sum(1, keepdim=True), loss
+            states = self.network.base_model(ids, attention_mask=filled)[0]
+            loss = states.new_zeros(())
+        return (states * filled[..., None]).sum(1) / filled.sum(1, keepdim=True), loss, count
 
     @torch.no_grad()
     def features(self, texts: Sequence[str]) -> np.ndarray:
-        parts = [self.read(texts[at : at + 128])[0] for at in range(0, len(texts), 128)]
-        return torch.cat(parts).cpu().double().numpy()
+        return self.read(texts)[0].cpu().double().numpy()
 
 
 class CausaLM(Baseline):

@@ -130,6 +130,22 @@ def test_a_reversed_gradient():
     assert (y.item(), x.grad.item()) == pytest.approx((2, -0.3))
 
 
+def test_causalm_reads_texts_in_groups_as_transformers_does_one_by_one(tmp_path):
+    folder = str(tiny.save_classifier(tmp_path, "gpt2", depth=1, spread=0.1))
+    model = causalm.Forgetter(folder, 6).eval()
+    texts = ["fresh " * (1 + 7 * n % 11) + "soup" for n in range(20)]
+    means, total, count = [], 0, 0
+    for text in texts:
+        one = model.tokenizer(text, return_tensors="pt", return_special_tokens_mask=True)
+        labels = one["input_ids"].where(one["special_tokens_mask"] == 0, -100)
+        result = model.network(one["input_ids"], labels=labels, output_hidden_states=True)
+        means.append(result.hidden_states[-1].mean(1))
+        guessed = (labels[0, 1:] >= 0).sum()
+        total, count = total + guessed * result.loss, count + guessed
+    torch.testing.assert_close(model.read(texts, learn=True), (torch.cat(means), total / count))
+    np.testing.assert_allclose(model.features(texts), torch.cat(means).detach(), atol=1e-5)
+
+
 @pytest.mark.parametrize("family", ["bert", "gpt2"])
 def test_causalm_hides_the_concept_and_with_no_adversary_finds_nothing(world, tmp_path, family):
     folder = str(tiny.save_classifier(tmp_path, family, depth=1, spread=0.1))
