@@ -40,6 +40,12 @@ def _least(found: dict[str, Measure | None]) -> tuple[str, Measure | None]:
     return min(run.items(), key=lambda item: item[1].mean) if run else ("", None)
 
 
+def _title(rival: Run) -> str:
+    """Some baselines are run both with pairs and without, and the two must be told apart."""
+    could_use_pairs = rival.pairs == "none" and len(BASELINES[rival.method].pairs) > 1
+    return TITLES[rival.method] + " with no pairs" * could_use_pairs
+
+
 def _beat_baselines(backbone: str) -> Cases:
     for pairs in ("human", "sampled"):
         rivals = [
@@ -53,7 +59,7 @@ def _beat_baselines(backbone: str) -> Cases:
             # Only the closest call matters: the best baseline against the weaker proxy.
             name, least = _least(
                 {
-                    f"{TITLES[rival.method]} less {TITLES[method]}": gap(
+                    f"{_title(rival)} less {TITLES[method]}": gap(
                         rival, Run(backbone, method, pairs), error(distance)
                     )
                     for rival in rivals

@@ -68,3 +68,14 @@ def test_a_cell_with_no_record_has_no_number_and_names_its_command():
     assert cells["ours"].isna().all() and claims.verdict(None) == "not run"
     assert cells["command"][0] == "cpm reproduce table1 --backbone bert"
     assert cpm_results.beside_paper("1").query("method == 'GPT-3'")["ours"].isna().all()
+
+
+@pytest.mark.parametrize(("pairs", "name"), [("none", "Approx with no pairs"), ("human", "Approx")])
+def test_the_closest_baseline_is_found_whichever_pairs_it_had(monkeypatch, pairs, name):
+    def gap(rival, proxy, score):
+        closest = (rival.method, rival.pairs, proxy.method) == ("approx", pairs, "in")
+        return Measure(np.full(3, -0.1 if closest else 0.2), ())
+
+    monkeypatch.setattr(claims, "gap", gap)
+    first = claims.cases("baselines", ["bert"]).iloc[0]
+    assert (first["case"], first["verdict"]) == (f"human pairs, L2: {name} less CPM_IN", "fails")
