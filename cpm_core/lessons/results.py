@@ -11,6 +11,7 @@ from cpm_core.runs import claims, cpm_results
 from cpm_core.runs.claims import NOT_RUN
 from cpm_core.runs.cpm_results import MODELS, QUOTED_ONLY
 from cpm_core.runs.measures import Measure
+from cpm_core.runs.records import Record, mixed_black_boxes
 
 Cell = Callable[[str], Measure | None]  # from a backbone's name
 
@@ -18,7 +19,9 @@ Cell = Callable[[str], Measure | None]  # from a backbone's name
 def source(shown: Iterable[tuple[str, Measure | None]], results: str) -> str:
     """A caption's account of these measures, each given with its backbone."""
     seeds: dict[str, set[int]] = {}
+    records: list[Record] = []
     for backbone, found in shown:
+        records += found.records if found else ()
         seeds.setdefault(MODELS[backbone], set()).add(found.seeds if found else 0)
     repeated = [name for name, counts in seeds.items() if max(counts) > 1]
     most = max(max(counts) for counts in seeds.values())
@@ -26,6 +29,8 @@ def source(shown: Iterable[tuple[str, Measure | None]], results: str) -> str:
     if repeated:
         every = all(seeds[name] == {most} for name in repeated)
         account += f", or {'' if every else 'up to '}{most} for {' and '.join(repeated)}"
+    if mixed := " and ".join(MODELS[name] for name in mixed_black_boxes(records)):
+        account += f". The cells of {mixed} explain different black boxes, and do not compare"
     lacking = any(0 in counts for counts in seeds.values())
     return account + "." + f" What is not run, `cpm reproduce {results}` fills." * lacking
 

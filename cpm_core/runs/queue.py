@@ -12,7 +12,7 @@ from tqdm import tqdm
 from cpm_core import locations
 from cpm_core.errors import InputError
 from cpm_core.files import atomic_folder, try_lock
-from cpm_core.runs.records import ARRAYS, RECORD, Record
+from cpm_core.runs.records import ARRAYS, RECORD, Record, all_records, mixed_black_boxes
 from cpm_core.runs.spec import Spec
 
 Files = dict[str, dict[str, bytes]]  # record folder -> file -> content
@@ -102,6 +102,7 @@ def work_through(
     todo = missing(specs)
     say(f"{len(specs) - len(todo)} of {len(specs)} records are there.")
     if not todo:
+        _warn_of_mixed_black_boxes(specs, say)
         return True
     left = _forecast(todo, say)
     if dry_run:
@@ -119,7 +120,21 @@ def work_through(
         say(f"{spec.name}: {words} ({len(left)} to go, about {remaining})")
     if failures:
         say(f"{failures} of {len(todo)} runs failed. The same command tries them again.")
+    _warn_of_mixed_black_boxes(specs, say)
     return not failures
+
+
+def _warn_of_mixed_black_boxes(specs: list[Spec], say: Callable[[str], None]) -> None:
+    wanted = {spec.black_box() for spec in specs}
+    records = all_records("explainer", [root / TEXT for root in locations.results_dirs()])
+    for backbone in mixed_black_boxes(
+        r for r in records if Spec(**r["spec"]).black_box() in wanted
+    ):
+        say(
+            f"The records of {backbone} explain different black boxes, as happens when they come "
+            "from two machines, and a paired test needs one. For a whole set of your own, move "
+            f"that backbone's older folders out of data/results/{TEXT} and run this again."
+        )
 
 
 def _forecast(todo: list[Spec], say: Callable[[str], None]) -> dict[Spec, float]:

@@ -88,6 +88,15 @@ def all_records(kind: str | None = None, roots: Iterable[Path] | None = None) ->
     return [record for record in records if kind in (None, record["kind"])]
 
 
+def mixed_black_boxes(records: Iterable[Record]) -> list[str]:
+    """The backbones whose records explain more than one black box for the same profile and seed."""
+    explained: dict[tuple[Any, ...], set[str]] = {}
+    for record in records:
+        key = tuple(record["spec"][name] for name in ("backbone", "dataset", "profile", "seed"))
+        explained.setdefault(key, set()).add(record["black_box"])
+    return list(dict.fromkeys(key[0] for key, hashes in explained.items() if len(hashes) > 1))
+
+
 @cache
 def provenance() -> dict[str, Any]:
     """The commit, library versions and processor of this process."""

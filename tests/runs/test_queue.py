@@ -12,7 +12,7 @@ from cpm_core import InputError
 from cpm_core.runs import queue
 from cpm_core.runs.cluster import run_on_cluster
 from cpm_core.runs.plan import RESULTS, specs_for
-from cpm_core.runs.records import all_records, read_record
+from cpm_core.runs.records import all_records, read_record, write_record
 from cpm_core.runs.spec import Spec
 
 
@@ -51,6 +51,26 @@ def test_a_failure_does_not_stop_the_rest_and_nothing_runs_twice(small_runs, tin
     assert queue.missing(specs) == [specs[0], specs[2]]
     assert [outcome.status for outcome in queue.run_here(specs[1:])] == ["taken", "done"]
     assert landed(small_runs) == ["black_box", "hi", "in"]
+
+
+def test_records_of_another_machines_black_box_are_pointed_out(elsewhere):
+    def record(spec, black_box):
+        folder = elsewhere / "data" / "results" / queue.TEXT / spec.name
+        folder.mkdir(parents=True)
+        write_record(folder, "explainer", spec.as_dict(), {}, {}, black_box=black_box)
+
+    def warnings(spec):
+        said = []
+        assert queue.work_through([spec], None, False, said.append)
+        return said[1:]
+
+    first = Spec("generated", "bert")
+    record(first, "ours")
+    record(replace(first, seed=1), "of another seed")
+    assert warnings(first) == []
+    record(replace(first, method="in"), "yours")
+    assert "bert explain different black boxes" in warnings(first)[0]
+    assert warnings(replace(first, seed=1)) == []
 
 
 def test_an_absent_scheduler_is_named(tmp_path, monkeypatch):
