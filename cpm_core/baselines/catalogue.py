@@ -51,7 +51,7 @@ def baseline_settings(
 ) -> BaselineSettings:
     settings = BaselineSettings(**asdict(black_box_schedule(shape, profile)))
     if method == "causalm":
-        settings = replace(settings, epochs=3, learning_rate=2e-5, batch_size=32)
+        settings = replace(settings, epochs=3, learning_rate=2e-5, batch_size=32, frozen=0)
     return replace(settings, **checked(changes or {}, BaselineSettings))
 
 

@@ -1,6 +1,7 @@
 """CausaLM (Feder et al., 2021): a language model trained to forget one concept."""
 
 from collections.abc import Callable, Sequence
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -10,14 +11,16 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from torch import Tensor, nn
 from torch.nn import functional as F
-from torch.nn.utils.rnn import pad_sequence
 
 from cpm_core.baselines.base import Baseline
+from cpm_core.proxy.families import family_of
 from cpm_core.proxy.hardware import send
 from cpm_core.proxy.loading import open_language_model
+from cpm_core.proxy.network import Transformer
+from cpm_core.proxy.packed import pick
 from cpm_core.proxy.training import Task, seeded, train_part
 
-MASKED_SHARE, _IGNORED = 0.15, -100
+MASKED_SHARE, _TEXTS_AT_ONCE = 0.15, 32
 
 
 def reverse_gradient(values: Tensor, weight: float) -> Tensor:
@@ -30,51 +33,46 @@ class Forgetter(nn.Module):
 
     def __init__(self, pretrained: str, values: int) -> None:
         super().__init__()
-        self.network, self.tokenizer, self.causal = open_language_model(pretrained)
-        self.network.loss_type = "ForCausalLM" if self.causal else "ForMaskedLM"
-        width = self.network.config.hidden_size
-        self.adversary, self.control = nn.Linear(width, values), nn.Linear(width, values)
+        model, self.tokenizer = open_language_model(pretrained)
+        network = family_of(model.config.model_type)(model)
+        assert isinstance(network, Transformer)
+        self.network = network
+        self.adversary, self.control = (nn.Linear(network.width, values) for _ in range(2))
+        self._features: dict[str, np.ndarray] = {}
 
     def read(self, texts: Sequence[str], learn: bool = False) -> tuple[Tensor, Tensor | None]:
         """Each text's mean state, and if `learn`, the language model's own loss."""
-        # Texts of like length go together, or more than half of the work would be on padding.
-        order, size = np.argsort([len(text) for text in texts], kind="stable"), 8 if learn else 64
-        groups = np.split(order, range(size, len(order), size))
-        means, losses, counts = zip(
-            *(self._read_together([texts[row] for row in rows], learn) for rows in groups),
-            strict=True,
+        network, encoded = (
+            self.network,
+            self.tokenizer(list(texts), return_special_tokens_mask=True),
         )
-        loss = torch.stack(losses).sum() / sum(counts) if any(counts) else None
-        return torch.cat(means)[order.argsort()], loss
-
-    def _read_together(self, texts: list[str], learn: bool) -> tuple[Tensor, Tensor, int]:
-        """The mean states, the summed loss on the guessed tokens, and how many those are."""
-        encoded = self.tokenizer(texts, return_special_tokens_mask=True)
-        ids, marker, filled = (
-            pad_sequence([torch.tensor(one) for one in encoded[name]], batch_first=True)
-            for name in ("input_ids", "special_tokens_mask", "attention_mask")
+        lengths = [len(one) for one in encoded["input_ids"]]
+        ids, marker = (
+            torch.tensor([*chain(*encoded[name])]) for name in ("input_ids", "special_tokens_mask")
         )
-        guessed = (filled == 1) & (marker == 0)
-        if learn and not self.causal:
-            guessed &= torch.rand(ids.shape) < MASKED_SHARE
-        wanted = ids.where(guessed, _IGNORED)
-        if learn and not self.causal:
-            ids = ids.where(~guessed, self.tokenizer.mask_token_id or self.tokenizer.unk_token_id)
-        count = int(guessed[:, int(self.causal) :].sum()) if learn else 0
-        ids, filled, wanted = (send(one, self.network.device) for one in (ids, filled, wanted))
-        if count:
-            result = self.network(
-                ids, attention_mask=filled, labels=wanted, output_hidden_states=True
-            )
-            states, loss = result.hidden_states[-1], count * result.loss
-        else:
-            states = self.network.base_model(ids, attention_mask=filled)[0]
-            loss = states.new_zeros(())
-        return (states * filled[..., None]).sum(1) / filled.sum(1, keepdim=True), loss, count
+        guessed, shown = (marker == 0) & learn, ids
+        if network.causal:
+            guessed[np.cumsum([0, *lengths[:-1]])] = False
+        elif learn:
+            guessed &= torch.rand(len(ids)) < MASKED_SHARE
+            shown = ids.where(~guessed, self.tokenizer.mask_token_id or self.tokenizer.unk_token_id)
+        blocks = network.tokens(network.embed(shown.split(lengths)), 0, network.depth)
+        states = network.normalised(torch.cat(blocks.split()))
+        means = torch.stack([one.mean(0) for one in states.split(lengths)])
+        if not guessed.any():
+            return means, None
+        # A causal model guesses a token from the place before it, and a masked one from its own.
+        logits = network.guess(pick(states, guessed.nonzero()[:, 0] - int(network.causal)))
+        return means, F.cross_entropy(logits, send(ids[guessed], network.device))
 
     @torch.no_grad()
     def features(self, texts: Sequence[str]) -> np.ndarray:
-        return self.read(texts)[0].cpu().double().numpy()
+        """The mean states, once training is over. No text is read twice."""
+        new = sorted(set(texts) - set(self._features), key=lambda text: (len(text), text))
+        for start in range(0, len(new), _TEXTS_AT_ONCE):
+            some = new[start : start + _TEXTS_AT_ONCE]
+            self._features.update(zip(some, self.read(some)[0].cpu().double().numpy(), strict=True))
+        return np.stack([self._features[text] for text in texts])
 
 
 class CausaLM(Baseline):
@@ -99,6 +97,8 @@ class CausaLM(Baseline):
         texts, device = list(evidence.texts["text"]), evidence.trunk.black_box.network.device
         with seeded(evidence.seed):
             model = Forgetter(evidence.pretrained, len(self.concept_of)).to(device)
+        model.network.freeze(settings.frozen)
+        model.network.set_dropout(settings.dropout)
 
         def error(logits: Tensor, rows: np.ndarray, concept: int) -> Tensor:
             labels = send(torch.tensor(evidence.labels[rows, concept]), device)

@@ -35,6 +35,9 @@ class Bert(Transformer):
     def head(self, vectors: Tensor) -> Tensor:
         return self.model.classifier(self.model.dropout(self.model.bert.pooler(vectors[:, None])))
 
+    def guess(self, vectors: Tensor) -> Tensor:
+        return self.model.cls(vectors)
+
 
 class Roberta(Bert):
     @property
@@ -44,6 +47,9 @@ class Roberta(Bert):
 
     def head(self, vectors: Tensor) -> Tensor:
         return self.model.classifier(vectors[:, None])
+
+    def guess(self, vectors: Tensor) -> Tensor:
+        return self.model.lm_head(vectors)
 
 
 class DistilBert(Bert):
@@ -60,6 +66,10 @@ class DistilBert(Bert):
 
     def head(self, vectors: Tensor) -> Tensor:
         return self.model.classifier(self.model.dropout(self.model.pre_classifier(vectors).relu()))
+
+    def guess(self, vectors: Tensor) -> Tensor:
+        hidden = self.model.activation(self.model.vocab_transform(vectors))
+        return self.model.vocab_projector(self.model.vocab_layer_norm(hidden))
 
 
 class GPT2(Transformer):
@@ -85,7 +95,13 @@ class GPT2(Transformer):
         return Block(block.ln_1, query, key, value, after, own.scaling, own.attn_dropout)
 
     def head(self, vectors: Tensor) -> Tensor:
-        return self.model.score(self.model.transformer.ln_f(vectors))
+        return self.model.score(self.normalised(vectors))
+
+    def guess(self, vectors: Tensor) -> Tensor:
+        return self.model.lm_head(vectors)
+
+    def normalised(self, vectors: Tensor) -> Tensor:
+        return self.model.transformer.ln_f(vectors)
 
 
 FAMILIES: dict[str, type[Network]] = {

@@ -106,14 +106,13 @@ def model_revision(source: str) -> str:
     return digest({path.name: sha256(path) for path in Path(source).iterdir() if path.is_file()})
 
 
-def open_language_model(backbone: str) -> tuple[Any, Any, bool]:
-    """A backbone under the head that it was pretrained with, its tokenizer, and if it is causal."""
+def open_language_model(backbone: str) -> tuple[Any, Any]:
+    """A backbone under the head that it was pretrained with, and its tokenizer."""
     family, source = backbone_shape(backbone).family, _source(backbone)
     if family == LSTMConfig.model_type:
         raise InputError("The LSTM was never a language model. Choose another backbone.")
-    causal = family_of(family).causal
-    kind = AutoModelForCausalLM if causal else AutoModelForMaskedLM
-    return load_pretrained(kind, source).float(), load_tokenizer(source), causal
+    kind = AutoModelForCausalLM if family_of(family).causal else AutoModelForMaskedLM
+    return load_pretrained(kind, source).float(), load_tokenizer(source)
 
 
 def open_generator(source: str, dtype: Any) -> tuple[Any, Any]:

@@ -125,6 +125,14 @@ class Transformer(Network):
     @abstractmethod
     def parts(self, block: Any) -> Block: ...
 
+    @abstractmethod
+    def guess(self, vectors: Tensor) -> Tensor:
+        """`normalised` states to logits over the vocabulary, if this wraps a language model."""
+
+    def normalised(self, vectors: Tensor) -> Tensor:
+        """The last block's states, after any norm that stands between them and a head."""
+        return vectors
+
     def run_block(self, number: int, states: Packed) -> Packed:
         block = self.parts(self.blocks()[number])
         if number == self.depth - 1:

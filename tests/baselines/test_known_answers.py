@@ -9,8 +9,10 @@ import torch
 from cpm_core import InputError
 from cpm_core.baselines import causalm, conceptshap
 from cpm_core.baselines.base import answer_all
-from cpm_core.baselines.catalogue import baseline_class
+from cpm_core.baselines.catalogue import baseline_class, baseline_settings
 from cpm_core.baselines.learners import soft_logistic
+from cpm_core.proxy.settings import Shape
+from cpm_core.proxy.training import seeded
 
 
 def sigmoid(x):
@@ -130,7 +132,7 @@ def test_a_reversed_gradient():
     assert (y.item(), x.grad.item()) == pytest.approx((2, -0.3))
 
 
-def test_causalm_reads_texts_in_groups_as_transformers_does_one_by_one(tmp_path):
+def test_causalm_reads_texts_together_as_transformers_does_one_by_one(tmp_path):
     folder = str(tiny.save_classifier(tmp_path, "gpt2", depth=1, spread=0.1))
     model = causalm.Forgetter(folder, 6).eval()
     texts = ["fresh " * (1 + 7 * n % 11) + "soup" for n in range(20)]
@@ -138,12 +140,36 @@ def test_causalm_reads_texts_in_groups_as_transformers_does_one_by_one(tmp_path)
     for text in texts:
         one = model.tokenizer(text, return_tensors="pt", return_special_tokens_mask=True)
         labels = one["input_ids"].where(one["special_tokens_mask"] == 0, -100)
-        result = model.network(one["input_ids"], labels=labels, output_hidden_states=True)
+        result = model.network.model(one["input_ids"], labels=labels, output_hidden_states=True)
         means.append(result.hidden_states[-1].mean(1))
         guessed = (labels[0, 1:] >= 0).sum()
         total, count = total + guessed * result.loss, count + guessed
     torch.testing.assert_close(model.read(texts, learn=True), (torch.cat(means), total / count))
     np.testing.assert_allclose(model.features(texts), torch.cat(means).detach(), atol=1e-5)
+
+
+@pytest.mark.parametrize("family", ["bert", "distilbert", "roberta"])
+def test_causalm_has_the_masked_loss_of_transformers(tmp_path, family):
+    folder = str(tiny.save_classifier(tmp_path, family, depth=1, spread=0.1))
+    model, text, given = causalm.Forgetter(folder, 6).eval(), "fresh bland rude table " * 6, []
+    words = model.network.model.get_input_embeddings()
+    with seeded(0), words.register_forward_pre_hook(lambda _, inputs: given.extend(inputs)):
+        found = model.read([text], learn=True)[1]
+    whole = model.tokenizer(text, return_tensors="pt")["input_ids"]
+    labels = whole.where(given[0] != whole, -100)
+    assert 0 < (labels >= 0).sum() < 12
+    torch.testing.assert_close(found, model.network.model(given[0], labels=labels).loss)
+
+
+def test_causalm_trains_as_its_settings_say(world, tmp_path, monkeypatch):
+    models = []
+    monkeypatch.setattr(causalm, "train_part", lambda model, *_: models.append(model.network))
+    folder = str(tiny.save_classifier(tmp_path, "bert", depth=2))
+    causalm.CausaLM(replace(world.evidence("none", frozen=1, dropout=0.3), pretrained=folder))
+    blocks = models[0].blocks()
+    assert [block.output.dense.weight.requires_grad for block in blocks] == [False, True]
+    assert blocks[1].output.dropout.p == 0.3
+    assert baseline_settings(Shape("bert", 12, 768), "causalm", "book").frozen == 0
 
 
 @pytest.mark.parametrize("family", ["bert", "gpt2"])
