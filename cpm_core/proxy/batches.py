@@ -32,10 +32,18 @@ class Batch(NamedTuple):
 
 
 class TrainingPairs:
-    """The pairs as arrays, with the black box's logits for every text in them."""
+    """The pairs as arrays, with the black box's logits for every text in them.
+
+    Unless `scored`, the black box is not asked: the pairs then give sources, but no batches.
+    """
 
     def __init__(
-        self, pairs: pd.DataFrame, labels: pd.DataFrame, interventions: Interventions, trunk: Trunk
+        self,
+        pairs: pd.DataFrame,
+        labels: pd.DataFrame,
+        interventions: Interventions,
+        trunk: Trunk,
+        scored: bool = True,
     ) -> None:
         ends, paired = pd.factorize(pd.concat([pairs["text"], pairs["counterfactual"]]))
         self.base, self.counterfactual = ends.reshape(2, -1)
@@ -48,7 +56,7 @@ class TrainingPairs:
         for (concept, value), pool in zip(interventions.listed, self.pools, strict=True):
             if not len(pool):
                 raise InputError(f"No training text is labelled {concept} = {value}. Add one.")
-        self.logits = trunk.logits(list(paired))
+        self.logits = trunk.logits(list(paired) if scored else [])
         self._by_base = list(pd.Series(self.base).groupby(self.base).indices.values())
 
     def steps_per_epoch(self, settings: Settings) -> int:

@@ -122,7 +122,7 @@ def fit_proxy(
         pairs = pd.concat([pairs, moved[readable]], ignore_index=True)
 
     proxy = new_proxy(trunk, method, interventions, settings, seed)
-    training = TrainingPairs(pairs, labels, interventions, trunk)
+    training = TrainingPairs(pairs, labels, interventions, trunk, scored=settings.epochs > 0)
     proxy.prepare(trunk, training, seed)
     pupil = _Pupil(proxy, trunk, dev)
     task = Task(

@@ -124,7 +124,8 @@ def _explain(
 
     with stage("asking the black box"):
         arrays = contents.black_box_arrays(trunk, corpus)
-        trunk.logits([*pairs["text"], *pairs["counterfactual"]])
+        if settings.epochs:
+            trunk.logits([*pairs["text"], *pairs["counterfactual"]])
 
     def observe(proxy: Proxy) -> dict[str, Any]:
         assert isinstance(proxy, HiddenProxy)

@@ -168,5 +168,9 @@ def test_the_cache_key_covers_the_seed_the_checkpoint_and_the_data(spec, small_r
 
 @pytest.mark.parametrize(("variant", "same"), [("no_training", True), ("random_init", False)])
 def test_the_untrained_ablations(spec, small_runs, variant, same):
-    arrays = run(replace(spec, variant=variant), small_runs / "run", keep_proxy=False).arrays
+    bench = Workbench()
+    record = run(replace(spec, variant=variant), small_runs / "run", bench, keep_proxy=False)
+    arrays, corpus = record.arrays, load_corpus("generated")
+    needed = {*EXAMPLES, *corpus.exclusive["text"], *corpus.dev["text"], *corpus.test["text"]}
+    assert set(bench._trunk._logits) == needed and set(corpus.pairs("human")["text"]) - needed
     assert np.allclose(arrays["test_proxy"], arrays["test_black_box"], atol=1e-5) == same
