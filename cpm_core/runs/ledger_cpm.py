@@ -10,7 +10,7 @@ from cpm_core.runs import claims, measures
 from cpm_core.runs.cpm_results import METRICS, MODELS, QUOTED_ONLY, beside_paper
 from cpm_core.runs.ledger import NOT_RUN, Entry, Line, judged
 from cpm_core.runs.measures import Measure, Run, error
-from cpm_core.runs.plan import sweep_points
+from cpm_core.runs.plan import sweep
 from cpm_core.runs.queue import TEXT
 
 TOLERANCE, PERCENT_TOLERANCE = 0.05, 10
@@ -179,8 +179,8 @@ def _sweeps() -> Iterator[Line]:
         for choice in choices:
             setting = choice.partition("=")[0]
             runs = {
-                point.partition(",")[0]: Run(backbone, "hi", variant=point)
-                for point in sweep_points(backbone, "book")
+                point: Run(backbone, "hi", variant=variant)
+                for point, variant in sweep(backbone, "book").items()
                 if point.startswith(setting)
             }
             gaps = {

@@ -28,6 +28,7 @@ PLUS_ABLATIONS = {
 _SITES = {"minilm": (1, 2, 3, 4, 5, 6), "lstm": (), "bert": (2, 4, 6, 8, 9, 10, 11, 12)}
 _WIDTHS = {"minilm": (1, 16, 64, 96), "lstm": (1, 16, 64, 75)}
 _PAPER_SITES, _PAPER_WIDTHS = (2, 4, 6, 8, 10, 12), (1, 16, 64, 128, 192)
+_MAIN_SITES = {"bert": 10, "minilm": 4, "roberta": 8, "gpt2": 12}
 _TABLE_7 = ("x_learner", "approx", "random", "cace", "ate")
 
 Runs = Iterable[tuple[str, str, str, str]]  # backbone, method, pairs, variant
@@ -46,12 +47,21 @@ def _hi(backbones: Iterable[str], *variants: str) -> Runs:
     return ((name, "hi", "human", variant) for name in backbones for variant in variants)
 
 
-def sweep_points(backbone: str, profile: str) -> list[str]:
-    """Figure 2's variants. On a laptop each trains briefly."""
+def sweep(backbone: str, profile: str) -> dict[str, str]:
+    """Each point of Figure 2, and the variant that gives it. On a laptop each trains briefly."""
     short = "" if profile == "paper" else ",max_steps=500"
     sites = [f"site={n}" for n in _SITES.get(backbone, _PAPER_SITES)]
     widths = [f"slice_width={n}" for n in _WIDTHS.get(backbone, _PAPER_WIDTHS)]
-    return [point + short for point in sites + widths]
+    points = {point: point + short for point in sites + widths}
+    if backbone in _MAIN_SITES:
+        # The widest slices are the default, so here the two curves share a run.
+        points[widths[-1]] = points[f"site={_MAIN_SITES[backbone]}"]
+    return points
+
+
+def sweep_points(backbone: str, profile: str) -> list[str]:
+    """Figure 2's variants, each once."""
+    return list(dict.fromkeys(sweep(backbone, profile).values()))
 
 
 def _plus() -> Runs:
