@@ -114,14 +114,20 @@ def reproduce(
         list[str] | None, Option(help="Only this backbone's runs. May be repeated.")
     ] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="List the missing runs and stop.")] = False,
+    paired: Annotated[
+        bool, Option("--paired", help="Run again what was recorded on another machine's black box.")
+    ] = False,
 ) -> None:
     """Run whatever records are missing for the CPM paper's tables and figures."""
     from cpm_core.runs.plan import specs_for
-    from cpm_core.runs.queue import work_through
+    from cpm_core.runs.queue import repeats, work_through
 
-    if not work_through(
-        specs_for(results or [], profile, backbone or []), scheduler, dry_run, typer.echo
-    ):
+    if paired and scheduler:
+        raise InputError("--paired uses this machine's black boxes. Leave out --scheduler.")
+    specs = specs_for(results or [], profile, backbone or [])
+    if paired and not (specs := repeats(specs)):
+        typer.echo("Nothing to pair: this machine has no black box that differs from the records'.")
+    elif not work_through(specs, scheduler, dry_run, typer.echo):
         raise typer.Exit(1)
 
 

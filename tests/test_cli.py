@@ -60,6 +60,7 @@ def test_data_says_where_each_set_is(cpm, elsewhere, monkeypatch):
         (["train", "--out", "run", "--variant", "noprobe"], "Did you mean 'no_probe'"),
         (["train", "--out", PROXY], "new or empty"),
         (["reproduce", "table99"], "table1, table2"),
+        (["reproduce", "--paired", "--scheduler", "nowhere"], "Leave out --scheduler"),
         (["book", "--chapter", "toor"], "Did you mean 'tour'"),
         (["book", "-p", "sead", "1"], "Did you mean 'seed'"),
         (["book", "-p", "seed", "one"], "takes a number"),

@@ -10,7 +10,7 @@ from cpm_core.lessons.display import table
 from cpm_core.runs import claims, cpm_results
 from cpm_core.runs.claims import NOT_RUN
 from cpm_core.runs.cpm_results import MODELS, QUOTED_ONLY
-from cpm_core.runs.measures import Measure
+from cpm_core.runs.measures import Measure, Run
 from cpm_core.runs.records import Record, mixed_black_boxes
 
 Cell = Callable[[str], Measure | None]  # from a backbone's name
@@ -35,6 +35,20 @@ def source(shown: Iterable[tuple[str, Measure | None]], results: str) -> str:
     return account + "." + f" What is not run, `cpm reproduce {results}` fills." * lacking
 
 
+def _mark(backbone: str, found: Measure | None) -> str:
+    """For a cell that explains another black box than its backbone's main run does."""
+    main = {one["spec"]["seed"]: one["black_box"] for one in Run(backbone, "hi").records()}
+    return "‡" * any(
+        main.get(one["spec"]["seed"], one["black_box"]) != one["black_box"]
+        for one in (found.records if found else ())
+    )
+
+
+def _marked_source(shown: list[tuple[str, Measure | None]], results: str) -> str:
+    key = " ‡ marks a run on a second black box, trained by the same recipe on another machine."
+    return source(shown, results) + key * any(_mark(*cell) for cell in shown)
+
+
 def by_backbone(
     rows: Mapping[str, Cell],
     caption: str,
@@ -45,11 +59,14 @@ def by_backbone(
     """Show a row for each measure and a column for each backbone, with 95% intervals."""
     found = {name: {row: cell(name) for row, cell in rows.items()} for name in backbones}
     cells = {
-        MODELS[name]: {row: f"{one:.{digits}f}" if one else NOT_RUN for row, one in column.items()}
+        MODELS[name]: {
+            row: f"{one:.{digits}f}{_mark(name, one)}" if one else NOT_RUN
+            for row, one in column.items()
+        }
         for name, column in found.items()
     }
     shown = [(name, one) for name, column in found.items() for one in column.values()]
-    table(pd.DataFrame(cells), f"{caption} {source(shown, results)}")
+    table(pd.DataFrame(cells), f"{caption} {_marked_source(shown, results)}")
 
 
 def beside_paper(
@@ -65,7 +82,7 @@ def beside_paper(
         column = []
         for pairs, method in rows:
             found = cpm_results.ours(number, model, pairs, method, metric)
-            own = f"{found.mean:.2f}" if found else NOT_RUN
+            own = f"{found.mean:.2f}{_mark(backbone, found)}" if found else NOT_RUN
             if method == QUOTED_ONLY or (backbone, method) == ("lstm", "CausaLM"):
                 own = ""
             else:
@@ -78,7 +95,7 @@ def beside_paper(
     lost = ", or ? where it is illegible" * bool(cells["mean"].isna().any())
     table(
         frame,
-        f"{caption} {source(shown, f'table{number}')} "
+        f"{caption} {_marked_source(shown, f'table{number}')} "
         f"In brackets, the figure quoted from the paper's Table {number}{lost}.",
     )
 
@@ -87,17 +104,18 @@ def verdicts(name: str) -> str:
     """Show each case of a claim with its paired interval, and return the tally in words."""
     claim, cases = claims.CLAIMS[name], claims.cases(name)
     marks = {claims.HOLDS: "✓", claims.FAILS: "✗", claims.UNCLEAR: "?"}
+    backbones = {model: backbone for backbone, model in MODELS.items()}
+    shown = list(zip(cases["model"].map(backbones), cases["measure"], strict=True))
     cases["cell"] = [
-        f"{marks[verdict]} {found:.3f}" if found else NOT_RUN
-        for found, verdict in zip(cases["measure"], cases["verdict"], strict=True)
+        f"{marks[verdict]} {found:.3f}{_mark(backbone, found)}" if found else NOT_RUN
+        for (backbone, found), verdict in zip(shown, cases["verdict"], strict=True)
     ]
     cases["case"] = cases["case"].str.partition(":")[0]
     grid = cases.pivot(index="case", columns="model", values="cell")
-    backbones = {model: backbone for backbone, model in MODELS.items()}
-    shown = zip(cases["model"].map(backbones), cases["measure"], strict=True)
     table(
         grid.loc[cases["case"].unique(), list(backbones)].rename_axis(index=None, columns=None),
         f'"{claim.words}." {claim.quantity}, with its paired 95% interval: ✓ if that is all above '
-        f"{claim.threshold:g}, ✗ if all below, and ? if neither. {source(shown, claim.results)}",
+        f"{claim.threshold:g}, ✗ if all below, and ? if neither. "
+        + _marked_source(shown, claim.results),
     )
     return claims.tally(cases["verdict"])

@@ -12,14 +12,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from cpm_core import locations
 from cpm_core.datasets.generated import SIGNS
 from cpm_core.metrics import DISTANCES, no_effect_error, resampled_sums
 from cpm_core.runs import scores
 from cpm_core.runs.plan import MORE_SEEDS, PAPER_SEEDS
-from cpm_core.runs.queue import TEXT
+from cpm_core.runs.queue import recorded_in
 from cpm_core.runs.records import RECORD, Record, read_record
-from cpm_core.runs.spec import Spec
+from cpm_core.runs.spec import PAIRED, Spec
 
 
 class Run(NamedTuple):
@@ -34,9 +33,8 @@ class Run(NamedTuple):
     def records(self) -> list[Record]:
         found = []
         for seed in PAPER_SEEDS if self.profile == "paper" else (0, *MORE_SEEDS):
-            name = Spec("cebab", *self, seed).name
-            folders = (root / TEXT / name for root in locations.results_dirs())
-            found += [_opened(one, _stamp(one)) for one in folders if (one / RECORD).exists()][:1]
+            if folder := recorded_in(Spec("cebab", *self, seed)):
+                found.append(_opened(folder, _stamp(folder)))
         return found
 
 
@@ -96,10 +94,23 @@ def measure(records: Sequence[Record], score: Score) -> Measure | None:
 
 
 def alongside(*runs: Run) -> list[list[Record]]:
-    """Each run's records, for only those black boxes that all of them have explained."""
-    found = [run.records() for run in runs]
-    shared = set.intersection(*({one["black_box"] for one in some} for some in found))
-    return [[one for one in some if one["black_box"] in shared] for some in found]
+    """Each run's records, on one black box for each seed, which all of them have explained.
+
+    A main run's `paired` repeat stands in where its own record is of another black box.
+    """
+    found = [_by_black_box(run) for run in runs]
+    chosen: dict[int, str] = {}
+    for black_box, record in found[0].items():
+        if all(black_box in some for some in found):
+            chosen.setdefault(record["spec"]["seed"], black_box)
+    return [[some[black_box] for black_box in chosen.values()] for some in found]
+
+
+def _by_black_box(run: Run) -> dict[str, Record]:
+    found = {record["black_box"]: record for record in run.records()}
+    for record in () if run.variant else run._replace(variant=PAIRED).records():
+        found.setdefault(record["black_box"], record)
+    return found
 
 
 def pair_mean(

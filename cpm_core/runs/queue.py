@@ -3,6 +3,8 @@
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,8 +14,15 @@ from tqdm import tqdm
 from cpm_core import locations
 from cpm_core.errors import InputError
 from cpm_core.files import atomic_folder, try_lock
-from cpm_core.runs.records import ARRAYS, RECORD, Record, all_records, mixed_black_boxes
-from cpm_core.runs.spec import Spec
+from cpm_core.runs.records import (
+    ARRAYS,
+    RECORD,
+    Record,
+    all_records,
+    mixed_black_boxes,
+    read_record,
+)
+from cpm_core.runs.spec import PAIRED, Spec
 
 Files = dict[str, dict[str, bytes]]  # record folder -> file -> content
 TEXT = "text"
@@ -25,9 +34,26 @@ class Outcome(NamedTuple):
     cause: str = ""
 
 
+def recorded_in(spec: Spec) -> Path | None:
+    folders = (root / TEXT / spec.name for root in locations.results_dirs())
+    return next((folder for folder in folders if (folder / RECORD).exists()), None)
+
+
 def missing(specs: Iterable[Spec]) -> list[Spec]:
-    roots = locations.results_dirs()
-    return [s for s in specs if not any((root / TEXT / s.name / RECORD).exists() for root in roots)]
+    return [spec for spec in specs if not recorded_in(spec)]
+
+
+def repeats(specs: Iterable[Spec]) -> list[Spec]:
+    """A paired run for each main one whose record is of another black box than this machine's."""
+    from cpm_core.runs.workbench import cached_black_box
+
+    ours, found = cache(cached_black_box), []
+    for spec in specs:
+        if not spec.variant and (folder := recorded_in(spec)):
+            black_box = ours(spec.black_box())
+            if black_box and black_box["weights_sha256"] != read_record(folder)["black_box"]:
+                found.append(replace(spec, variant=PAIRED))
+    return found
 
 
 @contextmanager
@@ -132,8 +158,8 @@ def _warn_of_mixed_black_boxes(specs: list[Spec], say: Callable[[str], None]) ->
     ):
         say(
             f"The records of {backbone} explain different black boxes, as happens when they come "
-            "from two machines, and a paired test needs one. For a whole set of your own, move "
-            f"that backbone's older folders out of data/results/{TEXT} and run this again."
+            'from two machines, and a paired test needs one. If a verdict says "not run", '
+            "add --paired to run the older ones again on this machine's."
         )
 
 

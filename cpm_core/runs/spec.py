@@ -24,6 +24,7 @@ from cpm_core.proxy.settings import (
 DATASETS = ("cebab", "generated")
 PAIRS = ("human", "sampled", "none")
 BLACK_BOX = "black_box"
+PAIRED = "paired"  # the variant of a main run that is made again, on a second black box
 QUICK_REVIEWS = 900
 
 # Raise this with any change of method that the settings do not show. It retires cached models.
@@ -32,7 +33,7 @@ METHOD_VERSION = 1
 # Any other variant spells out its changes to the settings, as in "site=6" or "frozen=0,epochs=2".
 NAMED_VARIANTS: dict[str, dict[str, Any]] = {
     "": {},
-    "paired": {},
+    PAIRED: {},
     "null_pairs": {},
     "no_probe": {"probe_weight": 0.0},
     "no_interchange": {"counterfactual_weight": 0.0},

@@ -15,7 +15,7 @@ from cpm_core.errors import InputError
 from cpm_core.proxy.settings import METHODS, Shape
 from cpm_core.runs import cmic, scores, verify_cmic
 from cpm_core.runs.records import ARRAYS, RECORD, Record, read_record
-from cpm_core.runs.spec import BLACK_BOX, METHOD_VERSION, Spec
+from cpm_core.runs.spec import BLACK_BOX, METHOD_VERSION, PAIRED, Spec
 
 METRIC_TOLERANCE = 1e-6
 OUTPUT_TOLERANCE = 1e-4  # a black box's probabilities depend a little on its batches
@@ -122,7 +122,7 @@ class _Seen:
         """Two sweep points, or one baseline on two kinds of pairs, may agree with no copying."""
         estimates = record.arrays["test_effect"]
         mark = hashlib.sha256(estimates.tobytes() + record["black_box"].encode()).hexdigest()
-        ablation = "" if "=" in spec.variant or spec.variant == "paired" else spec.variant
+        ablation = "" if "=" in spec.variant or spec.variant == PAIRED else spec.variant
         recipe = (spec.method, ablation, spec.pairs if spec.method in METHODS else "")
         name, first = self._estimates.setdefault(mark, (record.folder.name, recipe))
         if first != recipe and estimates.any():

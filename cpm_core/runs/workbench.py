@@ -60,6 +60,17 @@ def black_box_inputs(spec: Spec) -> dict[str, Any]:
     }
 
 
+def _place(black_box: Spec, inputs: dict[str, Any]) -> tuple[Path, str]:
+    key = digest([black_box.as_dict(), inputs])
+    return cache_dir() / "black_boxes" / f"{black_box.name}-{key[:12]}", key
+
+
+def cached_black_box(spec: Spec) -> Record | None:
+    """The record of the spec's black box, if this machine has trained it."""
+    folder, _ = _place(spec.black_box(), black_box_inputs(spec))
+    return read_record(folder) if folder.exists() else None
+
+
 def machine_details() -> dict[str, Any]:
     device = hardware.device()
     name = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
@@ -94,8 +105,7 @@ class Workbench:
     def black_box(self, spec: Spec) -> Record:
         """The record of the spec's black box, beside its weights. Trains it if need be."""
         spec, inputs = spec.black_box(), black_box_inputs(spec)
-        key = digest([spec.as_dict(), inputs])
-        folder = cache_dir() / "black_boxes" / f"{spec.name}-{key[:12]}"
+        folder, key = _place(spec, inputs)
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{folder}.lock"):
             if not folder.exists():

@@ -45,15 +45,28 @@ def test_a_difference_is_paired():
     assert np.ptp(one.interval) > 0.02 and (one - one).interval == (0, 0)
 
 
-def test_runs_on_different_black_boxes_are_never_paired(monkeypatch):
+@pytest.mark.parametrize(
+    ("stored", "expected"),
+    [
+        # A black box is a letter and its seed.
+        ({"hi": "a0 a1", "in": "b0 a1"}, ["hi a1", "in a1"]),
+        ({"hi": "a0", "in": "b0"}, []),
+        ({"hi": "a0", "hipaired": "b0", "in": "b0"}, ["hipaired b0", "in b0"]),
+        ({"hi": "a0", "hipaired": "b0", "in": "a0", "inpaired": "b0"}, ["hi a0", "in a0"]),
+        ({"hi": "a0", "hipaired": "a0", "in": "a0"}, ["hi a0", "in a0"]),
+    ],
+)
+def test_runs_are_paired_on_one_shared_black_box_for_each_seed(monkeypatch, stored, expected):
     def records(run):
+        name = run.method + run.variant
         return [
-            Record(Path(), {"black_box": name}) for name in {"hi": "ab", "in": "bc"}[run.method]
+            Record(Path(f"{name} {box}"), {"black_box": box, "spec": {"seed": int(box[1])}})
+            for box in stored.get(name, "").split()
         ]
 
     monkeypatch.setattr(Run, "records", records)
     shared = measures.alongside(Run("bert", "hi"), Run("bert", "in"))
-    assert [[one["black_box"] for one in some] for some in shared] == [["b"], ["b"]]
+    assert [one.folder.name for some in shared for one in some] == expected
 
 
 @pytest.mark.parametrize(

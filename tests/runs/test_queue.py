@@ -9,9 +9,10 @@ import pytest
 from local_server import serving
 
 from cpm_core import InputError
+from cpm_core.proxy.settings import Shape, default_site
 from cpm_core.runs import queue
 from cpm_core.runs.cluster import run_on_cluster
-from cpm_core.runs.plan import RESULTS, specs_for
+from cpm_core.runs.plan import RESULTS, specs_for, sweep
 from cpm_core.runs.records import all_records, read_record, write_record
 from cpm_core.runs.spec import Spec
 
@@ -37,6 +38,21 @@ def test_the_plan():
     assert all(spec.checked() == spec for spec in everything)
 
 
+@pytest.mark.parametrize(
+    ("backbone", "shape"),
+    [
+        ("bert", Shape("bert", 12, 768)),
+        ("minilm", Shape("bert", 6, 384)),
+        ("roberta", Shape("roberta", 12, 768)),
+        ("gpt2", Shape("gpt2", 12, 768)),
+    ],
+)
+def test_a_sweep_runs_once_the_point_that_both_curves_have(backbone, shape):
+    points = sweep(backbone, "book")
+    assert points[f"slice_width={shape.width // 4}"] == f"site={default_site(shape)},max_steps=500"
+    assert len(specs_for(["figure2"], "book", [backbone])) == len(points) - 1
+
+
 def test_a_failure_does_not_stop_the_rest_and_nothing_runs_twice(small_runs, tiny_backbone):
     good = Spec("generated", tiny_backbone, variant="max_steps=2,source_count=1")
     specs, said = [replace(good, variant="site=99"), good, replace(good, method="in")], []
@@ -51,6 +67,24 @@ def test_a_failure_does_not_stop_the_rest_and_nothing_runs_twice(small_runs, tin
     assert queue.missing(specs) == [specs[0], specs[2]]
     assert [outcome.status for outcome in queue.run_here(specs[1:])] == ["taken", "done"]
     assert landed(small_runs) == ["black_box", "hi", "in"]
+
+
+def test_only_main_runs_of_another_black_box_are_repeated(small_runs, tiny_backbone):
+    new = Spec("generated", tiny_backbone, "cace")
+    old, ablation = replace(new, method="ate"), replace(new, variant="neighbours=1")
+    for spec in (old, ablation):
+        folder = small_runs / "data" / "results" / queue.TEXT / spec.name
+        folder.mkdir(parents=True)
+        write_record(folder, "explainer", spec.as_dict(), {}, {}, black_box="theirs")
+    specs = [new, old, ablation, replace(new, method="approx")]
+    assert queue.repeats(specs) == []  # this machine has no black box yet
+
+    list(queue.run_here([new]))
+    again = replace(old, variant="paired")
+    assert queue.repeats(specs) == [again]
+    assert [outcome.status for outcome in queue.run_here([again])] == ["done"]
+    boxes = [read_record(queue.recorded_in(spec))["black_box"] for spec in (new, again, old)]
+    assert boxes[0] == boxes[1] != boxes[2]
 
 
 def test_records_of_another_machines_black_box_are_pointed_out(elsewhere):
