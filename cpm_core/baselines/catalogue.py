@@ -36,6 +36,8 @@ BASELINES = {
 # The methods whose best score, cell by cell, is the paper's BEST_CEBaB. Its text leaves out
 # Approx, but its Table 1 has Approx's NormDiff.
 BEST_OF = ("conexp", "tcav", "conceptshap", "inlp", "causalm", "s_learner", "approx")
+# These never consult the black box, so its recorded outputs are enough to score them.
+BLIND = ("causalm",)
 
 
 @dataclass(frozen=True)

@@ -74,14 +74,14 @@ def run(
             write_json(out / UNFINISHED, {"format_version": 1, "spec": spec.as_dict(), "key": key})
             black_box = black_box or workbench.black_box(spec)
             checkpoint = FileCheckpoint(out / CHECKPOINT, key + black_box["weights_sha256"])
-            trunk = workbench.trunk(black_box, inputs["settings"]["frozen"])
-            settings = spec.settings(trunk.black_box.shape)
+            settings = spec.settings(Shape(**inputs["shape"]))
             if isinstance(settings, BaselineSettings):
                 arrays, details = explain_by_baseline(
-                    spec, settings, trunk, workbench.shared, checkpoint
+                    spec, settings, black_box, workbench, checkpoint
                 )
             else:
                 assert isinstance(settings, Settings)
+                trunk = workbench.trunk(black_box, settings.frozen)
                 fit, arrays, details = _explain(spec, settings, trunk, checkpoint)
                 if keep_proxy:
                     _save(spec, trunk, fit, out / PROXY)

@@ -12,6 +12,7 @@ from filelock import FileLock
 from tqdm import tqdm
 
 from cpm_core import locations
+from cpm_core.baselines.catalogue import BLIND
 from cpm_core.errors import InputError
 from cpm_core.files import atomic_folder, try_lock
 from cpm_core.runs.records import (
@@ -34,9 +35,22 @@ class Outcome(NamedTuple):
     cause: str = ""
 
 
-def recorded_in(spec: Spec) -> Path | None:
-    folders = (root / TEXT / spec.name for root in locations.results_dirs())
+def _folder(name: str) -> Path | None:
+    folders = (root / TEXT / name for root in locations.results_dirs())
     return next((folder for folder in folders if (folder / RECORD).exists()), None)
+
+
+def recorded_in(spec: Spec) -> Path | None:
+    return _folder(spec.name)
+
+
+def _recorded_black_box(spec: Spec) -> Record | None:
+    """The black box that CPM_HI's record explains, for a run that can do without its weights."""
+    main = recorded_in(replace(spec, method="hi", pairs="human", variant=""))
+    if not main or spec.method not in BLIND or spec.variant == PAIRED:
+        return None
+    folder = _folder(f"{spec.black_box().name}-{read_record(main)['black_box'][:8]}")
+    return read_record(folder) if folder else None
 
 
 def missing(specs: Iterable[Spec]) -> list[Spec]:
@@ -93,7 +107,7 @@ def make_runner() -> Callable[[Spec, Record | None], Files]:
     workbench = Workbench()
 
     def runner(spec: Spec, black_box: Record | None) -> Files:
-        black_box = black_box or workbench.black_box(spec)
+        black_box = _recorded_black_box(spec) or black_box or workbench.black_box(spec)
         folder = Path(f"{cached_run_folder(spec)}-{black_box['weights_sha256'][:8]}")
         files = record_files(
             run(spec, folder, workbench, black_box, keep_proxy=False, wait=True), black_box

@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -85,6 +86,25 @@ def test_only_main_runs_of_another_black_box_are_repeated(small_runs, tiny_backb
     assert [outcome.status for outcome in queue.run_here([again])] == ["done"]
     boxes = [read_record(queue.recorded_in(spec))["black_box"] for spec in (new, again, old)]
     assert boxes[0] == boxes[1] != boxes[2]
+
+
+def test_causalm_is_scored_alike_without_the_black_boxs_weights(
+    small_runs, tiny_backbone, monkeypatch
+):
+    proxy = Spec("generated", tiny_backbone)
+    blind = replace(proxy, method="causalm", pairs="none", variant="max_steps=1")
+    list(queue.run_here([blind]))
+    expected = read_record(queue.recorded_in(blind)).content
+    shutil.rmtree(queue.recorded_in(blind))
+    folder = small_runs / "data" / "results" / queue.TEXT / proxy.name
+    folder.mkdir()
+    write_record(folder, "explainer", proxy.as_dict(), {}, {}, black_box=expected["black_box"])
+
+    monkeypatch.setenv("CPM_CACHE_DIR", str(small_runs / "another cache"))
+    assert [outcome.status for outcome in queue.run_here([blind])] == ["done"]
+    found = read_record(queue.recorded_in(blind))
+    assert all(found[name] == expected[name] for name in ("black_box", "arrays_sha256"))
+    assert not (small_runs / "another cache" / "black_boxes").exists()
 
 
 def test_records_of_another_machines_black_box_are_pointed_out(elsewhere):
