@@ -221,7 +221,11 @@ def _figures() -> Iterator[Entry]:
         "The paper's best point is not clearly worse than our best other point: the interval of "
         "its dev L2 less the other's is not wholly above zero.",
         sweeps,
-        [_RECIPE, "Each point is a short run, scored on dev and not on test."],
+        [
+            _RECIPE,
+            "Each point is a short run, scored on dev and not on test.",
+            "We also try BERT's blocks 9 and 11, where the paper tries only even ones.",
+        ],
         _command("Figure 2", sweeps),
     )
     for number, pairs in ((3, "human"), (4, "sampled")):
