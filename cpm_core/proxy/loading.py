@@ -168,9 +168,14 @@ def _config_from_hub(name: str) -> Path:
 
 def load_tokenizer(source: str) -> Any:
     tokenizer = load_pretrained(AutoTokenizer, source)
-    if len(tokenizer) <= len(tokenizer.all_special_ids):
+    if not _has_words(tokenizer):
         raise InputError(f"{source} has no tokenizer files. Save the tokenizer beside the model.")
     return tokenizer
+
+
+def _has_words(tokenizer: Any) -> bool:
+    """`len` will not tell: an empty DeBERTa counts two markers twice. An empty T5 has a space."""
+    return len(set(tokenizer.get_vocab()) - set(tokenizer.all_special_tokens)) > 1
 
 
 def load_pretrained(kind: Any, source: str | Path, **options: Any) -> Any:
@@ -184,7 +189,7 @@ def load_pretrained(kind: Any, source: str | Path, **options: Any) -> Any:
             try:
                 loaded = kind.from_pretrained(source, local_files_only=True, **options)
                 # With its files not yet downloaded, a tokenizer loads all the same, but empty.
-                if kind is not AutoTokenizer or len(loaded) > len(loaded.all_special_ids):
+                if kind is not AutoTokenizer or _has_words(loaded):
                     return loaded
             except (OSError, ValueError):
                 pass

@@ -2,10 +2,10 @@ import pytest
 import tiny
 from huggingface_hub import constants
 from local_server import serving
-from transformers import AlbertConfig
+from transformers import AlbertConfig, AutoConfig
 
 from cpm_core import InputError
-from cpm_core.proxy.loading import backbone_revision, new_black_box, open_black_box
+from cpm_core.proxy.loading import backbone_revision, load_tokenizer, new_black_box, open_black_box
 from cpm_core.proxy.settings import Shape, proxy_settings
 
 
@@ -76,3 +76,10 @@ def test_the_paper_profile_is_the_published_recipe(family, site):
         )
         assert (one.warmup, one.weight_decay, one.clip, one.batch_by) == (0, 0, 0, "pair")
     assert proxy_settings(Shape(family, 12, 768), "hi", "book").site == site
+
+
+@pytest.mark.parametrize("family", ["bert", "roberta", "gpt2", "deberta-v2", "t5"])
+def test_a_model_without_its_tokenizer_files_is_refused(family, tmp_path):
+    AutoConfig.for_model(family).save_pretrained(tmp_path)
+    with pytest.raises(InputError, match="no tokenizer files"):
+        load_tokenizer(str(tmp_path))
