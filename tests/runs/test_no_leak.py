@@ -43,7 +43,8 @@ def test_rewriting_every_counterfactual_changes_the_truth_and_no_estimate(
         lambda: lambda prompts: ["rude " * (1 + sum(one.encode()) % 9) for one in prompts],
     )
     found = {}
-    for name, corpus in {"honest": honest, "forged": replace(honest, test=forged)}.items():
+    corpora = {"honest": honest, "forged": replace(honest, test=forged, checksum="forged")}
+    for name, corpus in corpora.items():
         monkeypatch.setattr(workbench, "load_generated", lambda corpus=corpus: corpus)
         workbench.load_corpus.cache_clear()
         bench = workbench.Workbench()
