@@ -16,7 +16,9 @@ def register(app: typer.Typer) -> None:
 def book(
     context: typer.Context,
     profile: Annotated[str | None, Option(help=f"The live cells' scale: {PROFILE_HELP}")] = None,
-    chapter: Annotated[str | None, Option(help="Run only this chapter.")] = None,
+    chapter: Annotated[
+        list[str] | None, Option(help="Run only this chapter. May be repeated.")
+    ] = None,
     no_run: Annotated[bool, Option("--no-run", help="Render the committed outputs.")] = False,
     update: Annotated[bool, Option("--update", help="Rewrite the committed outputs.")] = False,
     student: Annotated[

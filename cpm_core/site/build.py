@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -23,7 +23,7 @@ Say = Callable[[str], None]
 
 
 def build_book(
-    chapter: str | None,
+    chapter: str | Sequence[str] | None,
     parameters: Mapping[str, str],
     run: bool,
     update: bool,
@@ -36,7 +36,9 @@ def build_book(
     """Build the site, and return its first page. Chapters not run show their committed outputs."""
     root, out = locations.project_root(), locations.output_root()
     everything = chapters.list_chapters(root)
-    names = [choose(Path(chapter).stem, everything, "chapter")] if chapter else list(everything)
+    asked = [chapter] if isinstance(chapter, str) else chapter or []
+    chosen = {choose(Path(name).stem, everything, "chapter") for name in asked if name}
+    names = [name for name in everything if name in chosen or not chosen]
     if not run and (update or force or parameters):
         raise InputError(
             "--no-run shows the committed outputs, "

@@ -56,6 +56,15 @@ def test_two_builds_do_not_share_a_folder(tiny_book):
         build.build_book(None, {}, False, False, print)
 
 
+@pytest.mark.parametrize(("asked", "run"), [("c a c", "a c"), ("b.ipynb", "b"), ("", "a b c")])
+def test_each_chapter_that_is_named_runs_once(asked, run, tiny_book, unrendered, cpm, monkeypatch):
+    tiny_book(a=[], b=[], c=[])
+    jobs = []
+    monkeypatch.setattr(build.lanes, "run_jobs", lambda todo, *_: jobs.extend(todo))
+    code, _, _ = cpm("book", *(f"--chapter={name}" for name in asked.split()))
+    assert code == 0 and [job.notebook.stem for job in jobs] == run.split()
+
+
 def test_a_kept_run_serves_only_the_same_inputs(tiny_book, elsewhere):
     (notebook,) = tiny_book(one=[("seed = 0", "parameters")])
     record = elsewhere / "data" / "results" / "record.json"
