@@ -46,10 +46,10 @@ def recorded_in(spec: Spec) -> Path | None:
 
 def _recorded_black_box(spec: Spec) -> Record | None:
     """The black box that CPM_HI's record explains, for a run that can do without its weights."""
-    main = recorded_in(replace(spec, method="hi", pairs="human", variant=""))
-    if not main or spec.method not in BLIND or spec.variant == PAIRED:
+    if spec.method not in BLIND or spec.variant == PAIRED:
         return None
-    folder = _folder(f"{spec.black_box().name}-{read_record(main)['black_box'][:8]}")
+    main = recorded_in(replace(spec, method="hi", pairs="human", variant=""))
+    folder = main and _folder(spec.black_box_folder(read_record(main)["black_box"]))
     return read_record(folder) if folder else None
 
 
@@ -78,9 +78,8 @@ def claim(spec: Spec) -> Iterator[bool]:
 
 
 def record_files(explainer: Record, black_box: Record) -> Files:
-    """A black box trained again is a different one, so its weights' hash is in its name."""
     names = {
-        f"{Spec(**black_box['spec']).name}-{black_box['weights_sha256'][:8]}": black_box,
+        Spec(**black_box["spec"]).black_box_folder(black_box["weights_sha256"]): black_box,
         Spec(**explainer["spec"]).name: explainer,
     }
     return {

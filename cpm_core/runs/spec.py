@@ -130,6 +130,10 @@ class Spec:
         ]
         return re.sub(r"[^\w.=-]", "_", "-".join(part for part in parts if part))
 
+    def black_box_folder(self, weights_sha256: str) -> str:
+        """A black box trained again is a different one, so its weights' hash is in its name."""
+        return f"{self.black_box().name}-{weights_sha256[:8]}"
+
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)
 

@@ -98,7 +98,7 @@ class _Seen:
         yield from _metrics(record, "dev_metrics", scores.metrics(arrays, "dev"))
         if record["kind"] == BLACK_BOX:
             self._black_boxes.setdefault(record["weights_sha256"], record)
-            yield from _name(record, f"{spec.name}-{record['weights_sha256'][:8]}")
+            yield from _name(record, spec.black_box_folder(record["weights_sha256"]))
         else:
             yield from _name(record, spec.name)
             yield from self._against_black_box(record, spec)
