@@ -11,7 +11,6 @@ from cpm_core.runs import claims, cpm_results
 from cpm_core.runs.claims import NOT_RUN
 from cpm_core.runs.cpm_results import MODELS, QUOTED_ONLY
 from cpm_core.runs.measures import Measure, Run
-from cpm_core.runs.records import Record, mixed_black_boxes
 
 Cell = Callable[[str], Measure | None]  # from a backbone's name
 
@@ -19,9 +18,9 @@ Cell = Callable[[str], Measure | None]  # from a backbone's name
 def source(shown: Iterable[tuple[str, Measure | None]], results: str) -> str:
     """A caption's account of these measures, each given with its backbone."""
     seeds: dict[str, set[int]] = {}
-    records: list[Record] = []
+    marked = False
     for backbone, found in shown:
-        records += found.records if found else ()
+        marked = marked or bool(_mark(backbone, found))
         seeds.setdefault(MODELS[backbone], set()).add(found.seeds if found else 0)
     repeated = [name for name, counts in seeds.items() if max(counts) > 1]
     most = max(max(counts) for counts in seeds.values())
@@ -29,8 +28,11 @@ def source(shown: Iterable[tuple[str, Measure | None]], results: str) -> str:
     if repeated:
         every = all(seeds[name] == {most} for name in repeated)
         account += f", or {'' if every else 'up to '}{most} for {' and '.join(repeated)}"
-    if mixed := " and ".join(MODELS[name] for name in mixed_black_boxes(records)):
-        account += f". The cells of {mixed} explain different black boxes, and do not compare"
+    if marked:
+        account += (
+            ". ‡ marks a run on a second black box, trained by the same recipe on another machine, "
+            "which compares only roughly with the unmarked cells"
+        )
     lacking = any(0 in counts for counts in seeds.values())
     return account + "." + f" What is not run, `cpm reproduce {results}` fills." * lacking
 
@@ -42,11 +44,6 @@ def _mark(backbone: str, found: Measure | None) -> str:
         main.get(one["spec"]["seed"], one["black_box"]) != one["black_box"]
         for one in (found.records if found else ())
     )
-
-
-def _marked_source(shown: list[tuple[str, Measure | None]], results: str) -> str:
-    key = " ‡ marks a run on a second black box, trained by the same recipe on another machine."
-    return source(shown, results) + key * any(_mark(*cell) for cell in shown)
 
 
 def by_backbone(
@@ -66,7 +63,7 @@ def by_backbone(
         for name, column in found.items()
     }
     shown = [(name, one) for name, column in found.items() for one in column.values()]
-    table(pd.DataFrame(cells), f"{caption} {_marked_source(shown, results)}")
+    table(pd.DataFrame(cells), f"{caption} {source(shown, results)}")
 
 
 def beside_paper(
@@ -95,7 +92,7 @@ def beside_paper(
     lost = ", or ? where it is illegible" * bool(cells["mean"].isna().any())
     table(
         frame,
-        f"{caption} {_marked_source(shown, f'table{number}')} "
+        f"{caption} {source(shown, f'table{number}')} "
         f"In brackets, the figure quoted from the paper's Table {number}{lost}.",
     )
 
@@ -115,7 +112,6 @@ def verdicts(name: str) -> str:
     table(
         grid.loc[cases["case"].unique(), list(backbones)].rename_axis(index=None, columns=None),
         f'"{claim.words}." {claim.quantity}, with its paired 95% interval: ✓ if that is all above '
-        f"{claim.threshold:g}, ✗ if all below, and ? if neither. "
-        + _marked_source(shown, claim.results),
+        f"{claim.threshold:g}, ✗ if all below, and ? if neither. " + source(shown, claim.results),
     )
     return claims.tally(cases["verdict"])

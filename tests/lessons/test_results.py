@@ -13,7 +13,7 @@ def test_a_caption_says_when_a_column_mixes_black_boxes():
         return source([("lstm", measure([one], error("l2"))) for one in records], "table1")
 
     assert caption(ours, ours) == "CEBaB, recorded: profile book, one seed."
-    assert "LSTM explain different black boxes" in caption(ours, yours)
+    assert "‡ marks a run on a second black box" in caption(ours, yours)
 
 
 def test_a_cell_of_a_second_black_box_is_marked(monkeypatch):
