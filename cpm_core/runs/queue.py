@@ -58,16 +58,21 @@ def missing(specs: Iterable[Spec]) -> list[Spec]:
 
 
 def repeats(specs: Iterable[Spec]) -> list[Spec]:
-    """A paired run for each main one whose record is of another black box than this machine's."""
+    """A paired run for each main one whose record is of another black box than this machine's.
+
+    A machine with no black box trains one only where the records disagree among themselves.
+    """
     from cpm_core.runs.workbench import cached_black_box
 
-    ours, found = cache(cached_black_box), []
-    for spec in specs:
-        if not spec.variant and (folder := recorded_in(spec)):
-            black_box = ours(spec.black_box())
-            if black_box and black_box["weights_sha256"] != read_record(folder)["black_box"]:
-                found.append(replace(spec, variant=PAIRED))
-    return found
+    recorded = {spec: read_record(folder) for spec in specs if (folder := recorded_in(spec))}
+    ours, mixed = cache(cached_black_box), mixed_black_boxes(recorded.values())
+
+    def is_of_another(spec: Spec) -> bool:
+        if black_box := ours(spec.black_box()):
+            return bool(black_box["weights_sha256"] != recorded[spec]["black_box"])
+        return spec.backbone in mixed
+
+    return [replace(s, variant=PAIRED) for s in recorded if not s.variant and is_of_another(s)]
 
 
 @contextmanager

@@ -88,6 +88,20 @@ def test_only_main_runs_of_another_black_box_are_repeated(small_runs, tiny_backb
     assert boxes[0] == boxes[1] != boxes[2]
 
 
+def test_records_that_disagree_are_repeated_on_a_machine_with_no_black_box(
+    small_runs, tiny_backbone
+):
+    specs = [Spec("generated", tiny_backbone, method) for method in ("cace", "ate")]
+    for spec, black_box in zip(specs, ["one", "another"], strict=True):
+        folder = small_runs / "data" / "results" / queue.TEXT / spec.name
+        folder.mkdir(parents=True)
+        write_record(folder, "explainer", spec.as_dict(), {}, {}, black_box=black_box)
+    again = queue.repeats(specs)
+    assert again == [replace(spec, variant="paired") for spec in specs]
+    assert [outcome.status for outcome in queue.run_here(again)] == ["done", "done"]
+    assert len({read_record(queue.recorded_in(spec))["black_box"] for spec in again}) == 1
+
+
 def test_causalm_is_scored_alike_without_the_black_boxs_weights(
     small_runs, tiny_backbone, monkeypatch
 ):
