@@ -67,9 +67,12 @@ def by_backbone(
 
 
 def beside_paper(
-    number: str, metric: str, caption: str, more: Iterable[tuple[str, str]] = ()
+    number: str, metric: str, caption: str, more: Iterable[tuple[str, str]] = (), results: str = ""
 ) -> None:
-    """Show one metric of a published table as "ours (the paper's)", with `more` rows of ours."""
+    """Show one metric of a published table as "ours (the paper's)", with `more` rows of ours.
+
+    `results` is what `cpm reproduce` must run for those rows, if the table's own runs lack them.
+    """
     cells = published("cpm").query("table == @number and metric == @metric")
     quoted = cells.set_index(["counterfactuals", "method", "model"])["mean"].to_dict()
     rows = list(dict.fromkeys([*(key[:2] for key in quoted), *more]))
@@ -92,7 +95,7 @@ def beside_paper(
     lost = ", or ? where it is illegible" * bool(cells["mean"].isna().any())
     table(
         frame,
-        f"{caption} {source(shown, f'table{number}')} "
+        f"{caption} {source(shown, results or f'table{number}')} "
         f"In brackets, the figure quoted from the paper's Table {number}{lost}.",
     )
 
@@ -109,9 +112,13 @@ def verdicts(name: str) -> str:
     ]
     cases["case"] = cases["case"].str.partition(":")[0]
     grid = cases.pivot(index="case", columns="model", values="cell")
+    lacking = NOT_RUN in set(cases["verdict"])
+    pairing = " Follow it with `--paired`, so that both sides share a black box." * lacking
     table(
         grid.loc[cases["case"].unique(), list(backbones)].rename_axis(index=None, columns=None),
         f'"{claim.words}." {claim.quantity}, with its paired 95% interval: ✓ if that is all above '
-        f"{claim.threshold:g}, ✗ if all below, and ? if neither. " + source(shown, claim.results),
+        f"{claim.threshold:g}, ✗ if all below, and ? if neither. "
+        + source(shown, claim.results)
+        + pairing,
     )
     return claims.tally(cases["verdict"])

@@ -263,9 +263,8 @@ def _claims() -> Iterator[Entry]:
         rule = f"{claim.quantity} has a paired interval wholly above {claim.threshold:g}."
         departures = [_RECIPE, *[_BASELINES, _GPT3] * (name == "baselines")]
         chapter = _CLAIM_CHAPTERS.get(name, _BENCHMARK)
-        yield Entry(
-            "", claim.words, chapter, rule, lines, departures, f"cpm reproduce {claim.results}"
-        )
+        run = f"cpm reproduce {claim.results}"
+        yield Entry("", claim.words, chapter, rule, lines, departures, f"{run} && {run} --paired")
     yield from _lesser_claims()
 
 
