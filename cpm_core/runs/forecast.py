@@ -39,12 +39,12 @@ class Forecast:
         self._rewritten: set[tuple[str, int]] = set()
         self._shape = cache(backbone_shape)
 
-    def seconds(self, spec: Spec) -> float:
+    def seconds(self, spec: Spec, needs_black_box: bool = True) -> float:
         shape = self._shape(spec.backbone)
         passes = (_baseline_passes if spec.method in BASELINES else _proxy_passes)(spec, shape)
-        if spec.black_box() not in self._trained:
+        if needs_black_box and spec.black_box() not in self._trained:
             passes += _black_box_passes(spec, shape)
-        self._trained.add(spec.black_box())
+            self._trained.add(spec.black_box())
         per_token = (32 if shape.family == "attention-lstm" else 24) * shape.width**2
         operations = passes * _TOKENS * per_token
         if spec.method == "editor" and (spec.pairs, spec.seed) not in self._rewritten:

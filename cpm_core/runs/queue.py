@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
+from math import isnan, nan
 from pathlib import Path
 from typing import NamedTuple
 
@@ -160,8 +161,7 @@ def work_through(
         words = {"done": "done", "taken": "left to another queue", "failed": f"FAILED. {cause}"}[
             status
         ]
-        remaining = tqdm.format_interval(sum(left.values()))
-        say(f"{spec.name}: {words} ({len(left)} to go, about {remaining})")
+        say(f"{spec.name}: {words} ({len(left)} to go, time left: {_duration(left.values())})")
     if failures:
         say(f"{failures} of {len(todo)} runs failed. The same command tries them again.")
     _warn_of_mixed_black_boxes(specs, say)
@@ -181,15 +181,23 @@ def _warn_of_mixed_black_boxes(specs: list[Spec], say: Callable[[str], None]) ->
         )
 
 
+def _duration(seconds: Iterable[float]) -> str:
+    total = sum(seconds)
+    return "unknown" if isnan(total) else tqdm.format_interval(total)
+
+
 def _forecast(todo: list[Spec], say: Callable[[str], None]) -> dict[Spec, float]:
+    """Each run's seconds, or NaN where they cannot be told."""
     from cpm_core.runs.forecast import Forecast
 
-    forecast, seconds = Forecast(), dict.fromkeys(todo, 0.0)
+    forecast, seconds, causes = Forecast(), dict.fromkeys(todo, nan), []
     for spec in todo:
         try:
-            seconds[spec] = forecast.seconds(spec)
-            say(f"{tqdm.format_interval(seconds[spec]):>10}  {spec.name}")
-        except InputError:  # the run itself will say why, and a cluster may have what we lack
-            say(f"{'unknown':>10}  {spec.name}")
-    say(f"{tqdm.format_interval(sum(seconds.values())):>10}  in all here, give or take half")
+            seconds[spec] = forecast.seconds(spec, needs_black_box=not _recorded_black_box(spec))
+        except InputError as error:  # no reason to stop: a cluster may have what we lack
+            causes.append(str(error))
+        say(f"{_duration([seconds[spec]]):>10}  {spec.name}")
+    say(f"{_duration(seconds.values()):>10}  in all here" + ", give or take half" * (not causes))
+    for cause in dict.fromkeys(causes):
+        say(cause)
     return seconds

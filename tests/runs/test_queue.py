@@ -13,6 +13,7 @@ from cpm_core import InputError
 from cpm_core.proxy.settings import Shape, default_site
 from cpm_core.runs import queue
 from cpm_core.runs.cluster import run_on_cluster
+from cpm_core.runs.forecast import Forecast
 from cpm_core.runs.plan import RESULTS, specs_for, sweep
 from cpm_core.runs.records import all_records, read_record, write_record
 from cpm_core.runs.spec import Spec
@@ -58,7 +59,10 @@ def test_a_failure_does_not_stop_the_rest_and_nothing_runs_twice(small_runs, tin
     good = Spec("generated", tiny_backbone, variant="max_steps=2,source_count=1")
     specs, said = [replace(good, variant="site=99"), good, replace(good, method="in")], []
     assert queue.work_through(specs, None, True, said.append) and landed(small_runs) == []
-    assert said[0] == "0 of 3 records are there." and "in all" in said[-1]
+    assert said[0] == "0 of 3 records are there."
+    # One run that cannot be timed leaves the total unknown, and the last line says why.
+    assert [line.split()[0] == "unknown" for line in said[1:5]] == [True, False, False, True]
+    assert "in all" in said[4] and "site" in said[5]
 
     with queue.claim(specs[2]) as ours:
         assert ours and not queue.work_through(specs, None, False, said.append)
@@ -119,6 +123,12 @@ def test_causalm_is_scored_alike_without_the_black_boxs_weights(
     found = read_record(queue.recorded_in(blind))
     assert all(found[name] == expected[name] for name in ("black_box", "arrays_sha256"))
     assert not (small_runs / "another cache" / "black_boxes").exists()
+
+
+def test_the_forecast_charges_a_black_box_to_the_first_run_that_needs_it(small_runs, tiny_backbone):
+    spec, forecast = Spec("generated", tiny_backbone, "causalm", "none"), Forecast()
+    without, first, second = (forecast.seconds(spec, needs) for needs in (False, True, True))
+    assert without == second < first
 
 
 def test_records_of_another_machines_black_box_are_pointed_out(elsewhere):
