@@ -23,7 +23,7 @@ lint: $(READY)
 	$(BIN)/mypy
 
 unit: $(READY)
-	$(PYTEST) tests --doctest-modules cpm_core
+	$(PYTEST) tests --doctest-modules cpm_core cpm_explain cpm_book
 
 integration: $(READY)
 	$(PYTEST) tests -m integration

@@ -3,10 +3,12 @@
 `CausalProxy` answers for text, `CMIC` for tables, and `icace_error` scores an answer.
 """
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from cpm_core.errors import InputError
+from cpm_core.released import Forwarder
 
 if TYPE_CHECKING:
     from cpm_core.cmic import CMIC
@@ -14,6 +16,9 @@ if TYPE_CHECKING:
     from cpm_core.proxy.estimator import CausalProxy
 
 __all__ = ["CMIC", "CausalProxy", "InputError", "icace_error"]
+
+# First, or an old package's leftover `__pycache__` folder would be taken for the package.
+sys.meta_path.insert(0, Forwarder())
 
 # Loaded on first use: torch takes seconds to import, and tables do not need it.
 _HOMES = {"CMIC": "cmic", "CausalProxy": "proxy.estimator", "icace_error": "metrics"}

@@ -1,3 +1,5 @@
-from cpm_core.cli import main
+"""`python -m cpm_core` is a released way to run the `cpm` command."""
 
-main()
+from importlib import import_module
+
+import_module("cpm_core.cli").main()

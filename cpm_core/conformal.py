@@ -18,9 +18,12 @@ def distances_to_classes(outputs: np.ndarray) -> np.ndarray:
     return np.sqrt(squares.clip(min=0))
 
 
-def doubt(outputs: np.ndarray, belief: np.ndarray) -> np.ndarray:
+def expected_error(outputs: np.ndarray, belief: np.ndarray) -> np.ndarray:
     """The error to expect of `outputs`, if the black box picks one class with these chances."""
     return (belief * distances_to_classes(outputs)).sum(-1)
+
+
+doubt = expected_error  # its released name
 
 
 def conformal_quantiles(scores: ArrayLike, groups: ArrayLike, levels: ArrayLike) -> np.ndarray:
@@ -39,8 +42,8 @@ def conformal_quantiles(scores: ArrayLike, groups: ArrayLike, levels: ArrayLike)
     return ranked[np.searchsorted(votes, np.asarray(levels) - 1e-9)]
 
 
-def _scale(doubts: np.ndarray) -> np.ndarray:
-    return np.sqrt(doubts + _LEAST_DOUBT)
+def _scale(expected_errors: np.ndarray) -> np.ndarray:
+    return np.sqrt(expected_errors + _LEAST_DOUBT)
 
 
 @dataclass(frozen=True)
@@ -50,12 +53,14 @@ class Calibration:
     multipliers: list[float]  # for each level in turn, as far as there are reviews to vouch for it
 
     @classmethod
-    def of(cls, errors: np.ndarray, doubts: np.ndarray, groups: ArrayLike) -> "Calibration":
+    def of(
+        cls, errors: np.ndarray, expected_errors: np.ndarray, groups: ArrayLike
+    ) -> "Calibration":
         levels = np.arange(1, _LEVELS) / _LEVELS
-        found = conformal_quantiles(errors / _scale(doubts), groups, levels)
+        found = conformal_quantiles(errors / _scale(expected_errors), groups, levels)
         return cls(found[np.isfinite(found)].tolist())
 
-    def bounds(self, outputs: np.ndarray, doubts: np.ndarray, level: float) -> np.ndarray:
+    def bounds(self, outputs: np.ndarray, expected_errors: np.ndarray, level: float) -> np.ndarray:
         """`outputs` are the estimated probabilities after the change.
 
         No true output is farther from one than the farthest class is, so no bound need be.
@@ -64,4 +69,6 @@ class Calibration:
             raise InputError(f"level must be between 0 and 1, such as 0.9, not {level!r}.")
         rank = max(0, int(np.ceil(level * _LEVELS - 1e-6)) - 1)
         multiplier = self.multipliers[rank] if rank < len(self.multipliers) else np.inf
-        return np.minimum(multiplier * _scale(doubts), distances_to_classes(outputs).max(-1))
+        return np.minimum(
+            multiplier * _scale(expected_errors), distances_to_classes(outputs).max(-1)
+        )

@@ -1,4 +1,4 @@
-"""Writes that either finish or leave nothing behind, locks, and checksums."""
+"""Writes that either finish or leave nothing behind, and checksums."""
 
 import hashlib
 import json
@@ -8,8 +8,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-
-from filelock import FileLock, Timeout
 
 from cpm_core.errors import InputError
 
@@ -22,6 +20,18 @@ def sha256(path: Path) -> str:
 def digest(value: Any) -> str:
     """SHA-256 of anything that JSON can hold, whatever the order of its keys."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def check_output_folder(path: Path, is_ours: bool = False, holds: str = "other files") -> None:
+    """Refuse to write into `path` unless it is new, empty, or holds the caller's earlier output.
+
+    `holds` says in the error what is there. Scratch files of an interrupted write do not count.
+    """
+    nearest = next(one for one in (path, *path.resolve().parents) if one.exists())
+    if not nearest.is_dir():
+        raise InputError(f"{nearest} is a file. Choose a new or empty folder.")
+    if not is_ours and any(not one.match(".*.partial") for one in path.glob("*")):
+        raise InputError(f"{path} already holds {holds}. Choose a new or empty folder.")
 
 
 def _beside(path: Path) -> Path:
@@ -48,9 +58,9 @@ def atomic_folder(path: Path, replace: bool = False) -> Iterator[Path]:
     `path` must be new or an empty folder, unless `replace` is set.
     """
     path = path.resolve()
-    if path.exists() and not (path.is_dir() and (replace or not any(path.iterdir()))):
-        raise InputError(f"{path} already exists. Choose a new or empty folder.")
-    scratch, previous = _beside(path), _beside(path)
+    check_output_folder(path, is_ours=replace)
+    scratch = _beside(path)
+    previous = _beside(path)
     scratch.mkdir()
     try:
         yield scratch
@@ -62,19 +72,6 @@ def atomic_folder(path: Path, replace: bool = False) -> Iterator[Path]:
             previous.rename(path)
         shutil.rmtree(scratch, ignore_errors=True)
         shutil.rmtree(previous, ignore_errors=True)
-
-
-@contextmanager
-def try_lock(path: Path, wait: bool = False) -> Iterator[bool]:
-    """Yield whether the lock at `path` is ours for the block. A lock dies with its process."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(path).acquire(blocking=wait)
-    except Timeout:
-        yield False
-        return
-    with lock:
-        yield True
 
 
 def write_json(path: Path, value: Any) -> None:

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from cpm_core.errors import DataUnavailable
+from cpm_book.datasets.fetch import DataUnavailable
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -35,7 +35,7 @@ def shared_file():
 
 @pytest.fixture(scope="session")
 def cebab():
-    from cpm_core.datasets.cebab import load_cebab
+    from cpm_book.datasets.cebab import load_cebab
 
     try:
         return load_cebab()
@@ -68,19 +68,19 @@ def small_runs(elsewhere, monkeypatch):
     """Runs on the generated reviews read few of them, and take few steps of integration."""
     import tiny
 
-    from cpm_core.runs import contents, workbench
+    from cpm_book.runs import black_boxes, contents
 
-    monkeypatch.setattr(workbench, "load_generated", lambda: tiny.load_generated(40, 12))
+    monkeypatch.setattr(black_boxes, "load_generated", lambda: tiny.load_generated(40, 12))
     monkeypatch.setattr(contents, "EXAMPLE_STEPS", 4)
-    workbench.load_corpus.cache_clear()
+    black_boxes.load_corpus.cache_clear()
     yield elsewhere
-    workbench.load_corpus.cache_clear()
+    black_boxes.load_corpus.cache_clear()
 
 
 @pytest.fixture
 def cpm(monkeypatch, capsys):
     """Run the command in this process, and return its exit code, stdout and stderr."""
-    from cpm_core.cli import main
+    from cpm_book.cli import main
 
     def run(*arguments):
         monkeypatch.setenv("CPM_PROGRESS", "0")

@@ -17,6 +17,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 ROOT = Path(__file__).parents[1]
+PACKAGES = ("cpm_core", "cpm_explain", "cpm_book")
 CHEAP_CHAPTER = "concepts-graphs-effects"
 
 
@@ -40,7 +41,7 @@ def brought_by(requirements):
 def imported(nodes):
     plain = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
     named = [node.module for node in nodes if isinstance(node, ast.ImportFrom) and not node.level]
-    return {name.split(".")[0] for name in plain + named} - {*sys.stdlib_module_names, "cpm_core"}
+    return {name.split(".")[0] for name in plain + named} - {*sys.stdlib_module_names, *PACKAGES}
 
 
 @pytest.mark.integration
@@ -49,7 +50,7 @@ def test_installing_the_package_brings_all_that_it_imports():
     extras = [one for extra in project["optional-dependencies"].values() for one in extra]
     always, with_extras = (brought_by(project["dependencies"] + more) for more in ([], extras))
     owners, lacking = metadata.packages_distributions(), []
-    for path in (ROOT / "cpm_core").rglob("*.py"):
+    for path in (path for name in PACKAGES for path in (ROOT / name).rglob("*.py")):
         tree = ast.parse(path.read_text(encoding="utf-8"))
         # An extra's packages may be imported only where they are used, or by the benchmark.
         at_top = set() if path.parent.name == "bench" else imported(tree.body)

@@ -31,7 +31,8 @@ from cpm_core.cmic.table import (
     read_table,
     take_rows,
 )
-from cpm_core.errors import InputError, choose
+from cpm_core.errors import InputError
+from cpm_core.names import choose
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

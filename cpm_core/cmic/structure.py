@@ -13,7 +13,8 @@ import pandas as pd
 
 from cpm_core.cmic.scores import SCORES, LocalScores
 from cpm_core.cmic.table import as_frame, require_names
-from cpm_core.errors import InputError, choose
+from cpm_core.errors import InputError
+from cpm_core.names import choose
 
 MAX_NODES = 200
 MAX_LEVELS = 100

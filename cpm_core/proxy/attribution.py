@@ -9,9 +9,9 @@ from captum.attr import IntegratedGradients
 from torch import Tensor
 
 from cpm_core.proxy.black_box import BlackBox, batch_tokens
-from cpm_core.proxy.models import interchange
-from cpm_core.proxy.network import Network
-from cpm_core.proxy.packed import Packed
+from cpm_core.proxy.fast.models import interchange
+from cpm_core.proxy.fast.network import Network
+from cpm_core.proxy.fast.packed import Packed
 
 
 class Attribution(NamedTuple):

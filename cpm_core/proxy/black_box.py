@@ -8,16 +8,14 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from cpm_core.errors import InputError
 from cpm_core.progress import bar
 from cpm_core.proxy import hardware
-from cpm_core.proxy.families import family_of
-from cpm_core.proxy.network import Network
-from cpm_core.proxy.packed import Packed
-from cpm_core.proxy.settings import Schedule, Shape
-from cpm_core.proxy.training import Checkpoint, History, Task, train
+from cpm_core.proxy.fast.families import family_of
+from cpm_core.proxy.fast.network import Network
+from cpm_core.proxy.fast.packed import Packed
+from cpm_core.proxy.settings import Shape
 
 CACHE_BYTES = 2 * 1024**3
 _CHARACTERS_PER_TOKEN = 100  # no tokenizer comes near this, so longer texts need no counting
@@ -79,7 +77,7 @@ class BlackBox:
 
     def predict_proba(self, texts: Iterable[str]) -> np.ndarray:
         """(texts, classes) probabilities."""
-        return probabilities(Trunk(self, 0).logits(as_texts(texts)))
+        return probabilities(BlackBoxCache(self, 0).logits(as_texts(texts)))
 
     def weights_sha256(self) -> str:
         checksum = hashlib.sha256()
@@ -93,7 +91,7 @@ def probabilities(logits: Tensor) -> np.ndarray:
     return logits.cpu().double().softmax(-1).numpy()
 
 
-class Trunk:
+class BlackBoxCache:
     """A black box's first `depth` blocks, which training leaves alone, with a memory.
 
     Each text is tokenized once and scored by the black box once. Its states at `depth` are kept
@@ -198,29 +196,8 @@ class Trunk:
                 progress.update(len(rows))
 
 
+Trunk = BlackBoxCache  # its released name
+
+
 def _missing(texts: Iterable[str], known: dict[str, Tensor]) -> list[str]:
     return [text for text in dict.fromkeys(texts) if text not in known]
-
-
-def fine_tune(
-    trunk: Trunk,
-    texts: Sequence[str],
-    labels: Sequence[int],
-    schedule: Schedule,
-    seed: int,
-    checkpoint: Checkpoint | None = None,
-) -> History:
-    """Train the black box above `trunk` to predict `labels`. Ask it for logits only afterwards."""
-    network = trunk.black_box.network
-    targets = torch.tensor(list(labels))
-    network.freeze(trunk.depth)
-    trunk.warm(texts)
-    network.set_dropout(schedule.dropout)
-
-    def loss(rows: np.ndarray) -> Tensor:
-        states = trunk.states([texts[row] for row in rows], network)
-        wanted = hardware.send(targets[rows], network.device)
-        return F.cross_entropy(network.logits(states, trunk.depth), wanted)
-
-    task = Task.over_rows("Training the black box", len(texts), schedule.batch_size, loss)
-    return train(network, task, schedule, seed, checkpoint)

@@ -8,15 +8,16 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from cpm_core.errors import InputError, choose
-from cpm_core.proxy.base import Estimates, Proxy
-from cpm_core.proxy.black_box import BlackBox, Trunk, as_texts, probabilities
-from cpm_core.proxy.fitting import fit_proxy
+from cpm_core.errors import InputError
+from cpm_core.names import choose
+from cpm_core.proxy.black_box import BlackBox, BlackBoxCache, as_texts, probabilities
+from cpm_core.proxy.fast.base import Estimates, Proxy
+from cpm_core.proxy.fitting import FittedProxy, fit_proxy
 from cpm_core.proxy.function import FunctionBlackBox, class_names, is_function
 from cpm_core.proxy.loading import new_black_box, open_black_box
+from cpm_core.proxy.pairs import clean_pairs
 from cpm_core.proxy.settings import METHODS, checked, proxy_settings
-from cpm_core.proxy.storage import Trained, load_proxy, save_proxy
-from cpm_core.proxy.tables import clean_pairs
+from cpm_core.proxy.storage import load_proxy, save_proxy
 
 _TEXTS_AT_ONCE = 1000
 
@@ -117,10 +118,16 @@ class CausalProxy:
         pairs = clean_pairs(pairs)
         black_box = self._open(method, pairs["text"].iloc[0], int(seed))
         settings = proxy_settings(black_box.shape, method, self.profile, self.settings)
-        fit = fit_proxy(
-            Trunk(black_box, settings.frozen), method, settings, int(seed), pairs, labelled, dev
+        fitted, _ = fit_proxy(
+            BlackBoxCache(black_box, settings.frozen),
+            method,
+            settings,
+            int(seed),
+            pairs,
+            labelled,
+            dev,
         )
-        return self._adopt(Trained(black_box, fit.proxy, fit.history, fit.calibration))
+        return self._set_fitted(fitted)
 
     def _open(self, method: str, text: str, seed: int) -> BlackBox:
         if not is_function(self.black_box):
@@ -133,8 +140,13 @@ class CausalProxy:
         classes = class_names(self.black_box, text)
         return FunctionBlackBox(self.black_box, new_black_box(str(self.encoder), classes, seed))
 
-    def _adopt(self, trained: Trained) -> Self:
-        self._trained = trained
+    @classmethod
+    def from_fitted(cls, fitted: FittedProxy, **arguments: Any) -> Self:
+        """Wrap what `fit_proxy` trained. `arguments` are the constructor's, after `black_box`."""
+        return cls(fitted.black_box, **arguments)._set_fitted(fitted)
+
+    def _set_fitted(self, trained: FittedProxy) -> Self:
+        self.fitted_ = trained
         black_box, proxy, history, _ = trained
         self.classes_ = list(black_box.classes)
         self.concepts_ = {name: list(values) for name, values in proxy.interventions.values.items()}
@@ -145,8 +157,8 @@ class CausalProxy:
         """The proxy's own (texts, classes) probabilities, with no intervention."""
         none = np.zeros(0, dtype=int)
         parts = [
-            probabilities(self._trained.proxy.answer(trunk, some, none, none)[0])
-            for trunk, some in self._slabs(texts)
+            probabilities(self.fitted_.proxy.predict_logits(cache, some, none, none)[0])
+            for cache, some in self._slabs(texts)
         ]
         return np.concatenate(parts)
 
@@ -175,7 +187,7 @@ class CausalProxy:
     def calibrated(self) -> bool:
         """Whether it has bounds. One saved in format version 1 has none."""
         self._fitted()
-        return self._trained.calibration is not None
+        return self.fitted_.calibration is not None
 
     def what_if(self, texts: Iterable[str], level: float | None = None) -> pd.DataFrame:
         """The effect of every concept change on every text, reading each text only once.
@@ -195,7 +207,7 @@ class CausalProxy:
     def black_box_proba(self, texts: Iterable[str]) -> np.ndarray:
         """The black box's (texts, classes) probabilities, from which effects are measured."""
         return np.concatenate(
-            [probabilities(trunk.logits(some)) for trunk, some in self._slabs(texts)]
+            [probabilities(cache.logits(some)) for cache, some in self._slabs(texts)]
         )
 
     def save(self, folder: str | Path) -> None:
@@ -207,7 +219,7 @@ class CausalProxy:
             "profile": self.profile,
             "settings": checked(self.settings, kind) if self.settings else None,
         }
-        save_proxy(Path(folder), self._trained, made_with)
+        save_proxy(Path(folder), self.fitted_, made_with)
 
     @classmethod
     def load(cls, folder: str | Path, black_box: Any = None) -> Self:
@@ -216,35 +228,35 @@ class CausalProxy:
         A function is not saved with its proxy: pass it again as `black_box`.
         """
         trained, made_with = load_proxy(Path(folder), black_box)
-        return cls(trained.black_box, **made_with)._adopt(trained)
+        return cls.from_fitted(trained, **made_with)
 
     def _fitted(self) -> Proxy:
-        if not hasattr(self, "_trained"):
+        if not hasattr(self, "fitted_"):
             raise InputError(
                 "This CausalProxy has not been trained. Call fit, or use CausalProxy.load."
             )
-        return self._trained.proxy
+        return self.fitted_.proxy
 
-    def _slabs(self, texts: Iterable[str]) -> Iterator[tuple[Trunk, list[str]]]:
+    def _slabs(self, texts: Iterable[str]) -> Iterator[tuple[BlackBoxCache, list[str]]]:
         """The texts a slab at a time, so that memory does not grow with their number."""
         frozen, listed = self._fitted().settings.frozen, as_texts(texts)
         slabs = [listed[at : at + _TEXTS_AT_ONCE] for at in range(0, len(listed), _TEXTS_AT_ONCE)]
         for later in slabs[1:]:
-            self._trained.black_box.tokenize(later)  # refuses an overlong text before any long work
+            self.fitted_.black_box.tokenize(later)  # refuses an overlong text before any long work
         for some in slabs or [[]]:
-            yield Trunk(self._trained.black_box, frozen), some
+            yield BlackBoxCache(self.fitted_.black_box, frozen), some
 
     def _estimate(self, texts: Iterable[str], asked: list[int]) -> Estimates:
         """Each of the interventions `asked`, for each text in turn."""
         parts = [
-            self._trained.proxy.estimate(
-                trunk, some, np.arange(len(some)).repeat(len(asked)), np.tile(asked, len(some))
+            self.fitted_.proxy.estimate(
+                cache, some, np.arange(len(some)).repeat(len(asked)), np.tile(asked, len(some))
             )
-            for trunk, some in self._slabs(texts)
+            for cache, some in self._slabs(texts)
         ]
         return Estimates(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _bounds(self, found: Estimates, level: float) -> np.ndarray:
-        if self._trained.calibration is None:
+        if self.fitted_.calibration is None:
             raise InputError("This proxy was saved with no bounds. Train it again to get them.")
-        return self._trained.calibration.bounds(found.outputs, found.doubts, level)
+        return self.fitted_.calibration.bounds(found.outputs, found.expected_errors, level)

@@ -10,49 +10,54 @@ import torch
 
 from cpm_core.conformal import Calibration
 from cpm_core.metrics import DISTANCES, icace_error, true_effect
-from cpm_core.proxy.base import Estimates, Proxy
-from cpm_core.proxy.batches import Batch, TrainingPairs
-from cpm_core.proxy.black_box import Trunk, probabilities
-from cpm_core.proxy.models import PROXIES
+from cpm_core.proxy.black_box import BlackBox, BlackBoxCache, probabilities
+from cpm_core.proxy.fast.base import Estimates, Proxy
+from cpm_core.proxy.fast.batches import Batch, TrainingPairs
+from cpm_core.proxy.fast.models import PROXIES
+from cpm_core.proxy.pairs import Interventions, clean_pairs, concept_labels, hold_out, reviews_of
 from cpm_core.proxy.settings import PlusSettings, Settings
-from cpm_core.proxy.tables import Interventions, clean_pairs, concept_labels, hold_out, reviews_of
 from cpm_core.proxy.training import Checkpoint, History, Task, seeded, train
 from cpm_core.proxy.transplants import transplant
+from cpm_core.released import renamed_arguments
 
 
-class Fit(NamedTuple):
+class FittedProxy(NamedTuple):
+    """A trained proxy, with the black box that it explains."""
+
+    black_box: BlackBox
     proxy: Proxy
     history: History
-    training: TrainingPairs
-    calibration: Calibration
+    calibration: Calibration | None  # None in a proxy saved in format version 1
 
 
-def estimates_for(proxy: Proxy, trunk: Trunk, questions: pd.DataFrame) -> Estimates:
+def estimates_for(proxy: Proxy, cache: BlackBoxCache, questions: pd.DataFrame) -> Estimates:
     """For a table of `text`, `concept` and `value`."""
     bases, texts = pd.factorize(questions["text"])
-    return proxy.estimate(trunk, list(texts), bases, proxy.interventions.numbers(questions))
+    return proxy.estimate(cache, list(texts), bases, proxy.interventions.numbers(questions))
 
 
-def estimate_effects(proxy: Proxy, trunk: Trunk, questions: pd.DataFrame) -> np.ndarray:
-    return estimates_for(proxy, trunk, questions).effects
+def estimate_effects(proxy: Proxy, cache: BlackBoxCache, questions: pd.DataFrame) -> np.ndarray:
+    return estimates_for(proxy, cache, questions).effects
 
 
-def true_effects(trunk: Trunk, pairs: pd.DataFrame) -> np.ndarray:
+@renamed_arguments(trunk="cache")
+def true_effects(cache: BlackBoxCache, pairs: pd.DataFrame) -> np.ndarray:
     """Equation 3: the black box on each counterfactual, less the black box on its text."""
     outputs = (
-        probabilities(trunk.logits(list(pairs[side]))) for side in ("text", "counterfactual")
+        probabilities(cache.logits(list(pairs[side]))) for side in ("text", "counterfactual")
     )
     return true_effect(*outputs)
 
 
+@renamed_arguments(trunk="cache")
 def new_proxy(
-    trunk: Trunk, method: str, interventions: Interventions, settings: Settings, seed: int
+    cache: BlackBoxCache, method: str, interventions: Interventions, settings: Settings, seed: int
 ) -> Proxy:
     with seeded(seed):
-        proxy = PROXIES[method](trunk.black_box, interventions, settings)
+        proxy = PROXIES[method](cache.black_box, interventions, settings)
         if settings.random_init:
             _forget(proxy)
-    return proxy.to(trunk.black_box.network.device).eval()
+    return proxy.to(cache.black_box.network.device).eval()
 
 
 @torch.no_grad()
@@ -66,8 +71,8 @@ def _forget(proxy: Proxy) -> None:
 class _Pupil:
     """A proxy in training, which is refreshed and scored at most once for each set of weights."""
 
-    def __init__(self, proxy: Proxy, trunk: Trunk, dev: pd.DataFrame) -> None:
-        self.proxy, self.trunk, self.dev = proxy, trunk, dev
+    def __init__(self, proxy: Proxy, cache: BlackBoxCache, dev: pd.DataFrame) -> None:
+        self.proxy, self.cache, self.dev = proxy, cache, dev
         self.changed()
 
     def changed(self) -> None:
@@ -76,25 +81,25 @@ class _Pupil:
 
     def loss(self, batch: Batch) -> torch.Tensor:
         self.changed()
-        return self.proxy.loss(self.trunk, batch)
+        return self.proxy.loss(self.cache, batch)
 
     def ready(self) -> Proxy:
         if not self._fresh:
-            self.proxy.refresh(self.trunk)
+            self.proxy.refresh(self.cache)
             self._fresh = True
         return self.proxy
 
     def on_dev(self) -> pd.DataFrame:
         """Each dev pair's three errors, and its `doubt`."""
         if self._on_dev is None:
-            found = estimates_for(self.ready(), self.trunk, self.dev)
-            errors = icace_error(found.effects, true_effects(self.trunk, self.dev))
-            self._on_dev = errors.assign(doubt=found.doubts)
+            found = estimates_for(self.ready(), self.cache, self.dev)
+            errors = icace_error(found.effects, true_effects(self.cache, self.dev))
+            self._on_dev = errors.assign(doubt=found.expected_errors)
         return self._on_dev
 
 
 def fit_proxy(
-    trunk: Trunk,
+    cache: BlackBoxCache,
     method: str,
     settings: Settings,
     seed: int,
@@ -103,8 +108,8 @@ def fit_proxy(
     dev: Any = None,
     checkpoint: Checkpoint | None = None,
     observe: Callable[[Proxy], dict[str, Any]] | None = None,
-) -> Fit:
-    """Train a proxy above `trunk`. `observe` sees it after each epoch, ready to answer."""
+) -> tuple[FittedProxy, TrainingPairs]:
+    """Train a proxy above `cache`. `observe` sees it after each epoch, ready to answer."""
     pairs = clean_pairs(pairs)
     interventions = Interventions.found_in(pairs)
     labels = concept_labels(pairs, labelled, interventions)
@@ -114,17 +119,17 @@ def fit_proxy(
         labels = labels[~labels.index.isin(unseen)]
     dev = clean_pairs(dev, "dev")
     interventions.numbers(dev)
-    trunk.ids([*dev["text"], *dev["counterfactual"]])
+    cache.ids([*dev["text"], *dev["counterfactual"]])
 
     if isinstance(settings, PlusSettings) and settings.transplants:
         moved = transplant(pairs, interventions, round(settings.transplants * len(pairs)), seed)
-        readable = moved[["text", "counterfactual"]].map(trunk.black_box.can_read).all(axis=1)
+        readable = moved[["text", "counterfactual"]].map(cache.black_box.can_read).all(axis=1)
         pairs = pd.concat([pairs, moved[readable]], ignore_index=True)
 
-    proxy = new_proxy(trunk, method, interventions, settings, seed)
-    training = TrainingPairs(pairs, labels, interventions, trunk, scored=settings.epochs > 0)
-    proxy.prepare(trunk, training, seed)
-    pupil = _Pupil(proxy, trunk, dev)
+    proxy = new_proxy(cache, method, interventions, settings, seed)
+    training = TrainingPairs(pairs, labels, interventions, cache, scored=settings.epochs > 0)
+    proxy.prepare(cache, training, seed)
+    pupil = _Pupil(proxy, cache, dev)
     task = Task(
         label=f"Training {proxy.title}",
         steps_per_epoch=training.steps_per_epoch(settings),
@@ -138,5 +143,6 @@ def fit_proxy(
     history = train(proxy, task, settings, seed, checkpoint)
     if history.best_step != history.steps:
         pupil.changed()
-    errors, doubts = pupil.on_dev()[["l2", "doubt"]].to_numpy().T
-    return Fit(pupil.ready(), history, training, Calibration.of(errors, doubts, reviews_of(dev)))
+    errors, expected_errors = pupil.on_dev()[["l2", "doubt"]].to_numpy().T
+    calibration = Calibration.of(errors, expected_errors, reviews_of(dev))
+    return FittedProxy(cache.black_box, pupil.ready(), history, calibration), training

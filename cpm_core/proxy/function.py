@@ -9,7 +9,7 @@ from torch import Tensor
 
 from cpm_core.errors import InputError
 from cpm_core.proxy.black_box import BlackBox
-from cpm_core.proxy.packed import Packed
+from cpm_core.proxy.fast.packed import Packed
 
 _SMALLEST = 1e-7  # stands in for a probability of 0, which has no logit
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from cpm_core.errors import choose
+from cpm_core.names import choose
 
 # oneDNN keeps a kernel for each of the last 1,024 tensor shapes. Every packed batch has a new
 # shape, and those kernels pin enough of the heap to cost gigabytes.

@@ -12,19 +12,17 @@ from huggingface_hub import hf_hub_download
 from transformers import (
     AutoConfig,
     AutoModel,
-    AutoModelForCausalLM,
-    AutoModelForMaskedLM,
     AutoModelForSequenceClassification,
     AutoTokenizer,
 )
 from transformers.utils import logging
 
-from cpm_core.errors import InputError, fold
-from cpm_core.files import digest, sha256
+from cpm_core.errors import InputError
+from cpm_core.names import fold
 from cpm_core.proxy.black_box import BlackBox
-from cpm_core.proxy.families import family_of
-from cpm_core.proxy.lstm import AttentionLSTM, LSTMConfig
-from cpm_core.proxy.settings import BACKBONES, Shape
+from cpm_core.proxy.fast.families import family_of
+from cpm_core.proxy.fast.lstm import AttentionLSTM
+from cpm_core.proxy.settings import BACKBONES
 from cpm_core.proxy.training import seeded
 
 
@@ -33,7 +31,7 @@ def open_black_box(given: Any) -> BlackBox:
     if isinstance(given, BlackBox):
         return given
     if isinstance(given, str | Path):
-        _config_file(str(given))
+        check_family(str(given))
         model, report = load_pretrained(
             AutoModelForSequenceClassification, given, output_loading_info=True
         )
@@ -68,8 +66,8 @@ def open_black_box(given: Any) -> BlackBox:
 
 def new_black_box(backbone: str, classes: Sequence[str], seed: int) -> BlackBox:
     """A pretrained backbone under a new, random head for `classes`."""
-    source = _source(backbone)
-    _config_file(source)
+    source = backbone_source(backbone)
+    check_family(source)
     labels = {
         "id2label": dict(enumerate(classes)),
         "label2id": {c: n for n, c in enumerate(classes)},
@@ -85,41 +83,6 @@ def new_black_box(backbone: str, classes: Sequence[str], seed: int) -> BlackBox:
     return BlackBox(model, load_tokenizer(source))
 
 
-def backbone_shape(backbone: str) -> Shape:
-    """Read from the configuration alone, with no weights loaded."""
-    _config_file(_source(backbone))
-    config = load_pretrained(AutoConfig, _source(backbone))
-    if fold(backbone) == "lstm":
-        config = LSTMConfig()
-    return Shape(config.model_type, config.num_hidden_layers, config.hidden_size)
-
-
-def backbone_revision(backbone: str) -> str:
-    _config_file(_source(backbone))
-    return model_revision(_source(backbone))
-
-
-def model_revision(source: str) -> str:
-    """The hub's commit, or a checksum of a folder's files."""
-    if not Path(source).is_dir():
-        return _config_from_hub(source).parent.name
-    return digest({path.name: sha256(path) for path in Path(source).iterdir() if path.is_file()})
-
-
-def open_language_model(backbone: str) -> tuple[Any, Any]:
-    """A backbone under the head that it was pretrained with, and its tokenizer."""
-    family, source = backbone_shape(backbone).family, _source(backbone)
-    if family == LSTMConfig.model_type:
-        raise InputError("The LSTM was never a language model. Choose another backbone.")
-    kind = AutoModelForCausalLM if family_of(family).causal else AutoModelForMaskedLM
-    return load_pretrained(kind, source).float(), load_tokenizer(source)
-
-
-def open_generator(source: str, dtype: Any) -> tuple[Any, Any]:
-    """A causal language model of any architecture, and its tokenizer."""
-    return load_pretrained(AutoModelForCausalLM, source, dtype=dtype), load_tokenizer(source)
-
-
 def save_black_box(black_box: BlackBox, folder: Path) -> None:
     """Write an ordinary transformers folder."""
     with _quiet():
@@ -127,13 +90,13 @@ def save_black_box(black_box: BlackBox, folder: Path) -> None:
         black_box.tokenizer.save_pretrained(folder)
 
 
-def _source(backbone: str) -> str:
+def backbone_source(backbone: str) -> str:
     return BACKBONES.get(fold(backbone), backbone)
 
 
-def _config_file(source: str) -> Path:
+def check_family(source: str) -> Path:
     """Fetch the configuration first, to refuse an architecture before its weights download."""
-    path = Path(source) / "config.json" if Path(source).is_dir() else _config_from_hub(source)
+    path = Path(source) / "config.json" if Path(source).is_dir() else config_file(source)
     try:
         config = json.loads(path.read_bytes())
         model_type, decoder = config["model_type"], config.get("is_decoder")
@@ -145,7 +108,7 @@ def _config_file(source: str) -> Path:
     return path
 
 
-def _config_from_hub(name: str) -> Path:
+def config_file(name: str) -> Path:
     try:
         try:
             return Path(hf_hub_download(name, "config.json", local_files_only=True))

@@ -8,13 +8,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from cpm_core.proxy.base import Proxy
-from cpm_core.proxy.batches import Batch
-from cpm_core.proxy.black_box import BlackBox, Trunk, probabilities
-from cpm_core.proxy.losses import distillation_loss
-from cpm_core.proxy.packed import Packed, pick
+from cpm_core.proxy.black_box import BlackBox, BlackBoxCache, probabilities
+from cpm_core.proxy.fast.base import Proxy
+from cpm_core.proxy.fast.batches import Batch
+from cpm_core.proxy.fast.losses import distillation_loss
+from cpm_core.proxy.fast.packed import Packed, pick
+from cpm_core.proxy.pairs import Interventions
 from cpm_core.proxy.settings import PlusSettings
-from cpm_core.proxy.tables import Interventions
 
 _SHORTEST = 1e-3  # an effect of no length has no direction, which the cosine counts as an error
 
@@ -74,9 +74,9 @@ class PlusProxy(Proxy):
             nn.Linear(hidden, 3 * classes + 2),
         )
 
-    def read(self, trunk: Trunk, texts: Sequence[str]) -> Tensor:
-        states = trunk.states(texts, self.network)
-        return self.pools(self.network.tokens(states, trunk.depth, self.settings.site))
+    def read(self, cache: BlackBoxCache, texts: Sequence[str]) -> Tensor:
+        states = cache.states(texts, self.network)
+        return self.pools(self.network.tokens(states, cache.depth, self.settings.site))
 
     def ask(self, pools: Tensor, logits: Tensor, asked: Tensor, vectors: Tensor) -> Heads:
         """Every argument has a row for each question. `logits` are the black box's."""
@@ -97,17 +97,24 @@ class PlusProxy(Proxy):
         toward = F.normalize(torch.eye(classes, device=logits.device) - before[:, None], dim=-1)
         return Heads(belief, bet, F.normalize((mix[..., None] * toward).sum(1), dim=-1))
 
-    def reply(
-        self, trunk: Trunk, texts: Sequence[str], bases: Tensor, asked: Tensor, vectors: Tensor
+    def forward_batch(
+        self,
+        cache: BlackBoxCache,
+        texts: Sequence[str],
+        bases: Tensor,
+        asked: Tensor,
+        vectors: Tensor,
     ) -> tuple[Tensor, Tensor]:
-        pools = self.read(trunk, texts)
-        heads = self.ask(pick(pools, bases), pick(trunk.logits(texts), bases), asked, vectors)
+        pools = self.read(cache, texts)
+        heads = self.ask(pick(pools, bases), pick(cache.logits(texts), bases), asked, vectors)
         return self.mimic(pools.flatten(1)), torch.stack(heads, 1)
 
     def copies(self, questions: np.ndarray, texts: Sequence[str]) -> float:
         return 1
 
-    def decide(self, before: np.ndarray, answers: Tensor) -> tuple[np.ndarray, np.ndarray]:
+    def to_probabilities(
+        self, before: np.ndarray, answers: Tensor
+    ) -> tuple[np.ndarray, np.ndarray]:
         belief, bet, direction = answers.cpu().double().unbind(1)
         # A head whose loss has no weight has learned nothing, and is not consulted.
         effects = probabilities(bet if self.settings.bet_weight else belief) - before
@@ -116,11 +123,11 @@ class PlusProxy(Proxy):
         short = np.linalg.norm(effects, axis=-1, keepdims=True) < turn_below
         return before + np.where(short, along * direction.numpy(), effects), probabilities(belief)
 
-    def loss(self, trunk: Trunk, batch: Batch) -> Tensor:
+    def loss(self, cache: BlackBoxCache, batch: Batch) -> Tensor:
         weights, pools, logits = (
             self.settings,
-            self.read(trunk, batch.texts),
-            trunk.logits(batch.texts),
+            self.read(cache, batch.texts),
+            cache.logits(batch.texts),
         )
         # Setting a concept to the value that it has is a question too, and its answer is known.
         texts, concepts = batch.labels.shape

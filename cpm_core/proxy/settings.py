@@ -6,10 +6,13 @@ from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
-from cpm_core.errors import InputError, choose
+from cpm_core.errors import InputError
+from cpm_core.names import choose
 
 PAPER_METHODS = ("hi", "in")
-METHODS = (*PAPER_METHODS, "plus")
+METHOD_TITLES = {"hi": "CPM_HI", "in": "CPM_IN", "plus": "plus"}
+METHODS = tuple(METHOD_TITLES)
+UNKNOWN = "unknown"  # the value of a concept that a text does not mention
 PROFILES = ("quick", "book", "paper")
 BACKBONES = {
     "minilm": "sentence-transformers/all-MiniLM-L6-v2",
@@ -26,6 +29,13 @@ class Shape(NamedTuple):
     family: str
     depth: int
     width: int
+
+    @property
+    def kind(self) -> str:
+        """Which recipe it follows: "lstm", "wide" like BERT, or "narrow" like MiniLM."""
+        if self.family == "attention-lstm":
+            return "lstm"
+        return "wide" if self.width >= 768 else "narrow"
 
 
 @dataclass(frozen=True)
@@ -104,19 +114,11 @@ def default_site(shape: Shape) -> int:
     return max(1, sites.get(shape.family, shape.depth - 2))
 
 
-def _frozen(shape: Shape, profile: str) -> int:
+def frozen_blocks(shape: Shape, profile: str) -> int:
     """A wide model trains two blocks up to the site, and four in all if it has them."""
     if shape.width >= 768:
         return max(0, min(default_site(shape) - 2, shape.depth - 4))
     return min(default_site(shape) - 1, 1 if profile == "book" else 2)
-
-
-def black_box_schedule(shape: Shape, profile: str) -> Schedule:
-    lstm = shape.family == "attention-lstm"
-    if choose(profile, PROFILES, "profile") == "paper":
-        return replace(Schedule(34, 1e-3 if lstm else 2e-5, batch_size=128), **_PAPER)  # type: ignore[arg-type]
-    rate, epochs = (1e-3, 10) if lstm else (1e-4, 6) if shape.width >= 768 else (2e-4, 8)
-    return Schedule(epochs if profile == "book" else 5, rate, 16, _frozen(shape, profile))
 
 
 def proxy_settings(
@@ -163,7 +165,7 @@ def _laptop(shape: Shape, method: str, profile: str) -> Settings:
         epochs if profile == "book" else 1,
         rate,
         batch_size=16,
-        frozen=_frozen(shape, profile),
+        frozen=frozen_blocks(shape, profile),
         min_steps=600 if profile == "book" else 150,
         new_learning_rate=3e-3 if method == "hi" else 1e-2,
         dropout=0.1 if lstm else 0.0,
@@ -177,7 +179,7 @@ def _plus(shape: Shape, profile: str) -> PlusSettings:
         {"quick": 1, "book": epochs, "paper": 2 * epochs}[profile],
         rate,
         batch_size=24,
-        frozen=0 if profile == "paper" else _frozen(shape, profile),
+        frozen=0 if profile == "paper" else frozen_blocks(shape, profile),
         min_steps=150 if profile == "quick" else 600,
         dropout=0.1 if lstm else 0.0,
         counterfactual_weight=1.0,

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from safetensors.torch import load_file, save_file
 from torch import Tensor
@@ -10,24 +10,17 @@ from torch import Tensor
 from cpm_core.conformal import Calibration
 from cpm_core.errors import InputError
 from cpm_core.files import atomic_folder, read_versioned_json, sha256, write_json
-from cpm_core.proxy.base import Proxy
-from cpm_core.proxy.black_box import BlackBox, Trunk
-from cpm_core.proxy.fitting import new_proxy
+from cpm_core.proxy.black_box import BlackBoxCache
+from cpm_core.proxy.fast.base import Proxy
+from cpm_core.proxy.fitting import FittedProxy, new_proxy
 from cpm_core.proxy.function import FunctionBlackBox, is_function
 from cpm_core.proxy.loading import open_black_box, save_black_box
+from cpm_core.proxy.pairs import Interventions
 from cpm_core.proxy.settings import settings_class
-from cpm_core.proxy.tables import Interventions
 from cpm_core.proxy.training import History
 
 FORMAT_VERSION = 2  # version 1 had no `plus`, `calibration` or `black_box_is_function`
 MANIFEST, WEIGHTS, BLACK_BOX = "proxy.json", "proxy.safetensors", "black_box"
-
-
-class Trained(NamedTuple):
-    black_box: BlackBox
-    proxy: Proxy
-    history: History
-    calibration: Calibration | None
 
 
 def _own_weights(proxy: Proxy) -> dict[str, Tensor]:
@@ -36,7 +29,7 @@ def _own_weights(proxy: Proxy) -> dict[str, Tensor]:
     return {name: weight for name, weight in proxy.state_dict().items() if name not in frozen}
 
 
-def save_proxy(folder: Path, trained: Trained, made_with: dict) -> None:
+def save_proxy(folder: Path, trained: FittedProxy, made_with: dict) -> None:
     black_box, proxy, history, calibration = trained
     if not (folder / MANIFEST).exists():
         earlier = False
@@ -76,7 +69,7 @@ def _files(folder: Path) -> list[str]:
     )
 
 
-def load_proxy(folder: Path, function: Any = None) -> tuple[Trained, dict]:
+def load_proxy(folder: Path, function: Any = None) -> tuple[FittedProxy, dict]:
     if not folder.is_dir():
         raise InputError(f"There is no folder {folder}. `cpm train --out DIR` saves DIR/proxy.")
     if (folder / "proxy" / MANIFEST).is_file() and not (folder / MANIFEST).exists():
@@ -102,12 +95,16 @@ def load_proxy(folder: Path, function: Any = None) -> tuple[Trained, dict]:
         settings = settings_class(made_with["method"])(**manifest["settings"])
         interventions = Interventions(manifest["concepts"])
         proxy = new_proxy(
-            Trunk(black_box, settings.frozen), made_with["method"], interventions, settings, 0
+            BlackBoxCache(black_box, settings.frozen),
+            made_with["method"],
+            interventions,
+            settings,
+            0,
         )
         stored = load_file(folder / WEIGHTS)
         proxy.load_state_dict({name: stored[name] for name in _own_weights(proxy)}, strict=False)
         calibration = None if multipliers is None else Calibration(multipliers)
-        return Trained(black_box, proxy, History(**manifest["history"]), calibration), made_with
+        return FittedProxy(black_box, proxy, History(**manifest["history"]), calibration), made_with
     except (KeyError, TypeError, AttributeError, RuntimeError) as error:
         raise InputError(
             f"{folder / MANIFEST} is damaged ({error!r}). Restore it from a copy."

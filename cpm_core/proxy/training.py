@@ -28,12 +28,6 @@ class Checkpoint(Protocol):
         """Called after every step; store `state()` as often as is worth it."""
 
 
-class PartCheckpoint(Checkpoint, Protocol):
-    """For a model that is only one part of a run, and so must outlast its own training."""
-
-    def keep(self, state: dict[str, Any]) -> None: ...
-
-
 @dataclass
 class Task(Generic[Batch]):
     """What to learn. `check` scores the model on dev, and its "cosine" decides when to stop."""
@@ -44,17 +38,6 @@ class Task(Generic[Batch]):
     loss: Callable[[Batch], Tensor]
     check: Callable[[], dict[str, float]] | None = None
     observe: Callable[[], dict[str, Any]] | None = None
-
-    @staticmethod
-    def over_rows(
-        label: str, count: int, size: int, loss: Callable[[np.ndarray], Tensor]
-    ) -> "Task[np.ndarray]":
-        """Each epoch deals the numbers below `count` into batches of `size`."""
-
-        def batches(generator: np.random.Generator) -> list[np.ndarray]:
-            return np.split(generator.permutation(count), range(size, count, size))
-
-        return Task(label, math.ceil(count / size), batches, loss)
 
 
 @dataclass
@@ -125,7 +108,7 @@ def train(
     """
     total = total_steps(schedule, task.steps_per_epoch)
     optimizer = make_optimizer(model, schedule)
-    weights = _trained_weights(model)
+    weights = trained_weights(model)
     device = next(model.parameters()).device
     history, best = History(), {}
     if checkpoint and (saved := checkpoint.load()):
@@ -159,16 +142,7 @@ def train(
     return history
 
 
-def train_part(
-    model: nn.Module, task: Task, schedule: Schedule, seed: int, checkpoint: PartCheckpoint | None
-) -> None:
-    """`train`, and then keep the result, without the optimiser's state of twice its size."""
-    history = train(model, task, schedule, seed, checkpoint)
-    if checkpoint:
-        checkpoint.keep({"weights": _trained_weights(model), "best": {}, "history": vars(history)})
-
-
-def _trained_weights(model: nn.Module) -> dict[str, Tensor]:
+def trained_weights(model: nn.Module) -> dict[str, Tensor]:
     return {name: p.data for name, p in model.named_parameters() if p.requires_grad}
 
 

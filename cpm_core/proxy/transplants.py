@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from cpm_core.proxy.tables import Interventions
+from cpm_core.proxy.pairs import Interventions
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from cpm_core.datasets import catalogue
+from cpm_book.datasets import catalogue
 
 SHARED = Path(__file__).resolve().parents[3] / "shared"
 MISSING = "CPM_TESTS_LACK_DATA"  # in the environment, which xdist's workers inherit

@@ -5,9 +5,9 @@ from functools import cache
 import torch
 from transformers import AutoConfig, AutoModelForSequenceClassification
 
-from cpm_core.datasets.corpus import STARS
-from cpm_core.datasets.generated import load_generated
-from cpm_core.lessons.toy import word_tokenizer
+from cpm_book.datasets.corpus import STARS
+from cpm_book.datasets.generated import load_generated
+from cpm_book.lessons.toy import word_tokenizer
 from cpm_core.proxy.black_box import BlackBox
 
 FAMILIES = ["bert", "roberta", "distilbert", "gpt2", "attention-lstm"]

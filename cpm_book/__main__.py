@@ -1,0 +1,3 @@
+from cpm_book.cli import main
+
+main()

@@ -1,0 +1,121 @@
+"""The one shape of an explainer: once fitted, it maps a text and a change to an effect."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from cpm_book.baselines.catalogue import BaselineSettings
+from cpm_book.datasets.corpus import Corpus
+from cpm_book.models.fine_tuning import PartCheckpoint
+from cpm_core.errors import InputError
+from cpm_core.proxy.black_box import BlackBoxCache, as_texts, probabilities
+from cpm_core.proxy.pairs import Interventions
+from cpm_core.released import renamed_arguments
+
+Complete = Callable[[Sequence[str]], list[str]]  # prompts to the line that continues each
+
+
+@dataclass
+class TrainingData:
+    """All that a baseline may learn from. It holds nothing of dev or test."""
+
+    cache: BlackBoxCache
+    texts: pd.DataFrame  # `text`, `label`, `observed`, `weight`, and a column for each concept
+    pairs: pd.DataFrame
+    interventions: Interventions
+    settings: BaselineSettings
+    seed: int = 0
+    pretrained: str = "minilm"  # the model that CausaLM trains, or matching embeds with
+    complete: Complete | None = None  # the editor's language model
+    shared: dict[Any, Any] = field(default_factory=dict)  # work that another baseline can reuse
+    checkpoint_for: Callable[[str], PartCheckpoint | None] = lambda name: None
+
+    @classmethod
+    @renamed_arguments(trunk="cache")
+    def of(
+        cls,
+        corpus: Corpus,
+        kind: str,
+        cache: BlackBoxCache,
+        settings: BaselineSettings,
+        **options: Any,
+    ) -> "TrainingData":
+        """The black box's own training texts, and each pair's counterfactual added on top."""
+        pairs = corpus.training_set("human" if kind == "none" else kind)[0]
+        interventions = Interventions.found_in(pairs)
+        pairs = pairs.iloc[:0] if kind == "none" else pairs
+        texts = pd.concat([corpus.exclusive, corpus.inclusive]).drop_duplicates("id")
+        observed = texts["id"].isin(corpus.exclusive["id"])
+        weight = observed + texts["id"].map(pairs["counterfactual_id"].value_counts()).fillna(0)
+        texts = texts.assign(observed=observed, weight=weight)[weight > 0].reset_index(drop=True)
+        return cls(cache, texts, pairs, interventions, settings, **options)
+
+    @property
+    def trunk(self) -> BlackBoxCache:
+        """The released name of `cache`."""
+        return self.cache
+
+    def outputs(self, texts: Sequence[str]) -> np.ndarray:
+        """The black box's (texts, classes) probabilities."""
+        return probabilities(self.cache.logits(list(texts)))
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        return self.interventions.label_ids(self.texts)
+
+    def draw(self, rows: np.ndarray, generator: np.random.Generator, count: int = 1) -> np.ndarray:
+        weights = self.texts["weight"].to_numpy()[rows]
+        return generator.choice(rows, count, p=weights / weights.sum())
+
+
+TrainingData.__init__ = renamed_arguments(trunk="cache")(TrainingData.__init__)  # type: ignore[method-assign]
+
+
+class Baseline(ABC):
+    """Constructing one fits it."""
+
+    needs_gold: ClassVar[bool] = False  # whether it reads the explained text's own true labels
+
+    def __init__(self, evidence: TrainingData) -> None:
+        self.evidence, self.interventions = evidence, evidence.interventions
+        self.concept_of = evidence.interventions.concept_numbers
+        self.notes: dict[str, Any] = {}  # whatever is worth recording besides the effects
+        self.fit()
+
+    def fit(self) -> None:  # noqa: B027 (some have nothing to learn)
+        """Learn from `self.evidence`."""
+
+    @abstractmethod
+    def estimate(self, texts: list[str], asked: int, gold: pd.DataFrame) -> np.ndarray:
+        """`effect`, for the intervention numbered `asked`."""
+
+    def effect(
+        self, texts: Sequence[str], concept: str, value: str, gold: pd.DataFrame | None = None
+    ) -> np.ndarray:
+        """The estimated (texts, classes) change in the black box's probabilities.
+
+        `gold` has each text's `label` and concepts. Only a baseline that `needs_gold` is shown it.
+        """
+        if self.needs_gold and gold is None:
+            raise InputError(f"{type(self).__name__} needs the texts' true labels. Pass gold.")
+        shown = gold if self.needs_gold and gold is not None else pd.DataFrame()
+        return self.estimate(as_texts(texts), self.interventions.number(concept, value), shown)
+
+    def generator(self, asked: int) -> np.random.Generator:
+        return np.random.default_rng([self.evidence.seed, asked])
+
+
+def answer_all(baseline: Baseline, questions: pd.DataFrame) -> np.ndarray:
+    """The effect for each row of `Corpus.questions`. A question asked twice has one answer."""
+    effects = np.zeros((len(questions), len(baseline.evidence.cache.black_box.classes)))
+    gold = ["label", *baseline.interventions.values]
+    for (concept, value), rows in questions.reset_index().groupby(["concept", "value"]):
+        distinct = rows.drop_duplicates("base_id")
+        found = baseline.effect(list(distinct["text"]), str(concept), str(value), distinct[gold])
+        effects[rows.index] = found[pd.Index(distinct["base_id"]).get_indexer(rows["base_id"])]
+    return effects

@@ -1,0 +1,63 @@
+"""Which baselines there are, what each learns from, and their settings."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from cpm_book.models.schedule import black_box_schedule
+from cpm_core.proxy.settings import Schedule, Shape, checked
+
+if TYPE_CHECKING:
+    from cpm_book.baselines.base import Baseline
+
+
+class Entry(NamedTuple):
+    title: str
+    place: str  # its module and class, which are imported only when it runs
+    pairs: tuple[str, ...]  # the kinds of training pairs that it can use
+
+
+_ANY, _SOME, _NONE = ("none", "sampled", "human"), ("sampled", "human"), ("none",)
+BASELINES = {
+    "s_learner": Entry("S-Learner", "learners.SLearner", _ANY),
+    "x_learner": Entry("X-Learner", "learners.XLearner", _ANY),
+    "approx": Entry("Approx", "lookups.Approx", _ANY),
+    "random": Entry("Random", "lookups.Random", _ANY),
+    "matching": Entry("Top-K matching", "lookups.Matching", _ANY),
+    "cace": Entry("CaCE", "averages.CaCE", _SOME),
+    "ate": Entry("ATE", "averages.ATE", _SOME),
+    "conexp": Entry("CONEXP", "averages.CONEXP", _NONE),
+    "inlp": Entry("INLP", "directions.INLP", _NONE),
+    "tcav": Entry("TCAV", "directions.TCAV", _NONE),
+    "conceptshap": Entry("ConceptSHAP", "conceptshap.ConceptSHAP", _NONE),
+    "causalm": Entry("CausaLM", "causalm.CausaLM", _NONE),
+    "editor": Entry("Editor", "editor.Editor", _SOME),
+}
+# The methods whose best score, cell by cell, is the paper's BEST_CEBaB. Its text leaves out
+# Approx, but its Table 1 has Approx's NormDiff.
+BEST_OF = ("conexp", "tcav", "conceptshap", "inlp", "causalm", "s_learner", "approx")
+# These never consult the black box, so its recorded outputs are enough to score them.
+BLIND = ("causalm",)
+
+
+@dataclass(frozen=True)
+class BaselineSettings(Schedule):
+    """The schedule is CausaLM's, or else that of the network which reads concepts from a text."""
+
+    adversary_weight: float = 0.1
+    neighbours: int = 10
+
+
+def baseline_settings(
+    shape: Shape, method: str, profile: str, changes: Mapping[str, Any] | None = None
+) -> BaselineSettings:
+    settings = BaselineSettings(**asdict(black_box_schedule(shape, profile)))
+    if method == "causalm":
+        settings = replace(settings, epochs=3, learning_rate=2e-5, batch_size=32, frozen=0)
+    return replace(settings, **checked(changes or {}, BaselineSettings))
+
+
+def baseline_class(method: str) -> "type[Baseline]":
+    module, name = BASELINES[method].place.split(".")
+    return getattr(import_module(f"cpm_book.baselines.{module}"), name)

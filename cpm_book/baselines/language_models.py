@@ -1,0 +1,105 @@
+"""Two ways to continue the editor's prompts by a line. Both sample, as the paper does."""
+
+import os
+import zlib
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from typing import Any
+
+import torch
+
+from cpm_book.models.backbones import open_generator
+from cpm_core.errors import InputError
+from cpm_core.proxy import hardware
+from cpm_core.proxy.training import seeded
+
+LOCAL_EDITOR = "HuggingFaceTB/SmolLM2-135M-Instruct"
+MOST_NEW_TOKENS, TEMPERATURE = 80, 0.9
+RETRIES, TIMEOUT_SECONDS, REQUESTS_AT_ONCE = 5, 120, 4
+_CHAT_INSTRUCTION = "Continue the user's text. Reply with the one missing line and nothing else."
+
+
+def first_line(reply: str) -> str:
+    return reply.strip().partition("\n")[0]
+
+
+class LocalModel:
+    """A causal language model from the hub or a folder."""
+
+    def __init__(self, name: str = LOCAL_EDITOR) -> None:
+        self.name, self.device = name, hardware.device()
+        self.batch_size = 8 if self.device.type == "cpu" else 512
+
+    @cached_property
+    def _parts(self) -> tuple[Any, Any, list[int]]:
+        # Such models are published in bf16, which a processor may have to emulate.
+        kind = torch.bfloat16 if self.device.type == "cuda" else torch.float32
+        model, tokenizer = open_generator(self.name, kind)
+        tokenizer.padding_side = "left"
+        tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
+        words = tokenizer.batch_decode([[number] for number in range(len(tokenizer))])
+        stops = [number for number, word in enumerate(words) if "\n" in word]
+        return model.to(self.device).eval(), tokenizer, [*stops, *tokenizer.all_special_ids]
+
+    def __call__(self, prompts: Sequence[str]) -> list[str]:
+        model, tokenizer, stops = self._parts
+        batch = tokenizer(list(prompts), padding=True, return_tensors="pt").to(self.device)
+        length = batch["input_ids"].shape[1]
+        if length + MOST_NEW_TOKENS > model.config.max_position_embeddings:
+            raise InputError(f"A prompt of {length} tokens is too long for {self.name}.")
+        with seeded(zlib.crc32(prompts[0].encode())):
+            written = model.generate(
+                input_ids=batch["input_ids"],
+                attention_mask=batch["attention_mask"],
+                do_sample=True,
+                temperature=TEMPERATURE,
+                top_k=0,
+                max_new_tokens=MOST_NEW_TOKENS,
+                eos_token_id=stops,
+                pad_token_id=tokenizer.pad_token_id,
+            )
+        replies = tokenizer.batch_decode(written[:, length:], skip_special_tokens=True)
+        return [first_line(reply) for reply in replies]
+
+
+class Endpoint:
+    """Any server that speaks OpenAI's chat API. The key, if it wants one, is OPENAI_API_KEY."""
+
+    batch_size = REQUESTS_AT_ONCE
+
+    def __init__(self, name: str, url: str) -> None:
+        try:
+            from openai import OpenAI
+        except ImportError as error:
+            raise InputError(
+                'An endpoint needs its client. In the checkout: pip install ".[editor]"'
+            ) from error
+        self.name, key = name, os.environ.get("OPENAI_API_KEY", "none")
+        self.client = OpenAI(
+            base_url=url, api_key=key, max_retries=RETRIES, timeout=TIMEOUT_SECONDS
+        )
+
+    def __call__(self, prompts: Sequence[str]) -> list[str]:
+        with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
+            return list(pool.map(self._one, prompts))
+
+    def _one(self, prompt: str) -> str:
+        from openai import OpenAIError
+
+        try:
+            reply = self.client.chat.completions.create(
+                model=self.name,
+                messages=[
+                    {"role": "system", "content": _CHAT_INSTRUCTION},
+                    {"role": "user", "content": prompt},
+                ],
+                temperature=TEMPERATURE,
+                max_tokens=MOST_NEW_TOKENS,
+            )
+            return first_line(reply.choices[0].message.content or "")
+        except (OpenAIError, AttributeError, IndexError, TypeError, ValueError) as error:
+            raise InputError(
+                f"The editor {self.name} gave no usable reply ({str(error)[:200]}). Check its "
+                "address, its name and OPENAI_API_KEY. Earlier replies are kept."
+            ) from error

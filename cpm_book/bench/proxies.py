@@ -1,0 +1,186 @@
+"""Training and explaining, timed beside the reference recipe on the same pairs and model."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+from torch.utils.flop_counter import FlopCounterMode
+
+from cpm_book.bench import reference, with_pyvene
+from cpm_book.datasets.corpus import Corpus
+from cpm_core.proxy import hardware
+from cpm_core.proxy.black_box import BlackBox, BlackBoxCache
+from cpm_core.proxy.estimator import CausalProxy
+from cpm_core.proxy.fast.batches import Batch, TrainingPairs
+from cpm_core.proxy.fast.models import EditingProxy, HiddenProxy
+from cpm_core.proxy.fitting import FittedProxy, fit_proxy, new_proxy
+from cpm_core.proxy.pairs import Interventions, clean_pairs, concept_labels
+from cpm_core.proxy.settings import proxy_settings
+from cpm_core.proxy.training import History, make_optimizer, take_step
+
+STEPS = 8
+REFERENCE_PAIRS, PYVENE_PAIRS, PLAIN_STEPS = 8, 16, 2
+EXPLAINED_TEXTS, REFERENCE_TEXTS = 96, 2
+ALL_LAYERS = {"frozen": 0, "dropout": 0.1}
+
+
+def seconds_of(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    if hardware.device().type != "cpu":
+        torch.accelerator.synchronize()
+    return time.perf_counter() - started
+
+
+def pairs_of_random_texts(pairs: pd.DataFrame, texts: int) -> pd.DataFrame:
+    chosen = pairs["text"].drop_duplicates().sample(texts, random_state=0)
+    return clean_pairs(pairs[pairs["text"].isin(chosen)])
+
+
+class TrainingBenchmark:
+    """One black box and one sample of training pairs. Each method returns pairs per second.
+
+    A step is the loss, its gradients, clipping and AdamW. Each contestant first takes one step
+    that is not timed.
+    """
+
+    def __init__(self, black_box: BlackBox, corpus: Corpus) -> None:
+        self.black_box, self.corpus = black_box, corpus
+        self.book = proxy_settings(black_box.shape, "hi", "book")
+        self.cache = BlackBoxCache(black_box, self.book.frozen)
+        every_pair, labelled = corpus.training_set("human")
+        pairs = pairs_of_random_texts(every_pair, STEPS * self.book.batch_size)
+        texts = list(dict.fromkeys([*pairs["text"], *pairs["counterfactual"]]))
+        self.interventions = Interventions.found_in(every_pair)
+        labels = concept_labels(pairs, labelled[labelled["text"].isin(texts)], self.interventions)
+        per_text = seconds_of(lambda: self.cache.logits(texts)) / len(texts)
+        # What a whole run pays once for the black box's logits and states, spread over its epochs.
+        self.setup_per_pair = (
+            per_text * every_pair["text"].nunique() / len(every_pair) / self.book.epochs
+        )
+        self.training = TrainingPairs(pairs, labels, self.interventions, self.cache)
+
+    def _proxy(self, method: str, changes: dict[str, Any]) -> tuple[EditingProxy, BlackBoxCache]:
+        settings = proxy_settings(self.black_box.shape, method, "book", changes)
+        cache = (
+            self.cache
+            if settings.frozen == self.cache.depth
+            else BlackBoxCache(self.black_box, settings.frozen)
+        )
+        proxy = new_proxy(cache, method, self.interventions, settings, 0)
+        assert isinstance(proxy, EditingProxy)
+        return proxy.train(), cache
+
+    def _epoch(self, proxy: EditingProxy) -> list[Batch]:
+        return list(
+            self.training.epoch(proxy.settings, proxy.needs_sources, np.random.default_rng(0))
+        )
+
+    def _plain(self, proxy: EditingProxy, size: int) -> list[reference.PlainBatch]:
+        generator, fresh = np.random.default_rng(0), replace(proxy.settings, sources_from="pool")
+        chosen = generator.permutation(len(self.training.base))[: size * PLAIN_STEPS].reshape(
+            -1, size
+        )
+        return [
+            reference.PlainBatch.like(
+                self.training.batch(rows, fresh, proxy.needs_sources, generator),
+                rows,
+                self.training,
+            )
+            for rows in chosen
+        ]
+
+    @staticmethod
+    def _time(
+        proxy: EditingProxy, loss: Callable[[Any], Tensor], batches: Sequence[Any], warm_up: Any
+    ) -> float:
+        optimizer = make_optimizer(proxy, proxy.settings)
+
+        def steps(some: Sequence[Any]) -> None:
+            for batch in some:
+                take_step(loss(batch), optimizer, proxy.settings.clip, 1.0)
+
+        steps([warm_up])
+        return seconds_of(partial(steps, batches))
+
+    def ours(self, method: str, changes: dict[str, Any]) -> float:
+        proxy, cache = self._proxy(method, changes)
+
+        def loss(batch: Batch) -> Tensor:
+            with hardware.autocast(proxy.network.device):
+                return proxy.loss(cache, batch)
+
+        batches = self._epoch(proxy)
+        return len(self.training.base) / self._time(proxy, loss, batches, batches[0])
+
+    def flops_per_pair(self, method: str, changes: dict[str, Any]) -> float:
+        """In the matrix products of `ours`, as torch counts them."""
+        proxy, cache = self._proxy(method, changes)
+        with FlopCounterMode(display=False) as counter:
+            for batch in self._epoch(proxy):
+                proxy.loss(cache, batch).backward()
+        return counter.get_total_flops() / len(self.training.base)
+
+    def reference(self, method: str) -> float:
+        proxy, _ = self._proxy(method, ALL_LAYERS)
+        loss = partial(reference.reference_loss, proxy, self.black_box)
+        seconds = self._time(
+            proxy, loss, self._plain(proxy, REFERENCE_PAIRS), self._plain(proxy, 1)[0]
+        )
+        return REFERENCE_PAIRS * PLAIN_STEPS / seconds
+
+    def pyvene(self) -> float:
+        proxy, _ = self._proxy("hi", ALL_LAYERS)
+        assert isinstance(proxy, HiddenProxy)
+        loss = partial(with_pyvene.pyvene_loss, with_pyvene.intervenable(proxy), proxy, self.cache)
+        seconds = self._time(
+            proxy, loss, self._plain(proxy, PYVENE_PAIRS), self._plain(proxy, 2)[0]
+        )
+        return PYVENE_PAIRS * PLAIN_STEPS / seconds
+
+    def explaining(self) -> tuple[float, float]:
+        """Explanations a second, of texts not seen before: `what_if`, and then the reference."""
+        proxy = self._proxy("hi", {})[0].eval()
+        estimator = CausalProxy.from_fitted(FittedProxy(self.black_box, proxy, History(), None))
+        texts = list(self.corpus.dev["text"].sample(EXPLAINED_TEXTS, random_state=0))
+        sources = [drawn[0] for drawn in self.training.draw_sources(1, 0)]
+        asked = torch.arange(len(sources), device=proxy.network.device)
+
+        def plainly() -> None:
+            for text in texts[:REFERENCE_TEXTS]:
+                batch = reference.PlainBatch([text] * len(sources), [], sources, asked, asked)
+                reference.reference_effects(proxy, self.black_box, batch)
+
+        fast, plain = seconds_of(lambda: estimator.what_if(texts)), seconds_of(plainly)
+        return len(sources) * EXPLAINED_TEXTS / fast, len(sources) * REFERENCE_TEXTS / plain
+
+
+def scaling(black_box: BlackBox, corpus: Corpus, reviews: int = 6) -> dict[str, float]:
+    """A whole one-epoch fit from cold, on some reviews and then on ten times as many."""
+    settings = proxy_settings(
+        black_box.shape, "hi", "book", {"epochs": 1, "min_steps": 0, "source_count": 1}
+    )
+    sizes, seconds = [], []
+    for count in (reviews, 10 * reviews):
+        pairs, cache = (
+            corpus.with_edits_of(count, 0).training_set("human")[0],
+            BlackBoxCache(black_box, settings.frozen),
+        )
+        seconds.append(
+            seconds_of(
+                partial(fit_proxy, cache, "hi", settings, 0, pairs, dev=pairs[: len(pairs) // 10])
+            )
+        )
+        sizes.append(len(pairs))
+    return {
+        "pairs_ratio": sizes[1] / sizes[0],
+        "seconds_ratio": seconds[1] / seconds[0],
+        "cache_gb": cache.bytes / 1e9,
+        "cache_cap_gb": cache.cap / 1e9,
+    }

@@ -1,0 +1,78 @@
+"""A benchmark of texts with concept labels and counterfactual edits."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from cpm_book.datasets.pairs import NO_MAJORITY, human_pairs, null_pairs, sampled_pairs
+from cpm_core.names import choose
+from cpm_core.proxy.settings import UNKNOWN
+
+STARS = ("1 star", "2 stars", "3 stars", "4 stars", "5 stars")
+
+
+@dataclass(frozen=True, repr=False)
+class Corpus:
+    """Four tables of texts, each with `id`, `group`, `edited`, `text`, `label` and the concepts.
+
+    `exclusive` has one version of each training review and trains the black box. `inclusive` has
+    every version. `label` counts from 0 through `classes`.
+    """
+
+    name: str
+    title: str
+    checksum: str
+    concepts: tuple[str, ...]
+    classes: tuple[str, ...]
+    exclusive: pd.DataFrame
+    inclusive: pd.DataFrame
+    dev: pd.DataFrame
+    test: pd.DataFrame
+
+    def __repr__(self) -> str:
+        return f"<Corpus: {self.title}>"
+
+    def pairs(self, kind: str) -> pd.DataFrame:
+        """The `human` or `sampled` training pairs, or the `dev` or `test` pairs."""
+        kind = choose(kind, ["human", "sampled", "dev", "test"], "kind of pairs")
+        if kind == "sampled":
+            return sampled_pairs(self.exclusive, self.concepts)
+        return human_pairs(
+            self.inclusive if kind == "human" else getattr(self, kind), self.concepts
+        )
+
+    def questions(self, split: str) -> pd.DataFrame:
+        """All that an explainer is told of the `dev` or `test` pairs: never the counterfactual.
+
+        Each row has `base_id`, `text`, `concept` and `value`, and that text's own true labels.
+        """
+        asked = self.pairs(split)[["base_id", "text", "concept", "value"]]
+        labels = getattr(self, split).set_index("id")[["label", *self.concepts]]
+        return asked.join(labels, on="base_id")
+
+    def training_set(
+        self, kind: str, with_null_pairs: bool = False
+    ) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """`pairs` and `labelled` as `CausalProxy.fit` takes them.
+
+        A label with no majority becomes "unknown" here, as in the paper's own training.
+        """
+        pairs, texts = self.pairs(kind), self.exclusive
+        if kind == "human":
+            paired = self.inclusive[self.inclusive["id"].isin(pairs["base_id"])]
+            texts = pd.concat([texts, paired]).drop_duplicates("id")
+        if with_null_pairs:
+            pairs = pd.concat([pairs, null_pairs(texts, self.concepts)], ignore_index=True)
+        settled = {NO_MAJORITY: UNKNOWN}
+        labelled = texts[["text", *self.concepts]].replace(dict.fromkeys(self.concepts, settled))
+        return pairs.replace({"value": settled, "base_value": settled}), labelled.reset_index(
+            drop=True
+        )
+
+    def with_edits_of(self, reviews: int, seed: int) -> "Corpus":
+        """The same corpus, keeping the training edits of only so many reviews."""
+        groups = np.random.default_rng(seed).permutation(self.inclusive["group"].unique())
+        return replace(
+            self, inclusive=self.inclusive[self.inclusive["group"].isin(groups[:reviews])]
+        )

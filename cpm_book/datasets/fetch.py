@@ -1,0 +1,78 @@
+"""Finding a data file: in `CPM_DATA_DIR`, then in the cache, then at its publisher."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from cpm_core.errors import InputError
+from cpm_core.files import sha256
+from cpm_explain.cache import cache_dir
+
+TIMEOUT_SECONDS = 15
+
+
+class DataUnavailable(InputError):
+    """A data set is not on this machine and could not be downloaded."""
+
+
+@dataclass(frozen=True)
+class DataFile:
+    """A publisher's file. `name` is its path below `CPM_DATA_DIR` or the cache."""
+
+    name: str
+    url: str
+    sha256: str
+
+
+def download_dir() -> Path:
+    return cache_dir() / "data"
+
+
+def offline() -> bool:
+    """Whether `CPM_OFFLINE` forbids downloading data sets."""
+    return os.environ.get("CPM_OFFLINE", "").lower() not in ("", "0", "false", "no")
+
+
+def find(file: DataFile) -> Path | None:
+    """The copy on this machine, with its checksum checked, or None. Never downloads."""
+    chosen = os.environ.get("CPM_DATA_DIR")
+    folders = [Path(chosen).expanduser()] if chosen else []
+    for path in (folder / file.name for folder in [*folders, download_dir()]):
+        if not path.is_file():
+            continue
+        if sha256(path) != file.sha256:
+            raise InputError(
+                f"{path} is damaged or is another edition: its SHA-256 is not {file.sha256}. "
+                f"Delete it, or replace it with the file at {file.url}"
+            )
+        return path
+    return None
+
+
+def locate(file: DataFile) -> Path:
+    """The file's path on this machine, downloading it first if need be."""
+    return find(file) or _download(file)
+
+
+def unavailable(file: DataFile, cause: str) -> DataUnavailable:
+    return DataUnavailable(
+        f"{file.name} is not in CPM_DATA_DIR or {download_dir()}, and {cause}. Download "
+        f"{file.url} on any machine, and set CPM_DATA_DIR to the folder that holds it."
+    )
+
+
+def _download(file: DataFile) -> Path:
+    if offline():
+        raise unavailable(file, "CPM_OFFLINE forbids downloads")
+    import pooch
+
+    pooch.get_logger().setLevel("WARNING")
+    target = download_dir() / file.name
+    downloader = pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS)
+    try:
+        pooch.retrieve(file.url, file.sha256, target.name, target.parent, downloader=downloader)
+    except OSError as error:
+        raise unavailable(file, f"the download failed ({type(error).__name__})") from error
+    except ValueError as error:
+        raise unavailable(file, "the download did not match its checksum") from error
+    return target

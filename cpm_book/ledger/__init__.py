@@ -1,0 +1,1 @@
+"""A verdict on every table, figure and claim of both papers."""

@@ -1,0 +1,115 @@
+"""The text chapters' two layers: models trained live, and full-size runs read from records."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+from matplotlib import pyplot as plt
+from matplotlib.figure import Figure
+
+from cpm_book.datasets.corpus import Corpus
+from cpm_book.datasets.published import published
+from cpm_book.lessons.ratings import expected_stars
+from cpm_book.lessons.sources import real_or_embedded
+from cpm_book.runs import scores
+from cpm_book.runs.cpm_results import METRICS
+from cpm_book.runs.records import Record
+from cpm_book.runs.spec import Spec
+from cpm_core.errors import InputError
+from cpm_core.metrics import DISTANCES, bootstrap_interval, no_effect_error
+from cpm_core.plots import BLUE, GREY
+
+if TYPE_CHECKING:
+    from cpm_core.proxy.black_box import BlackBox
+    from cpm_core.proxy.estimator import CausalProxy
+
+HEADINGS = METRICS
+RATIO = "L2 ÷ control"
+
+
+def live_corpus() -> Corpus:
+    """CEBaB, or the generated reviews where it cannot be had. Its `title` says which."""
+    from cpm_book.runs.black_boxes import load_corpus
+
+    return real_or_embedded(lambda: load_corpus("cebab"), lambda: load_corpus("generated"))
+
+
+def live_black_box(
+    corpus: Corpus, backbone: str, profile: str, seed: int
+) -> tuple["BlackBox", Record]:
+    """Fine-tune a black box, or take it from the cache if another chapter just has."""
+    from cpm_book.runs.black_boxes import MODEL, BlackBoxStore
+    from cpm_core.proxy.loading import open_black_box
+
+    record = BlackBoxStore().black_box(
+        Spec(corpus.name, backbone, profile=profile, seed=seed).checked()
+    )
+    return open_black_box(record.folder / MODEL), record
+
+
+def live_proxy(
+    corpus: Corpus, backbone: str, method: str, profile: str, seed: int
+) -> tuple["CausalProxy", Record]:
+    """What `cpm train` does, into the cache."""
+    from cpm_book.runs.pipeline import PROXY, cached_run_folder, run
+    from cpm_core.proxy.estimator import CausalProxy
+
+    spec = Spec(corpus.name, backbone, method, profile=profile, seed=seed).checked()
+    record = run(spec, cached_run_folder(spec), wait=True)
+    return CausalProxy.load(record.folder / PROXY), record
+
+
+def recorded(backbone: str, method: str, variant: str = "", profile: str = "book") -> Record:
+    """The committed run on CEBaB's human pairs, with seed 0."""
+    spec = Spec("cebab", backbone, method, "human", variant, profile, 0)
+    for record in scores.text_records():
+        if record["spec"] == spec.as_dict():
+            return record
+    raise InputError(f"There is no record {spec.name}. `cpm reproduce` makes it.")
+
+
+def scoreboard(
+    records: Mapping[str, Record], quoted: Mapping[str, str] | None = None
+) -> pd.DataFrame:
+    """Test errors with 95% intervals, under the "no effect" control of their shared black box.
+
+    `quoted` adds rows from the paper's Table 1 for BERT on human pairs, by method.
+    """
+    if len({record["black_box"] for record in records.values()}) != 1:
+        raise InputError("These runs explain different black boxes, so they share no control.")
+    arrays = next(iter(records.values())).arrays
+    control = no_effect_error(scores.true_effects(arrays))
+    errors = {'"No effect" control': control} | {
+        name: scores.pair_errors(one.arrays) for name, one in records.items()
+    }
+    rows: dict[str, dict[str, Any]] = {}
+    for name, each in errors.items():
+        spread = bootstrap_interval(each, scores.pair_reviews(arrays))
+        rows[name] = {
+            HEADINGS[d]: "{mean:.2f} [{low:.2f}, {high:.2f}]".format(**spread.loc[d])
+            for d in DISTANCES
+        }
+        rows[name][RATIO] = f"{each['l2'].mean() / control['l2'].mean():.2f}"
+    for name, method in (quoted or {}).items():
+        rows[name] = {
+            heading: f"{paper_value(method, heading):.2f}" for heading in HEADINGS.values()
+        }
+    return pd.DataFrame(rows).T.fillna("")
+
+
+def paper_value(method: str, metric: str, table: str = "1", pairs: str = "human") -> float:
+    """A published mean for BERT."""
+    cells = published("cpm").set_index(["table", "model", "counterfactuals", "method", "metric"])
+    return float(cells["mean"].sort_index().loc[[(table, "BERT", pairs, method, metric)]].item())
+
+
+def estimate_against_truth(record: Record) -> Figure:
+    """Each test pair's estimated change in expected stars, against the true change."""
+    true = expected_stars(scores.true_effects(record.arrays))
+    estimated = expected_stars(record.arrays["test_effect"])
+    figure, axes = plt.subplots(figsize=(4.6, 4.2))
+    axes.axline((0, 0), slope=1, color=GREY, linewidth=1)
+    axes.scatter(true, estimated, s=7, alpha=0.25, color=BLUE, linewidths=0)
+    axes.set(xlabel="True change (stars)", ylabel="Estimated change (stars)", aspect="equal")
+    axes.set(xlim=(-4.2, 4.2), ylim=(-4.2, 4.2))
+    return figure

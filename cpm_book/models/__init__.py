@@ -1,0 +1,1 @@
+"""Training the black boxes that the book explains."""

@@ -1,0 +1,55 @@
+"""What the runs and baselines need of a pretrained model, besides a classifier."""
+
+from pathlib import Path
+from typing import Any
+
+from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForMaskedLM
+
+from cpm_core.errors import InputError
+from cpm_core.files import digest, sha256
+from cpm_core.names import fold
+from cpm_core.proxy.fast.families import family_of
+from cpm_core.proxy.fast.lstm import LSTMConfig
+from cpm_core.proxy.loading import (
+    backbone_source,
+    check_family,
+    config_file,
+    load_pretrained,
+    load_tokenizer,
+)
+from cpm_core.proxy.settings import Shape
+
+
+def backbone_shape(backbone: str) -> Shape:
+    """Read from the configuration alone, with no weights loaded."""
+    check_family(backbone_source(backbone))
+    config = load_pretrained(AutoConfig, backbone_source(backbone))
+    if fold(backbone) == "lstm":
+        config = LSTMConfig()
+    return Shape(config.model_type, config.num_hidden_layers, config.hidden_size)
+
+
+def backbone_revision(backbone: str) -> str:
+    check_family(backbone_source(backbone))
+    return model_revision(backbone_source(backbone))
+
+
+def model_revision(source: str) -> str:
+    """The hub's commit, or a checksum of a folder's files."""
+    if not Path(source).is_dir():
+        return config_file(source).parent.name
+    return digest({path.name: sha256(path) for path in Path(source).iterdir() if path.is_file()})
+
+
+def open_language_model(backbone: str) -> tuple[Any, Any]:
+    """A backbone under the head that it was pretrained with, and its tokenizer."""
+    family, source = backbone_shape(backbone).family, backbone_source(backbone)
+    if family == LSTMConfig.model_type:
+        raise InputError("The LSTM was never a language model. Choose another backbone.")
+    kind = AutoModelForCausalLM if family_of(family).causal else AutoModelForMaskedLM
+    return load_pretrained(kind, source).float(), load_tokenizer(source)
+
+
+def open_generator(source: str, dtype: Any) -> tuple[Any, Any]:
+    """A causal language model of any architecture, and its tokenizer."""
+    return load_pretrained(AutoModelForCausalLM, source, dtype=dtype), load_tokenizer(source)

@@ -1,0 +1,86 @@
+"""The queue on a `dask.distributed` cluster. Workers need share no disk with the caller."""
+
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from functools import cache
+
+from cpm_book.runs.queue import Files, Outcome, claim, describe, make_runner, publish
+from cpm_book.runs.records import read_record
+from cpm_book.runs.spec import Spec
+from cpm_core.errors import InputError
+from cpm_core.files import atomic_folder
+from cpm_explain.cache import cache_dir
+
+CONNECT_SECONDS = 10
+
+# torch's random state belongs to the whole process, so a worker trains one model at a time.
+_ONE_AT_A_TIME = threading.Lock()
+_runner = cache(make_runner)
+
+BlackBoxFiles = tuple[str, dict[str, bytes]]  # a black box's hash, and the files of its folder
+
+
+def _train_black_box(spec: Spec) -> BlackBoxFiles:
+    from cpm_book.runs.black_boxes import BlackBoxStore
+
+    with _ONE_AT_A_TIME:
+        record = BlackBoxStore().black_box(spec)
+    paths = (path for path in record.folder.rglob("*") if path.is_file())
+    return record["weights_sha256"], {
+        p.relative_to(record.folder).as_posix(): p.read_bytes() for p in paths
+    }
+
+
+def _explain(spec: Spec, black_box: BlackBoxFiles) -> Files:
+    from filelock import FileLock
+
+    weights, files = black_box
+    folder = cache_dir() / "black_boxes" / f"received-{weights[:16]}"
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{folder}.lock"):
+        if not folder.exists():
+            with atomic_folder(folder) as scratch:
+                for name, content in files.items():
+                    (scratch / name).parent.mkdir(exist_ok=True)
+                    (scratch / name).write_bytes(content)
+    with _ONE_AT_A_TIME:
+        return _runner()(spec, read_record(folder))
+
+
+def run_on_cluster(specs: Iterable[Spec], address: str) -> Iterator[Outcome]:
+    """Each black box is trained once and sent to whichever workers explain it.
+
+    When a worker dies, dask gives its run to another.
+    """
+    try:
+        from distributed import Client, as_completed
+    except ImportError as error:
+        raise InputError(
+            '--scheduler needs dask. In the checkout: pip install ".[cluster]"'
+        ) from error
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No dask scheduler answers at {address}. Start one with `dask scheduler`, "
+            "and pass the address that it prints."
+        ) from error
+    with client, ExitStack() as claims:
+        running = {}
+        for spec in specs:
+            if claims.enter_context(claim(spec)):
+                black_box = client.submit(
+                    _train_black_box, spec.black_box(), key=spec.black_box().name
+                )
+                running[client.submit(_explain, spec, black_box, key=spec.name)] = spec
+            else:
+                yield Outcome(spec, "taken")
+        for future in as_completed(list(running)):
+            spec = running.pop(future)
+            try:
+                publish(future.result())
+                outcome = Outcome(spec, "done")
+            except Exception as error:
+                outcome = Outcome(spec, "failed", describe(error))
+            yield outcome

@@ -1,0 +1,224 @@
+"""The recorded CMIC runs: which there are, how one is made, and how a chapter reads it.
+
+``python -m cpm_book.runs.cmic`` makes whichever records are missing.
+"""
+
+import time
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+from sklearn.metrics import f1_score
+
+from cpm_book import locations
+from cpm_book.datasets import tabular
+from cpm_book.datasets.synthetic import STUDY_CONCEPTS, synthetic_study
+from cpm_book.runs.cmic_models import CLASSIFIERS, train_classifier
+from cpm_book.runs.records import Record, all_records, write_record
+from cpm_core.cmic import CMIC, analysis, storage
+from cpm_core.cmic.clustering import bicluster_concepts
+from cpm_core.cmic.evaluation import best_overlaps, rand_indices
+from cpm_core.cmic.scores import SCORES
+from cpm_core.cmic.table import read_table
+
+TRUE_LABELS = "labels"  # In place of a classifier: the paper's "ground truth" column.
+FIRST_SEED = 100  # The method's settings were chosen on seeds below this.
+_REAL = {
+    "bank": (tabular.load_bank, tabular.BANK),
+    "divorce": (tabular.load_divorce, tabular.DIVORCE),
+}
+_SYNTHETIC_ROWS = {"synthetic-100": 100, "synthetic-2000": 2000}
+_SYNTHETIC_CLUSTERS = 8
+
+
+@dataclass(frozen=True)
+class CmicSpec:
+    dataset: str
+    classifier: str
+    seed: int
+
+    @property
+    def name(self) -> str:
+        return f"{self.dataset}-{self.classifier.lower()}-{self.seed}"
+
+
+def book_specs() -> list[CmicSpec]:
+    """Three seeds of each classifier. Ten where runs are cheap and vary most."""
+    seeds = {(name, model): 3 for name in _REAL for model in (*CLASSIFIERS, TRUE_LABELS)}
+    seeds |= {("divorce", "RF"): 10} | {(name, TRUE_LABELS): 10 for name in _SYNTHETIC_ROWS}
+    return [CmicSpec(*pair, FIRST_SEED + i) for pair, count in seeds.items() for i in range(count)]
+
+
+@dataclass(frozen=True)
+class CmicRun:
+    """A record, read by variant: "published", "default" and the others that the run compared."""
+
+    record: Record
+
+    @property
+    def spec(self) -> CmicSpec:
+        return CmicSpec(**self.record["spec"])
+
+    def concepts(self, variant: str) -> pd.DataFrame:
+        return pd.DataFrame(self.record.arrays[variant], columns=list(self.graph(variant))[:-1])
+
+    def graph(self, variant: str) -> nx.DiGraph:
+        return storage.graph_from_json(self.record["variants"][variant]["graph"])
+
+    def effects(self, variant: str) -> pd.DataFrame:
+        return pd.DataFrame(self.record["variants"][variant]["effects"]).set_index("concept")
+
+    def measure(self, variant: str, name: str) -> Any:
+        """A variant's "completeness", "seconds" (of CPU) or, for a forest's, its checks."""
+        return self.record["variants"][variant][name]
+
+
+def recorded_runs(dataset: str, classifier: str | None = None) -> list[CmicRun]:
+    runs = [CmicRun(record) for record in all_records("cmic")]
+    return [
+        r for r in runs if r.spec.dataset == dataset and classifier in (None, r.spec.classifier)
+    ]
+
+
+def metrics_from_arrays(arrays: dict[str, np.ndarray]) -> dict[str, float]:
+    """A record's metrics, which its arrays alone determine."""
+    if "truth" in arrays:
+        found = ("biclustering", "published", "large_m", "default")
+        scores = {f"ari_{v}": rand_indices(arrays["truth"], arrays[v]).max(axis=1) for v in found}
+    else:
+        held_out = arrays["held_out"]
+        scores = {"f1": f1_score(arrays["labels"][held_out], arrays["predictions"][held_out])}
+        for variant in ("published", "default") if "default_reseeded" in arrays else ():
+            again, first, second = (
+                arrays[f"{variant}_{k}"] for k in ("reseeded", "half0", "half1")
+            )
+            scores[f"stability_{variant}"] = best_overlaps(arrays[variant], again)
+            scores[f"half_stability_{variant}"] = best_overlaps(first, second)
+    return {name: round(float(np.mean(score)), 9) for name, score in scores.items()}
+
+
+def run(spec: CmicSpec, folder: Path) -> CmicRun:
+    parts = _Parts()
+    if spec.dataset in _SYNTHETIC_ROWS:
+        _run_synthetic(_SYNTHETIC_ROWS[spec.dataset], spec.seed, parts)
+        checksum = None
+    else:
+        load, file = _REAL[spec.dataset]
+        _run_real(load(), spec, parts)
+        checksum = file.sha256
+    metrics, variants = metrics_from_arrays(parts.arrays), storage.plain(parts.variants)
+    details = {"data_sha256": checksum, "variants": variants}
+    return CmicRun(write_record(folder, "cmic", asdict(spec), metrics, parts.arrays, **details))
+
+
+def run_missing() -> None:
+    done = {CmicRun(record).spec for record in all_records("cmic")}
+    for spec in book_specs():
+        if spec not in done:
+            print(
+                spec.name, run(spec, locations.results_dir() / "cmic" / spec.name).record["metrics"]
+            )
+
+
+class _Parts:
+    """A record in the making."""
+
+    def __init__(self) -> None:
+        self.arrays: dict[str, np.ndarray] = {}
+        self.variants: dict[str, dict[str, Any]] = {}
+
+    def fit(self, variant: str, cmic: CMIC, X: pd.DataFrame, y: pd.Series | None) -> CMIC:
+        start = time.process_time()
+        cmic.fit(X, y)
+        seconds = round(time.process_time() - start, 2)
+        effects = cmic.effects_.drop(columns=["columns", "outcome", "placebo", "adjustment"])
+        self.add(variant, cmic.transform(X), cmic.graph_, effects)
+        self.variants[variant] |= {"completeness": cmic.completeness_, "seconds": seconds}
+        return cmic
+
+    def add(self, variant: str, concepts: Any, graph: nx.DiGraph, effects: pd.DataFrame) -> None:
+        self.arrays[variant] = np.asfortranarray(concepts, dtype=bool)
+        stored = effects.round(6).to_dict("list")
+        self.variants[variant] = {"graph": storage.graph_to_json(graph), "effects": stored}
+
+
+def _run_synthetic(rows: int, seed: int, parts: _Parts) -> None:
+    data, truth = synthetic_study(rows, seed)
+    common: dict[str, Any] = {"random_state": seed}
+    variants = {
+        "published": CMIC.as_published(n_clusters=_SYNTHETIC_CLUSTERS, **common),
+        "large_m": CMIC.as_published(n_clusters=_SYNTHETIC_CLUSTERS, cluster_size=0.5, **common),
+        "default": CMIC(**common),
+    }
+    common |= {"concepts": "none", "extra_concepts": STUDY_CONCEPTS}
+    variants |= {f"truth_{score}": CMIC(graph_score=score, **common) for score in SCORES}
+    for variant, cmic in variants.items():
+        parts.fit(variant, cmic, data.X, data.y)
+    parts.arrays["truth"] = truth.to_numpy(dtype=bool)
+    parts.arrays["predictions"] = data.y.to_numpy(dtype=bool)
+    parts.arrays["biclustering"] = bicluster_concepts(data.X.to_numpy(), truth.shape[1], seed)
+
+
+def _run_real(data: tabular.TableData, spec: CmicSpec, parts: _Parts) -> None:
+    X, model, held_out = data.X, None, np.arange(len(data.X))
+    if spec.classifier != TRUE_LABELS:
+        model, held_out = train_classifier(spec.classifier, data, spec.seed)
+    answers = data.y if model is None else pd.Series(model.predict(X))
+    positive = (answers == data.y.max()).to_numpy()
+    parts.arrays["predictions"], parts.arrays["held_out"] = positive, np.sort(held_out)
+    parts.arrays["labels"] = (data.y == data.y.max()).to_numpy()
+
+    y = data.y if model is None else None
+    published = parts.fit("published", CMIC.as_published(model, random_state=spec.seed), X, y)
+    parts.fit("default", CMIC(model, random_state=spec.seed), X, y)
+    _rescore(published.transform(X), positive, spec.seed, parts)
+    if model is not None:
+        flips = published.flip_test(X).loc[published.effects_["concept"]]
+        parts.variants["published"]["effects"] |= flips.round(6).to_dict("list")
+    if spec.classifier == "RF":
+        _check_robustness(model, X, spec.seed, parts)
+
+
+def _rescore(concepts: pd.DataFrame, positive: np.ndarray, seed: int, parts: _Parts) -> None:
+    """The published clusters again, with the logistic score in place of SELF."""
+    members = {str(name): concepts[name].to_numpy(dtype=bool) for name in concepts}
+    graph, rng = (
+        analysis.concept_graph(members, positive * 1, "logistic"),
+        np.random.default_rng(seed),
+    )
+    rows = []
+    for name in members:
+        found = analysis.concept_effect(members, graph, name, positive, (), rng)
+        rows.append((name, analysis.role_of(graph, name), found.effect, found.unsupported))
+    effects = pd.DataFrame(rows, columns=["concept", "role", "effect", "unsupported"])
+    parts.add("logistic", concepts, graph, effects)
+
+
+def _check_robustness(model: Any, X: pd.DataFrame, seed: int, parts: _Parts) -> None:
+    """Concepts from another seed and from two halves of the rows; meanings on unseen rows."""
+    order = np.random.default_rng(seed).permutation(len(X))
+    halves = [X.iloc[rows] for rows in np.array_split(order, 2)]
+    clusters = len(parts.arrays["published"].T)
+    for variant, cmic in {
+        "published": CMIC.as_published(model, n_clusters=clusters, random_state=seed + 1000),
+        "default": CMIC(model, random_state=seed + 1000),
+    }.items():
+        for name, rows in {"reseeded": X, "half0": halves[0], "half1": halves[1]}.items():
+            found = cmic.fit(rows).transform(X)
+            parts.arrays[f"{variant}_{name}"] = np.asfortranarray(found, dtype=bool)
+    unseen = read_table(halves[1])
+    for meanings in ("quartiles", "rules"):
+        cmic = CMIC.as_published(meanings=meanings, n_clusters=clusters, random_state=seed)
+        concepts = cmic.fit(halves[0], model.predict(halves[0]))._concepts
+        members = concepts.members(unseen)
+        rules = concepts.meanings
+        f1 = [f1_score(members[n], r.holds(unseen), zero_division=0) for n, r in rules.items()]
+        lengths = [len(rule.conditions) for rule in rules.values()]
+        parts.variants["published"][meanings] = {"f1": np.mean(f1), "conditions": np.mean(lengths)}
+
+
+if __name__ == "__main__":
+    run_missing()

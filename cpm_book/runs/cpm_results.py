@@ -1,0 +1,101 @@
+"""Our figure for each cell that the CPM paper prints."""
+
+import numpy as np
+import pandas as pd
+
+from cpm_book.baselines.catalogue import BASELINES, BEST_OF
+from cpm_book.datasets.published import published
+from cpm_book.runs import measures
+from cpm_book.runs.measures import Measure, Run, measure
+
+MODELS = {"bert": "BERT", "roberta": "RoBERTa", "gpt2": "GPT-2", "lstm": "LSTM", "minilm": "MiniLM"}
+METRICS = {"l2": "L2", "cosine": "Cosine", "normdiff": "NormDiff"}
+TITLES = {"hi": "CPM_HI", "in": "CPM_IN", "plus": "plus"} | {
+    name: entry.title for name, entry in BASELINES.items()
+}
+ABLATIONS = {
+    "CPM_HI without L_Multi": "no_probe",
+    "CPM_HI without L_HI": "no_interchange",
+    "CPM_HI random init": "random_init",
+    "CPM_HI no training": "no_training",
+}
+SOURCES = {
+    "CPM_HI random source": "effect_random_source",
+    "CPM_HI probe-based source": "effect_probe_source",
+}
+BEST, QUOTED_ONLY = "BEST_CEBaB", "GPT-3"
+TABLES = ("1", "2", "3", "6", "7", "8", "9", "fig5")
+
+
+def _key(names: dict[str, str], title: str) -> str:
+    return next(key for key, value in names.items() if value == title)
+
+
+def benchmark_is_run(backbone: str, profile: str = "book") -> bool:
+    """Whether a best baseline can be named. CausaLM takes hours, and counts where it is run."""
+    cheap = (method for method in BEST_OF if method != "causalm")
+    return all(Run(backbone, method, "none", "", profile).records() for method in cheap)
+
+
+def best_of(backbone: str, distance: str, profile: str = "book") -> Measure | None:
+    """The lowest error among the benchmark's own methods."""
+    if not benchmark_is_run(backbone, profile):
+        return None
+    runs = (Run(backbone, method, "none", "", profile) for method in BEST_OF)
+    found = (measure(run.records(), measures.error(distance)) for run in runs)
+    return min(filter(None, found), key=lambda one: one.mean)
+
+
+def ours(
+    table: str, model: str, pairs: str, method: str, metric: str, profile: str = "book"
+) -> Measure | None:
+    """Named as in `data/published/cpm.csv`. None if it has not been run; GPT-3 never is."""
+    backbone, distance = _key(MODELS, model), metric.lower()
+    if method == QUOTED_ONLY:
+        return None
+    if method == BEST:
+        return best_of(backbone, distance, profile)
+    of_black_box = method == "Black-box"
+    name = "hi" if of_black_box or method.startswith("CPM_HI") else _key(TITLES, method)
+    run = Run(
+        backbone, name, "human" if of_black_box else pairs, ABLATIONS.get(method, ""), profile
+    )
+    records = run.records()
+    if metric == "Macro-F1":
+        return measure(records, measures.macro_f1("black_box" if of_black_box else "proxy"))
+    if table == "fig5":
+        concept, debiased = metric.rpartition("_")[2], method.partition("debias ")[2] or None
+        after = measures.correlation(concept, debiased)
+        if metric.startswith("percent_change"):
+            before = measures.correlation(concept)
+            return measure(records, lambda arrays: 100 * (after(arrays) / before(arrays) - 1))
+        return measure(records, after)
+    if table == "3":
+        return measure(records, measures.self_error(distance))
+    # Table 9 compares ways to choose one source, so there CPM_HI has one too, as in the paper.
+    estimate = SOURCES.get(method, "effect_single_source") if table == "9" else "effect"
+    return measure(records, measures.error(distance, estimate))
+
+
+def command(table: str, model: str) -> str:
+    """What fills a cell that has not been run."""
+    result = table.replace("fig", "figure") if "fig" in table else f"table{table}"
+    return f"cpm reproduce {result} --backbone {_key(MODELS, model)}"
+
+
+def beside_paper(table: str, profile: str = "book") -> pd.DataFrame:
+    """A table's published cells, each with `ours`, `low`, `high`, `seeds`, `records`, `command`.
+
+    `published` is NaN where the paper's cell is illegible, and `ours` where it has not been run.
+    """
+    cells = published("cpm").query("table == @table").rename(columns={"mean": "published"})
+    rows = []
+    for model, pairs, method, metric in cells[
+        ["model", "counterfactuals", "method", "metric"]
+    ].to_numpy():
+        found = ours(table, model, pairs, method, metric, profile)
+        known = (found.mean, *found.interval, found.seeds, found.names) if found else None
+        fill = "" if method == QUOTED_ONLY else command(table, model)
+        rows.append([*(known or (np.nan, np.nan, np.nan, 0, ())), fill])
+    columns = ["ours", "low", "high", "seeds", "records", "command"]
+    return cells.join(pd.DataFrame(rows, cells.index, columns)).reset_index(drop=True)

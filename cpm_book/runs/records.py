@@ -1,0 +1,127 @@
+"""A run's record: `record.json`, and `arrays.npz`, whose checksum it holds."""
+
+import platform
+import subprocess
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache, cached_property
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cpm_book import locations
+from cpm_core.errors import InputError
+from cpm_core.files import atomic_file, read_versioned_json, sha256, write_json
+
+FORMAT_VERSION = 1
+RECORD, ARRAYS = "record.json", "arrays.npz"
+_LIBRARIES = ("cpm-core", "numpy", "pandas", "scikit-learn", "torch", "transformers", "captum")
+
+
+@dataclass(frozen=True)
+class Record:
+    """`record["metrics"]` reads `record.json`; `record.arrays` is checked and read on first use."""
+
+    folder: Path
+    content: dict[str, Any]
+
+    def __getitem__(self, key: str) -> Any:
+        return self.content[key]
+
+    @cached_property
+    def arrays(self) -> dict[str, np.ndarray]:
+        path = self.folder / ARRAYS
+        if not path.is_file() or sha256(path) != self["arrays_sha256"]:
+            raise InputError(
+                f"{path} is missing or does not match the checksum in {RECORD}. "
+                "Restore it, or delete the folder and run it again."
+            )
+        with np.load(path, allow_pickle=False) as stored:
+            return dict(stored)
+
+
+def write_record(
+    folder: Path,
+    kind: str,
+    spec: Mapping[str, Any],
+    metrics: Mapping[str, Any],
+    arrays: Mapping[str, Any],
+    **details: Any,
+) -> Record:
+    """Write a record into `folder`, adding where and with what it was made.
+
+    `record.json` goes last, so a folder that has one is complete.
+    """
+    with atomic_file(folder / ARRAYS) as scratch, scratch.open("wb") as file:
+        np.savez_compressed(file, allow_pickle=False, **arrays)
+    content = {
+        "format_version": FORMAT_VERSION,
+        "kind": kind,
+        "spec": dict(spec),
+        "metrics": dict(metrics),
+        **provenance(),
+        **details,
+        "arrays_sha256": sha256(folder / ARRAYS),
+    }
+    write_json(folder / RECORD, content)
+    return read_record(folder)
+
+
+def read_record(folder: Path) -> Record:
+    content = read_versioned_json(folder / RECORD, "run record", FORMAT_VERSION)
+    if missing := {"kind", "spec", "metrics", "arrays_sha256"} - set(content):
+        raise InputError(f"{folder / RECORD} is damaged: it lacks {', '.join(sorted(missing))}.")
+    return Record(folder, content)
+
+
+def all_records(kind: str | None = None, roots: Iterable[Path] | None = None) -> list[Record]:
+    """Every record below `roots` (by default `data/results`), in order of path."""
+    folders: dict[Path, Path] = {}
+    for root in locations.results_dirs() if roots is None else roots:
+        for path in root.rglob(RECORD):
+            name = path.parent.relative_to(root)
+            if not any(part.startswith(".") for part in name.parts):
+                folders.setdefault(name, path.parent)
+    records = [read_record(folders[name]) for name in sorted(folders)]
+    return [record for record in records if kind in (None, record["kind"])]
+
+
+def mixed_black_boxes(records: Iterable[Record]) -> list[str]:
+    """The backbones whose records explain more than one black box for the same profile and seed."""
+    explained: dict[tuple[Any, ...], set[str]] = {}
+    for record in records:
+        key = tuple(record["spec"][name] for name in ("backbone", "dataset", "profile", "seed"))
+        explained.setdefault(key, set()).add(record["black_box"])
+    return list(dict.fromkeys(key[0] for key, hashes in explained.items() if len(hashes) > 1))
+
+
+@cache
+def provenance() -> dict[str, Any]:
+    """The commit, library versions and processor of this process."""
+    versions = {name: metadata.version(name) for name in _LIBRARIES}
+    return {
+        "commit": _commit(),
+        "versions": {"python": platform.python_version(), **versions},
+        "hardware": {"processor": _processor(), "system": platform.system()},
+    }
+
+
+def _commit() -> str | None:
+    source = Path(__file__).resolve().parents[2]
+    if not (source / ".git").exists():
+        return None
+    try:
+        answer = subprocess.run(["git", "rev-parse", "HEAD"], cwd=source, capture_output=True)
+    except OSError:
+        return None
+    return answer.stdout.decode().strip() if answer.returncode == 0 else None
+
+
+def _processor() -> str:
+    listing = Path("/proc/cpuinfo")
+    for line in listing.read_text().splitlines() if listing.exists() else []:
+        if line.startswith("model name"):
+            return line.partition(":")[2].strip()
+    return platform.processor() or platform.machine()

@@ -1,0 +1,60 @@
+"""The editor's language model, and a cache of its replies that all black boxes share."""
+
+import os
+import sqlite3
+from collections.abc import Sequence
+from contextlib import closing
+
+from cpm_book.baselines.language_models import (
+    LOCAL_EDITOR,
+    MOST_NEW_TOKENS,
+    TEMPERATURE,
+    Endpoint,
+    LocalModel,
+)
+from cpm_book.models.backbones import model_revision
+from cpm_core.errors import InputError
+from cpm_core.files import digest
+from cpm_core.progress import bar
+from cpm_explain.cache import cache_dir
+
+
+def chosen_editor() -> dict[str, str]:
+    """What a record says of the editor. An address may be private, so only its hash is kept."""
+    name, url = os.environ.get("CPM_EDITOR"), os.environ.get("CPM_EDITOR_URL")
+    if url and not name:
+        raise InputError("CPM_EDITOR_URL is set. Set CPM_EDITOR to the name of a model there.")
+    name = name or LOCAL_EDITOR
+    if url:
+        return {"model": name, "endpoint": digest(url)[:12]}
+    return {"model": name, "revision": model_revision(name)}
+
+
+class CachedEditor:
+    """Each batch of replies is stored as it comes, so that none is ever paid for twice."""
+
+    def __init__(self) -> None:
+        self.about, url = chosen_editor(), os.environ.get("CPM_EDITOR_URL")
+        self.model = Endpoint(self.about["model"], url) if url else LocalModel(self.about["model"])
+
+    def __call__(self, prompts: Sequence[str]) -> list[str]:
+        keys = {
+            prompt: digest([self.about, MOST_NEW_TOKENS, TEMPERATURE, prompt]) for prompt in prompts
+        }
+        cache_dir().mkdir(parents=True, exist_ok=True)
+        with closing(sqlite3.connect(cache_dir() / "replies.sqlite", timeout=60)) as store:
+            store.execute("CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, reply TEXT)")
+
+            def stored(prompt: str) -> tuple[str] | None:
+                found = store.execute("SELECT reply FROM replies WHERE key = ?", [keys[prompt]])
+                return next(iter(found.fetchall()), None)
+
+            new = sorted((prompt for prompt in keys if not stored(prompt)), key=len)
+            with bar("Rewriting", len(new), "text") as progress:
+                for start in range(0, len(new), self.model.batch_size):
+                    some = new[start : start + self.model.batch_size]
+                    rows = list(zip(map(keys.get, some), self.model(some), strict=True))
+                    with store:
+                        store.executemany("INSERT OR IGNORE INTO replies VALUES (?, ?)", rows)
+                    progress.update(len(some))
+            return [reply for prompt in prompts for reply in stored(prompt) or ()]

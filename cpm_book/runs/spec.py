@@ -1,0 +1,157 @@
+"""What a text run is a function of."""
+
+import json
+import re
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from cpm_book.baselines.catalogue import BASELINES, BaselineSettings, baseline_settings
+from cpm_book.models.schedule import black_box_schedule
+from cpm_core.errors import InputError
+from cpm_core.files import digest
+from cpm_core.names import choose, fold
+from cpm_core.proxy.settings import (
+    BACKBONES,
+    METHODS,
+    PROFILES,
+    Schedule,
+    Shape,
+    checked,
+    proxy_settings,
+    settings_class,
+)
+
+DATASETS = ("cebab", "generated")
+PAIRS = ("human", "sampled", "none")
+BLACK_BOX = "black_box"
+PAIRED = "paired"  # the variant of a main run that is made again, on a second black box
+QUICK_REVIEWS = 900
+
+# Raise this with any change of method that the settings do not show. It retires cached models.
+METHOD_VERSION = 1
+
+# Any other variant spells out its changes to the settings, as in "site=6" or "frozen=0,epochs=2".
+NAMED_VARIANTS: dict[str, dict[str, Any]] = {
+    "": {},
+    PAIRED: {},
+    "null_pairs": {},
+    "no_probe": {"probe_weight": 0.0},
+    "no_interchange": {"counterfactual_weight": 0.0},
+    "random_init": {"random_init": True, "epochs": 0},
+    "no_training": {"epochs": 0},
+}
+
+
+@dataclass(frozen=True)
+class Scope:
+    """How much a run reads, and how much it records beyond its estimates."""
+
+    reviews: int  # whose edits are trained on; 0 for all
+    null_pairs: bool
+    inspected: bool  # other sources, debiased outputs, and attributions at each epoch
+    attributed_pairs: int
+
+
+@dataclass(frozen=True)
+class Spec:
+    dataset: str = "cebab"
+    backbone: str = "minilm"
+    method: str = "hi"
+    pairs: str = "human"
+    variant: str = ""
+    profile: str = "quick"
+    seed: int = 0
+
+    def checked(self) -> "Spec":
+        """The same spec with its names spelled the one way, or an error."""
+        spec = replace(
+            self,
+            dataset=choose(self.dataset, DATASETS, "data set"),
+            backbone=_backbone(self.backbone),
+            method=choose(self.method, [*METHODS, *BASELINES], "method"),
+            pairs=choose(self.pairs, PAIRS, "kind of pairs"),
+            variant=fold(self.variant).replace(" ", ""),
+            profile=choose(self.profile, PROFILES, "profile"),
+        )
+        if spec.method in METHODS and spec.pairs == "none":
+            raise InputError("A proxy is trained on pairs. Choose human or sampled pairs.")
+        if spec.pairs not in (usable := pairs_for(spec.method)):
+            raise InputError(f"{spec.method} takes --pairs {' or '.join(usable)}.")
+        if not 0 <= spec.seed < 2**32:
+            raise InputError(f"The seed must be from 0 to 2**32 - 1, not {spec.seed}.")
+        spec.changes()
+        return spec
+
+    def changes(self) -> dict[str, Any]:
+        """What the variant changes in the profile's settings."""
+        kind = BaselineSettings if self.method in BASELINES else settings_class(self.method)
+        if "=" in self.variant:
+            parts = (part.partition("=") for part in self.variant.split(","))
+            return checked({name: _literal(value) for name, _, value in parts}, kind)
+        named = [name for name in NAMED_VARIANTS if name]
+        return checked(
+            NAMED_VARIANTS[self.variant and choose(self.variant, named, "variant")], kind
+        )
+
+    def settings(self, shape: Shape) -> Schedule:
+        """The recipe in full, for a black box, a proxy or a baseline."""
+        if self.method == BLACK_BOX:
+            return black_box_schedule(shape, self.profile)
+        recipe = baseline_settings if self.method in BASELINES else proxy_settings
+        return recipe(shape, self.method, self.profile, self.changes())
+
+    def scope(self) -> "Scope":
+        quick, sweep = self.profile == "quick", "=" in self.variant
+        sampled = self.method == "hi" and self.backbone in ("bert", "minilm") and not self.variant
+        return Scope(
+            reviews=QUICK_REVIEWS if quick else 0,
+            null_pairs=self.variant == "null_pairs",
+            inspected=self.method == "hi" and not sweep,
+            attributed_pairs=0 if not sampled else 10 if quick else 200,
+        )
+
+    def black_box(self) -> "Spec":
+        return replace(self, method=BLACK_BOX, pairs="none", variant="")
+
+    @property
+    def name(self) -> str:
+        """A folder name that no other spec has."""
+        backbone = self.backbone
+        if backbone not in BACKBONES:
+            backbone = f"{Path(backbone).name[:40]}_{digest(backbone)[:6]}"
+        parts = [
+            self.dataset,
+            backbone,
+            self.profile,
+            f"seed{self.seed}",
+            self.method,
+            self.pairs,
+            self.variant,
+        ]
+        return re.sub(r"[^\w.=-]", "_", "-".join(part for part in parts if part))
+
+    def black_box_folder(self, weights_sha256: str) -> str:
+        """A black box trained again is a different one, so its weights' hash is in its name."""
+        return f"{self.black_box().name}-{weights_sha256[:8]}"
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def pairs_for(method: str) -> tuple[str, ...]:
+    """The kinds of training pairs that a method can use. The last is its default."""
+    return BASELINES[fold(method)].pairs if fold(method) in BASELINES else ("sampled", "human")
+
+
+def _backbone(given: str) -> str:
+    if fold(given) in BACKBONES:
+        return fold(given)
+    return str(Path(given).resolve()) if Path(given).is_dir() else given
+
+
+def _literal(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text

@@ -1,0 +1,55 @@
+"""Checking the committed chapters: against their own checksums, and against the records."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import nbformat
+
+from cpm_book import locations
+from cpm_book.runs.verify import Problem, check_records, record_folders
+from cpm_book.site import checksums, replay
+from cpm_book.site.chapters import ChapterFailed, list_chapters
+
+
+def audit_book(say: Callable[[str], None]) -> dict[str, Any]:
+    """Check every record, while other processes check the chapters."""
+    root = locations.project_root()
+    paths = list(list_chapters(root).values())
+    with replay.workers(min(2, len(paths) or 1)) as pool:
+        # From the back, so that the ledger, which takes longest, starts first.
+        running = pool.map(_audit, [root / path for path in reversed(paths)])
+        folders = record_folders()
+        say(f"Recomputing {len(folders)} records and {len(paths)} chapters")
+        problems, replays = check_records(folders), list(running)[::-1]
+    for path, result in zip(paths, replays, strict=True):
+        problems += [Problem(path.as_posix(), cause) for cause in result.causes]
+    return {
+        "records": len(folders),
+        "chapters": len(paths),
+        "cells": sum(result.cells for result in replays),
+        "problems": problems,
+    }
+
+
+def _audit(path: Path) -> replay.Replay:
+    """Code that has lost its seal is not run."""
+    try:
+        causes = checksums.breaches(nbformat.read(path, as_version=4))
+    except (ValueError, nbformat.ValidationError) as error:
+        causes = [f"it is no longer a notebook ({type(error).__name__})"]
+    return replay.Replay(0, [], causes) if causes else replay.replay(path)
+
+
+def note_records(path: Path) -> replay.Replay:
+    """Replay a chapter that has just run, and write into it which records its numbers need."""
+    with replay.workers(1) as pool:
+        result = pool.submit(replay.replay, path).result()
+    if result.causes:
+        raise ChapterFailed(
+            f"{path.name} ran, but not its recorded cells alone: {'; '.join(result.causes)}"
+        )
+    notebook = nbformat.read(path, as_version=4)
+    notebook.metadata[checksums.KEY]["records"] = result.records
+    nbformat.write(notebook, path)
+    return result

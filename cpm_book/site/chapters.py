@@ -1,0 +1,163 @@
+"""The book's notebooks: finding them, checking their parameters, and running them."""
+
+import ast
+import io
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import nbformat
+import papermill
+from nbclient.exceptions import DeadKernelError
+from sphinx_external_toc.parsing import parse_toc_yaml
+
+from cpm_book.site import checksums
+from cpm_core.errors import InputError
+from cpm_core.names import choose, fold
+from cpm_core.proxy.settings import BACKBONES, PROFILES
+
+_BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_LARGEST = 4_000_000_000  # below 2**32, with room for the offsets that chapters add to a seed
+
+
+class ChapterFailed(RuntimeError):
+    """The message shows the cell and its error."""
+
+
+def list_chapters(root: Path) -> dict[str, Path]:
+    """Each notebook's name and its path below `root`, in reading order."""
+    pages = (Path(name).with_suffix(".ipynb") for name in parse_toc_yaml(root / "_toc.yml"))
+    return {page.stem: page for page in pages if (root / page).is_file()}
+
+
+def default_parameters(notebook: Path) -> dict[str, Any]:
+    cells = nbformat.read(notebook, as_version=4).cells
+    sources = [cell.source for cell in cells if "parameters" in cell.metadata.get("tags", [])]
+    assignments = [
+        line for line in ast.parse("\n".join(sources)).body if isinstance(line, ast.Assign)
+    ]
+    return {ast.unparse(line.targets[0]): ast.literal_eval(line.value) for line in assignments}
+
+
+def read_parameters(given: Mapping[str, str], notebooks: Sequence[Path]) -> list[dict[str, Any]]:
+    """For each notebook, those of `given` that it takes, with the types of its defaults.
+
+    papermill alone would only warn of a misspelt name, and then run for minutes without it.
+    """
+    defaults = [default_parameters(notebook) for notebook in notebooks]
+    known = sorted({name for one in defaults for name in one})
+    named = {choose(name, known, "parameter"): text for name, text in given.items()}
+    return [
+        {name: _typed(name, text, one[name]) for name, text in named.items() if name in one}
+        for one in defaults
+    ]
+
+
+def _typed(name: str, text: str, default: Any) -> Any:
+    if name == "profile":
+        return choose(text, PROFILES, "profile")
+    if name == "backbone":
+        return _backbone(text)
+    if isinstance(default, bool):
+        return _BOOLEANS[choose(text, _BOOLEANS, f"value of {name}")]
+    if isinstance(default, int | float):
+        return _number(name, text, default)
+    if not isinstance(default, list | tuple):
+        return text
+    with suppress(ValueError, SyntaxError):
+        if isinstance(value := ast.literal_eval(text), list | tuple):
+            return list(value)
+    raise InputError(f"The parameter {name} takes a list such as {list(default)}, not {text!r}.")
+
+
+def _number(name: str, text: str, default: float) -> float:
+    try:
+        number = type(default)(text)
+    except ValueError:
+        raise InputError(
+            f"The parameter {name} takes a number such as {default}, not {text!r}."
+        ) from None
+    least = 0 if default >= 0 else -_LARGEST
+    if not least <= number <= _LARGEST:
+        raise InputError(
+            f"The parameter {name} must be from {least:,} to {_LARGEST:,}, not {text}."
+        )
+    return number
+
+
+@cache
+def _backbone(text: str) -> str:
+    if fold(text) in BACKBONES:
+        return fold(text)
+    from cpm_book.models.backbones import backbone_shape
+
+    try:
+        backbone_shape(text)
+    except InputError as error:
+        raise InputError(f"{error} The built-in backbones are {', '.join(BACKBONES)}.") from None
+    return text
+
+
+class _Labelled(io.TextIOBase):
+    """A chapter's progress bars and warnings as whole lines, which two chapters cannot garble."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def write(self, text: str) -> int:
+        for line in filter(str.strip, text.splitlines()):
+            print(f"  {self._name}: {line.rstrip()}", file=sys.stderr, flush=True)
+        return len(text)
+
+
+def execute(notebook: Path, parameters: dict[str, Any], cwd: Path) -> None:
+    """Run a notebook and write its outputs into it. Its progress bars and warnings go to stderr."""
+    # The kernel must be this environment's, whatever "python3" the user has registered elsewhere.
+    os.environ["JUPYTER_PREFER_ENV_PATH"] = "1"
+    try:
+        papermill.execute_notebook(
+            notebook,
+            notebook,
+            parameters=parameters,
+            kernel_name="python3",
+            cwd=cwd,
+            progress_bar=False,
+            stderr_file=_Labelled(notebook.stem),
+            request_save_on_cell_execute=False,
+            extra_arguments=["--log-level=CRITICAL"],
+        )
+    except papermill.PapermillExecutionError as error:
+        raise ChapterFailed(
+            f"{notebook.name} failed in this cell:\n\n{error.source}\n\n"
+            f"{error.ename}: {error.evalue}"
+        ) from error
+    except DeadKernelError as error:
+        raise ChapterFailed(
+            f"{notebook.name} lost its kernel, most likely for want of memory. Try --jobs 1."
+        ) from error
+    nbformat.write(checksums.seal(tidy(nbformat.read(notebook, as_version=4))), notebook)
+
+
+def tidy(notebook: Any) -> Any:
+    """Drop what varies between runs, and put each figure's alt text where Sphinx reads it."""
+    notebook.metadata = {
+        "kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"},
+        "language_info": {"name": "python", "pygments_lexer": "ipython3"},
+        **{key: value for key, value in notebook.metadata.items() if key == checksums.KEY},
+    }
+    for number, cell in enumerate(notebook.cells):
+        cell.id = f"cell-{number}"
+        cell.metadata = {
+            key: cell.metadata[key] for key in ("tags", "mystnb") if cell.metadata.get(key)
+        }
+        if cell.cell_type != "code":
+            continue
+        cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
+        for output in cell.outputs:
+            if alt := output.get("metadata", {}).get("image/png", {}).get("alt"):
+                cell.metadata.setdefault("mystnb", {})["image"] = {"alt": alt}
+    return notebook

@@ -1,8 +1,0 @@
-"""What the chapters use to show and check their results. Not part of the library's promises."""
-
-from cpm_core.datasets.published import published
-from cpm_core.lessons.checking import check
-from cpm_core.lessons.display import figure, glue, start, table
-from cpm_core.lessons.sources import real_or_embedded
-
-__all__ = ["check", "figure", "glue", "published", "real_or_embedded", "start", "table"]

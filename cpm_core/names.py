@@ -1,0 +1,29 @@
+"""Matching the names that users type: of options, concepts and categories."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from numbers import Rational, Real
+
+from cpm_core.errors import InputError
+
+
+def fold(name: object) -> str:
+    """The form in which names are compared: letter case and outer spaces do not count."""
+    return str(name).strip().casefold()
+
+
+def choose(given: object, valid: Iterable[str], what: str) -> str:
+    """The member of `valid` that `given` names in any letter case, or an error listing them."""
+    by_key = {fold(name): name for name in valid}
+    if fold(given) in by_key:
+        return by_key[fold(given)]
+    nearest = get_close_matches(fold(given), by_key, n=1)
+    hint = f" Did you mean {by_key[nearest[0]]!r}?" if nearest else ""
+    raise InputError(f"Unknown {what} {given!r}.{hint} Choose from: {', '.join(by_key.values())}.")
+
+
+def cell_text(value: object) -> str:
+    """A cell as text. 3.0 is "3", because one blank cell turns a column of integers into floats."""
+    if isinstance(value, Real) and not isinstance(value, Rational) and float(value).is_integer():
+        return str(int(float(value)))
+    return str(value)

@@ -1,0 +1,1 @@
+"""The losses of `paper.py` made quick: packed tokens, cached frozen blocks, shared passes."""

@@ -1,0 +1,1 @@
+"""Explaining your own model: reading files, opening models, and the two reports."""

@@ -1,0 +1,173 @@
+"""From rows to a table: find the header, and leave out what stands above and below the data."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+from statistics import median
+from typing import Any
+
+import pandas as pd
+
+from cpm_core.errors import InputError
+from cpm_core.names import fold
+from cpm_explain.reading import limits
+from cpm_explain.reading.delimited import Row
+from cpm_explain.reading.spellings import MISSING, NO_AMOUNT
+
+_ROWS_SEEN, _ROWS_AT_ONCE, _MOST_FOOTNOTES = 200, 20_000, 10
+_BLANK = " \t\r\n\u00a0,;"
+_NUMBER = re.compile(r"[-+−$€£(]*[\d.,]*\d[\d.,]*([eE][-+]?\d+)?[%)]?")
+_TOTAL = re.compile(r"(grand )?totals?:?|sum|summe|gesamt")
+
+
+def table_of(rows: Iterator[Row], text_only: bool) -> tuple[pd.DataFrame, list[str]]:
+    """The cells under their names, indexed by line, and notes on what was left out."""
+    filled = (row for row in rows if any(cell != "" and str(cell).strip(_BLANK) for cell in row[1]))
+    first = list(islice(filled, _ROWS_SEEN))
+    if not first:
+        raise InputError("The file is empty. Give one with a header and a row for each case.")
+    top = _header_place([cells for _, cells in first])
+    notes = [f"The table starts on line {first[top][0]}; what is above it was skipped."] * (top > 0)
+    header, below = first[top][1], [cells for _, cells in first[top + 1 :]]
+    if headed := not _is_data(header, below):
+        row_names = {cells[0] for cells in below if len(cells) == len(header) + 1 and cells[-1]}
+        if text_only and len(row_names) == len(below) > 0:
+            header = ["", *header]  # R gives its column of row names no heading.
+    else:
+        notes.append("There is no header, so the columns are named column_1, column_2 and so on.")
+    if not text_only:  # A sheet's row stops at its last filled cell, and cannot be misaligned.
+        header = _fitted(header, max(_last_filled(cells) for _, cells in first[top:]))
+
+    if units := headed and len(below) > 5 and _are_units(below[0], below[1:]):
+        notes.append(f"Line {first[top + 1][0]} looks like units or remarks, and was skipped.")
+
+    width, parts, count = len(header), [], 0
+    limits.check_shape(0, width)
+    body = chain(first[top + headed + units :], filled)
+    odd: dict[str, list[int]] = {"repeat the header or are comments, and were skipped": []}
+    skipped, short = *odd.values(), odd.setdefault("end early; their last cells are missing", [])
+    while batch := list(islice(body, _ROWS_AT_ONCE)):
+        kept = {}
+        for line, cells in batch:
+            if (headed and width > 1 and cells == header) or _is_comment(cells, width):
+                skipped.append(line)
+            elif len(cells) == width:
+                kept[line] = cells
+            elif _last_filled(cells) > width:
+                raise InputError(
+                    f"Line {line} has {_last_filled(cells)} cells, and the header has {width}. "
+                    "Name every column, and put quotation marks round a cell that holds the "
+                    "separator."
+                )
+            else:
+                kept[line] = _fitted(cells, width)
+                short += [line] * (text_only and len(cells) < _last_filled(header))
+        limits.check_shape(count := count + len(kept), width)
+        kind = "str" if text_only else object
+        parts.append(pd.DataFrame(list(kept.values()), list(kept), range(width), dtype=kind))
+    if not count:
+        raise InputError("The file has a header and no rows. Add a row for each case.")
+    frame = pd.concat(parts).set_axis(header if headed else [""] * width, axis=1)
+    if footer := _footer_length(frame):
+        notes.append(f"The totals or notes from line {frame.index[-footer]} on were skipped.")
+        frame = frame.iloc[:-footer]
+        short[:] = [line for line in short if line <= frame.index[-1]]
+    notes += [f"{len(at):,} line(s), from line {at[0]}, {what}." for what, at in odd.items() if at]
+    return frame, notes
+
+
+def distinct_names(header: Sequence[Any]) -> list[str]:
+    """Trimmed names. A blank one is `column_3`, and a repeated one `age_2`."""
+    given = [" ".join(str(name).split()) or f"column_{i}" for i, name in enumerate(header, 1)]
+    names: list[str] = []
+    for name in given:
+        numbered = (f"{name}_{number}" for number in range(2, 2 * len(given) + 2))
+        free = (other for other in numbered if other not in names and other not in given)
+        names.append(next(free) if name in names else name)
+    return names
+
+
+def _filled(cells: Sequence[Any]) -> int:
+    return sum(bool(str(cell).strip()) for cell in cells)
+
+
+def _last_filled(cells: Sequence[Any]) -> int:
+    return next((i for i in range(len(cells), 0, -1) if str(cells[i - 1]).strip()), 0)
+
+
+def _fitted(cells: list[Any], width: int) -> list[Any]:
+    return cells[:width] + [""] * (width - len(cells))
+
+
+def _is_number(cell: Any) -> bool:
+    return bool(_NUMBER.fullmatch(str(cell).strip()))
+
+
+def _is_comment(cells: Sequence[Any], width: int) -> bool:
+    return len(cells) < width and str(cells[0]).startswith("#")
+
+
+def _header_place(rows: list[list[Any]]) -> int:
+    """The first row that is about as full as the data. A title, a date or a source is not."""
+    width = Counter(map(_filled, rows[len(rows) // 2 :])).most_common(1)[0][0]
+    for place, cells in enumerate(rows[:-1]):
+        filled, following = _filled(cells), rows[place + 1]
+        if filled >= width and not str(cells[0]).startswith("# "):
+            return place
+        if filled == width - 1 and not str(cells[0]).strip() and _last_filled(cells) == width:
+            return place  # pandas gives its index no heading.
+        names_follow = _filled(following) > filled and not any(map(_is_number, following))
+        if filled > width / 2 and not names_follow and _filled(following) > width / 2:
+            return place
+    return 0
+
+
+def _is_data(first: list[Any], rows: list[list[Any]]) -> bool:
+    """Whether the first row is like those under it, so that the file has no header."""
+    if [str(cell) for cell in first[:3]] == ["0", "1", "2"] and len(set(first)) == len(first):
+        return False  # An array's columns, saved by pandas.
+    votes = 0
+    for place, head in enumerate(first):
+        column = [fold(row[place]) for row in rows if place < len(row)]
+        column = [cell for cell in column if cell not in MISSING]
+        if not column or fold(head) in MISSING:
+            continue
+        if sum(map(_is_number, column)) > 0.9 * len(column):
+            if not _is_number(head):
+                return False
+            votes += not re.fullmatch(r"(19|20)\d\d", fold(head))  # A year can be a heading.
+        elif len(set(column)) < len(column) / 5:
+            votes += (
+                1 if column.count(fold(head)) > len(column) / 20 else -(fold(head) not in column)
+            )
+    return votes > 0
+
+
+def _are_units(first: list[Any], rows: list[list[Any]]) -> bool:
+    """Whether a row has words, and no number, in the columns that otherwise hold only numbers."""
+    heads = [
+        fold(head)
+        for place, head in enumerate(first)
+        if all(_is_number(row[place]) for row in rows if place < len(row) and row[place] != "")
+    ]
+    words = [head for head in heads if head not in MISSING | NO_AMOUNT]
+    dashes = not "".join(map(str, first)).strip("- ")
+    return bool(words or dashes) and len(heads) > 1 and not any(map(_is_number, heads))
+
+
+def _footer_length(frame: pd.DataFrame) -> int:
+    """How many of the last rows are a lone remark, or a row of totals."""
+    length = 0
+    for cells in reversed(frame.tail(_MOST_FOOTNOTES).to_numpy().tolist()):
+        head, usual = fold(cells[0]), frame.iloc[: -length - 1].head(_ROWS_SEEN)
+        if usual.empty or head in set(map(fold, usual.iloc[:, 0])):
+            break
+        lone = _filled(cells) == 1 and head and not _is_number(head)
+        full = median(map(_filled, usual.to_numpy().tolist())) > 2
+        if not ((lone and full) or (_TOTAL.fullmatch(head) and any(map(_is_number, cells)))):
+            break
+        length += 1
+    return length

@@ -1,0 +1,65 @@
+"""Run a notebook template with papermill, and turn it into one page that needs no other file."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from html import escape
+from pathlib import Path
+from string import Template
+
+import nbformat
+import papermill
+from jupyter_client.kernelspec import KernelSpecManager
+from jupyter_client.manager import AsyncKernelManager
+from nbconvert import HTMLExporter
+from traitlets import default
+
+from cpm_explain.reports.folder import NOTEBOOK, PAGE, SUMMARY
+
+_HERE = Path(__file__).parent
+
+
+class _ThisInterpreter(AsyncKernelManager):
+    """Blind to registered kernels, so that "python3" can only be the running interpreter."""
+
+    @default("kernel_spec_manager")
+    def _no_registered_kernels(self) -> KernelSpecManager:
+        return KernelSpecManager(kernel_dirs=[])
+
+
+def render(template: Path, folder: Path, title: str) -> None:
+    """Run the notebook `template` in `folder`, and write report.ipynb and report.html there.
+
+    The notebook reads what it shows from the folder's summary, so no user's text becomes code.
+    """
+    folder = folder.resolve()
+    with tempfile.TemporaryDirectory() as profile:  # No start-up script of the user's runs.
+        notebook = papermill.execute_notebook(
+            template,
+            None,
+            parameters={"summary_file": SUMMARY},
+            kernel_name="python3",
+            kernel_manager_class=_ThisInterpreter,
+            resources={"metadata": {"path": os.fspath(folder)}},
+            progress_bar=False,
+            extra_arguments=["--log-level=CRITICAL", f"--ipython-dir={profile}"],
+        )
+    # A report is sent on, so it keeps no path of this machine and no warning.
+    notebook.metadata.pop("papermill", None)
+    for cell in notebook.cells:
+        cell.metadata = {"tags": cell.metadata.get("tags", [])}
+        if cell.cell_type == "code":
+            cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
+    nbformat.write(notebook, folder / NOTEBOOK)
+
+    exporter = HTMLExporter(
+        template_name="basic",
+        exclude_input=True,
+        exclude_input_prompt=True,
+        exclude_output_prompt=True,
+        exclude_anchor_links=True,
+    )
+    page = Template((_HERE / "page.html").read_text(encoding="utf-8"))
+    html = page.substitute(title=escape(title), body=exporter.from_notebook_node(notebook)[0])
+    (folder / PAGE).write_text(html, encoding="utf-8", newline="\n")

@@ -1,0 +1,282 @@
+"""From a user's file to texts, their concept labels, and their edits if the file has any."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from cpm_core.errors import InputError
+from cpm_core.files import sha256
+from cpm_core.names import choose, fold
+from cpm_explain.reading.spellings import MISSING
+from cpm_explain.reading.user_files import UserFile, label_key, read_file
+from cpm_explain.text import options as limits
+from cpm_explain.text.options import TextRequest
+
+ABSENT, EDITED = "absent", "edited"
+_SAMPLED_FIRST = 30  # texts of each value, so that sampling loses no rare one
+
+
+@dataclass(frozen=True)
+class TextInputs:
+    """`labels` is indexed by text, with a column for each concept that the file labels.
+
+    `edits` has `text`, `counterfactual`, `concept`, `base_value` and `value`. `to_label` has the
+    values, if any were given, of each concept that a zero-shot model is to label.
+    """
+
+    name: str
+    checksum: str
+    rows: int
+    lines: dict[str, int]  # where each text first stands in the file
+    labels: pd.DataFrame
+    edits: pd.DataFrame | None = None
+    to_label: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    @property
+    def texts(self) -> list[str]:
+        if self.edits is None:
+            return list(self.labels.index)
+        return list(dict.fromkeys([*self.edits["text"], *self.edits["counterfactual"]]))
+
+    def noting(self, *notes: str) -> TextInputs:
+        return replace(self, notes=(*self.notes, *notes))
+
+    def without(self, texts: Collection[str]) -> TextInputs:
+        labels, edits = self.labels[~self.labels.index.isin(texts)], self.edits
+        if edits is not None:
+            edits = edits[~(edits["text"].isin(texts) | edits["counterfactual"].isin(texts))]
+        return replace(self, labels=labels, edits=edits).enough()
+
+    def enough(self) -> TextInputs:
+        if self.edits is not None and len(self.edits) < limits.MIN_EDITS:
+            raise InputError(
+                f"There are too few pairs: {len(self.edits)} rows have a text and a different "
+                f"counterfactual, and a proxy needs at least {limits.MIN_EDITS}. Add more."
+            )
+        if self.edits is None and len(self.labels) < limits.MIN_TEXTS:
+            raise InputError(
+                f"There are too few rows: {len(self.labels)} distinct texts can be used, and a "
+                f"proxy needs at least {limits.MIN_TEXTS}. Add more."
+            )
+        return self
+
+
+def read_study(path: Path, request: TextRequest) -> TextInputs:
+    file = read_file(path, request.sheet, request.encoding)
+    column = file.column(request.text)
+    texts, asked = _texts(file, column).dropna(), _concepts(file, request.concepts, column)
+    labelled = [name for name in asked if name in file.cells]
+    labels = pd.DataFrame({name: _labels(file, name) for name in labelled}, file.cells.index)
+    study = TextInputs(
+        path.name,
+        sha256(path),
+        len(file.cells),
+        dict(zip(texts[::-1], texts.index[::-1], strict=True)),
+        _by_text(labels.loc[texts.index], texts),
+        notes=(*file.notes, f"The texts are in the column {column!r}."),
+    )
+    if blank := study.rows - len(texts):
+        study = study.noting(f"{blank:,} row(s) have no text, and were left out.")
+    for name in labelled:
+        if ABSENT in study.labels[name].array and ABSENT not in file.labels(name).array:
+            study = study.noting(f"{name!r} has one value, so a blank was read as {ABSENT!r}.")
+
+    if counterfactual := request.counterfactual or _named(file, "counterfactual"):
+        study = _with_edits(study, file, request, texts, file.column(counterfactual), list(asked))
+    elif request.edited or request.value:
+        raise InputError("--edited and --value describe edits. Add --counterfactual COLUMN.")
+    else:
+        study = _with_labels(study, file, request, column, asked)
+        if repeats := len(texts) - texts.nunique():
+            study = study.noting(
+                f"{repeats:,} row(s) repeat a text, which counts once, with its commonest labels."
+            )
+    return _sampled(study.enough(), request)
+
+
+def _named(file: UserFile, name: str) -> str | None:
+    return next((column for column in file.cells if fold(column) == fold(name)), None)
+
+
+def _texts(file: UserFile, column: str) -> pd.Series:
+    texts = file.text(column).str.replace("\r\n", "\n")
+    return texts.mask(texts.str.lower().isin(MISSING))
+
+
+def _concepts(file: UserFile, given: tuple[str, ...], text: str) -> dict[str, tuple[str, ...]]:
+    """Each concept, by its column's name if it has one, with any values given after "="."""
+    concepts: dict[str, tuple[str, ...]] = {}
+    for option in given:
+        for part in [option] if _named(file, option) else filter(str.strip, option.split(",")):
+            name, _, listed = (part, "", "") if _named(file, part) else part.partition("=")
+            name = _named(file, name) or " ".join(name.split())
+            values = tuple(dict.fromkeys(filter(None, map(fold, listed.split("/")))))
+            if fold(name) in ("", "text", fold(text)):
+                raise InputError(f"{part!r} cannot be a concept. Name something that a text has.")
+            if values and name in file.cells:
+                raise InputError(f"The column {name!r} has its own values. Leave out ={listed}.")
+            _check_values(name, len(values))
+            if fold(name) not in map(fold, concepts):
+                concepts[name] = values
+    _check_concepts(len(concepts))
+    return concepts
+
+
+def _check_concepts(count: int) -> None:
+    if count > limits.MAX_CONCEPTS:
+        raise InputError(
+            f"There are {count:,} concepts, and the limit is {limits.MAX_CONCEPTS}. "
+            "Choose some with --concepts."
+        )
+
+
+def _check_values(concept: str, count: int) -> None:
+    if count > limits.MAX_VALUES:
+        raise InputError(
+            f"The concept {concept!r} has {count:,} values, and the limit is {limits.MAX_VALUES}. "
+            "Group them into fewer, such as low, middle and high."
+        )
+
+
+def _labels(file: UserFile, column: str) -> pd.Series:
+    labels = file.labels(column)
+    _check_values(column, labels.nunique())
+    return labels.fillna(ABSENT) if labels.nunique() == 1 else labels
+
+
+def _by_text(labels: pd.DataFrame, texts: pd.Series) -> pd.DataFrame:
+    """A row for each distinct text, with its commonest label for each concept."""
+    commonest = {}
+    for name in labels:
+        votes = pd.DataFrame({"text": texts, "label": labels[name]}).value_counts().reset_index()
+        votes = votes.sort_values(["count", "label"], ascending=[False, True])
+        commonest[name] = votes.drop_duplicates("text").set_index("text")["label"]
+    return pd.DataFrame(commonest, index=pd.Index(texts.unique()))
+
+
+def _with_labels(
+    study: TextInputs,
+    file: UserFile,
+    request: TextRequest,
+    text: str,
+    asked: dict[str, tuple[str, ...]],
+) -> TextInputs:
+    if not asked:
+        raise InputError(
+            "Name the concepts, as in --concepts food,service. They may be columns of labels; "
+            f"the file has {', '.join(file.cells)}."
+        )
+    to_label = {name: values for name, values in asked.items() if name not in study.labels}
+    others = [fold(column) for column in file.cells if column != text]
+    for name, values in to_label.items():
+        alike = study.labels.shape[1] or get_close_matches(fold(name), others, cutoff=0.7)
+        if alike and not (values or request.zero_shot or request.labeller):
+            try:
+                file.column(name)
+            except InputError as error:
+                raise InputError(f"{error} To have a model label it, add --zero-shot.") from None
+    if not to_label and (blank := study.labels.isna().all(axis=1)).any():
+        study = study.without(study.labels.index[blank])
+        study = study.noting(f"{blank.sum():,} text(s) have no label, and were left out.")
+    for name in study.enough().labels:
+        if study.labels[name].nunique() < 2:
+            raise InputError(
+                f"The concept {name!r} has fewer than two values, so nothing can be changed. "
+                "Label texts with another value, or leave it out of --concepts."
+            )
+    return replace(study, to_label=to_label)
+
+
+def _with_edits(
+    study: TextInputs,
+    file: UserFile,
+    request: TextRequest,
+    texts: pd.Series,
+    column: str,
+    asked: list[str],
+) -> TextInputs:
+    edits = pd.DataFrame({"text": texts, "counterfactual": _texts(file, column)}).dropna()
+    edits = edits[edits["text"] != edits["counterfactual"]]
+    replace(study, edits=edits).enough()
+    if edited := request.edited or _named(file, "concept"):
+        edits["concept"] = _filled(file, file.column(edited), edits.index)
+        found = edits["concept"].unique()
+        edits = edits[edits["concept"].isin([choose(c, found, "concept") for c in asked] or found)]
+    elif len(asked) == 1:
+        edits["concept"] = asked[0]
+    else:
+        raise InputError(
+            f"Nothing says which concept each edit in {column!r} changes. Name a column that does "
+            "with --edited, or give --concepts a single name."
+        )
+    _check_concepts(edits["concept"].nunique())
+    new, old = request.value or _named(file, "value"), _named(file, "base_value")
+    edits["base_value"] = file.labels(old) if old else pd.Series(dtype="str")
+    edits["value"] = _filled(file, file.column(new), edits.index) if new else EDITED
+    parts = [_valued(file, str(name), part, bool(new)) for name, part in edits.groupby("concept")]
+    edits = pd.concat(parts).sort_index().drop_duplicates()
+
+    notes = [f"The counterfactuals are in the column {column!r}."]
+    if not new:
+        notes.append(
+            "No column gives each edit's new value (--value names one). It is taken to be the "
+            f"other value of a concept that has two, and is otherwise called {EDITED!r}."
+        )
+    if unused := len(texts) - len(edits):
+        notes.append(
+            f"{unused:,} row(s) were left out, as they repeat a pair, edit another concept, or "
+            "have no counterfactual that differs from the text."
+        )
+    lines = dict(zip(edits["counterfactual"], edits.index, strict=True)) | study.lines
+    return replace(study, edits=edits, lines=lines, labels=study.labels.iloc[:0]).noting(*notes)
+
+
+def _filled(file: UserFile, column: str, lines: pd.Index) -> pd.Series:
+    labels = file.labels(column)[lines]
+    if labels.isna().any():
+        raise InputError(
+            f"Line {labels.isna().idxmax()} has a counterfactual, and nothing in the column "
+            f"{column!r}. Fill it in, or delete the row."
+        )
+    return labels
+
+
+def _valued(file: UserFile, concept: str, edits: pd.DataFrame, told: bool) -> pd.DataFrame:
+    """One concept's edits, with the values before and after as far as the file gives them."""
+    old, new = edits["base_value"], edits["value"]
+    known = old.dropna()
+    if column := _named(file, concept):
+        known = _labels(file, column).dropna()
+        old = old.fillna(known)
+    if not told and len(both := known.unique()) == 2:
+        new = old.map(dict(zip(both, both[::-1], strict=True))).fillna(EDITED)
+    spelling = {label_key(value): value for value in [*old.dropna(), *new]}
+    _check_values(concept, len(spelling))
+    old, new = (side.map(label_key, na_action="ignore").map(spelling) for side in (old, new))
+    # A label that equals the new value describes the counterfactual, and not the text.
+    return edits.assign(base_value=old.mask(old == new).astype("str"), value=new)
+
+
+def _sampled(study: TextInputs, request: TextRequest) -> TextInputs:
+    most = request.max_texts or (limits.MAX_TEXTS_TO_LABEL if study.to_label else limits.MAX_TEXTS)
+    table = study.labels if study.edits is None else study.edits
+    if len(table) <= most:
+        return study
+    order = np.random.default_rng(request.seed).permutation(len(table))
+    kinds = [[name] for name in table] if study.edits is None else [["concept", "value"]]
+    ranks = [table.iloc[order].groupby(names).cumcount().fillna(np.inf) for names in kinds]
+    rank = np.min([np.full(len(table), _SAMPLED_FIRST), *ranks], axis=0)
+    kept = table.iloc[np.sort(order[rank.argsort(kind="stable")[:most]])]
+    note = (
+        f"A sample of {most:,} of the {len(table):,} usable rows was taken, which keeps some of "
+        "every value. --max-texts takes more."
+    )
+    study = replace(study, labels=kept) if study.edits is None else replace(study, edits=kept)
+    return study.noting(note)

@@ -1,0 +1,117 @@
+import json
+import threading
+from dataclasses import replace
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import numpy as np
+import pandas as pd
+import pytest
+import tiny
+
+from cpm_book.baselines.base import answer_all
+from cpm_book.baselines.editor import Editor, prompt
+from cpm_book.runs.replies import CachedEditor, chosen_editor
+from cpm_core import InputError
+
+GOLD = pd.DataFrame([{"label": 0, "food": "negative", "service": "unknown"}])
+
+
+def test_the_prompt_has_the_paper_s_format():
+    examples = pd.DataFrame({"text": ["Loud.\nGood soup."], "counterfactual": ["Good soup."]})
+    assert prompt(examples, "A din.", "noise", "unknown") == (
+        "Make the following restaurant reviews include NOT mentions of NOISE.\n\n"
+        "Original: Loud. Good soup.\nNOT mentions of NOISE: Good soup.\n\n"
+        "Original: A din.\nNOT mentions of NOISE:"
+    )
+
+
+@pytest.mark.parametrize(("kind", "count"), [("human", 6), ("sampled", 4)])
+def test_examples_set_the_value_and_start_like_the_text(world, kind, count):
+    editor = Editor(world.evidence(kind))
+    (asked,) = editor.prompts(
+        ["bland table"], editor.interventions.number("food", "positive"), GOLD
+    )
+    assert asked.count("POSITIVE mentions of FOOD: fresh") == count
+    assert [line.split()[1] for line in asked.split("\n\n")[1:4]] == ["bland"] * 3
+
+
+def test_a_perfect_editor_has_no_error(world):
+    def complete(prompts):
+        replies = []
+        for one in prompts:
+            *_, original, goal = one.splitlines()
+            signs = world.signs([original.removeprefix("Original: ")])[0]
+            values = [["negative", "unknown", "positive"][sign + 1] for sign in signs]
+            values["SERVICE" in goal] = goal.split()[0].lower().replace("not", "unknown")
+            replies.append(world.text(*values))
+        return replies
+
+    editor = Editor(replace(world.evidence("human"), complete=complete))
+    found = answer_all(editor, world.corpus.questions("test"))
+    np.testing.assert_allclose(found, world.true_effects(), atol=1e-6)
+
+
+@pytest.mark.parametrize("reply", ["", "table " * 500])
+def test_an_unreadable_reply_is_counted_and_has_no_effect(world, reply):
+    editor = Editor(replace(world.evidence("human"), complete=lambda _: [reply]))
+    assert not editor.effect(["bland table"], "food", "positive", GOLD).any()
+    assert editor.notes["unusable"] == 1
+
+
+@pytest.fixture
+def endpoint(elsewhere, monkeypatch):
+    """Yields the requests that it has had, and the statuses with which to fail the next ones."""
+    requests, failures = [], []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            requests.append((self.path, request))
+            content = request["messages"][-1]["content"].upper() + "\nAnd more."
+            body = json.dumps({"choices": [{"message": {"content": content}}]}).encode()
+            self.send_response(failures.pop(0) if failures else 200)
+            self.send_header("Content-Type", "application/json")
+            self.send_header("Retry-After-Ms", "1")
+            self.end_headers()
+            self.wfile.write(body)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        monkeypatch.setenv("CPM_EDITOR_URL", f"http://127.0.0.1:{server.server_port}/v1")
+        monkeypatch.setenv("CPM_EDITOR", "shouter")
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        yield requests, failures
+        server.shutdown()
+
+
+def test_an_endpoint_is_retried_and_never_asked_twice(endpoint):
+    requests, failures = endpoint
+    failures += [429, 500]
+    assert CachedEditor()(["a", "b", "a"]) == ["A", "B", "A"] and len(requests) == 4
+    assert CachedEditor()(["b", "c"]) == ["B", "C"] and len(requests) == 5
+    assert (requests[0][0], requests[0][1]["model"]) == ("/v1/chat/completions", "shouter")
+    assert "127.0.0.1" not in str(chosen_editor())
+
+
+def test_a_refusal_is_named_and_loses_no_reply(endpoint, monkeypatch):
+    requests, failures = endpoint
+    CachedEditor()(["a"])
+    failures.append(401)
+    with pytest.raises(InputError, match="shouter.*401"):
+        CachedEditor()(["a", "b"])
+    assert CachedEditor()(["a"]) == ["A"] and len(requests) == 2
+    monkeypatch.setenv("CPM_EDITOR", "another")
+    assert CachedEditor()(["a"]) == ["A"] and len(requests) == 3
+
+
+def test_a_local_model_continues_each_prompt_the_same_way_each_time(elsewhere, monkeypatch):
+    model, words = tiny.classifier("gpt2", depth=1)
+    words.eos_token = "[SEP]"
+    for part in (model, words):
+        part.save_pretrained(elsewhere / "writer")
+    monkeypatch.setenv("CPM_EDITOR", str(elsewhere / "writer"))
+    editor = CachedEditor()
+    replies = editor(["the soup", "the waiter was rude"])
+    assert all(replies) and replies == editor.model(["the soup", "the waiter was rude"])
+    with pytest.raises(InputError, match="too long"):
+        editor([tiny.LONG])

@@ -1,0 +1,94 @@
+"""Scores with intervals, against scikit-learn, scipy and hand calculation."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.stats import pearsonr
+from sklearn.metrics import f1_score
+
+from cpm_book.runs import claims, cpm_results, measures
+from cpm_book.runs.measures import Measure, Run
+from cpm_book.runs.records import Record
+from cpm_core.metrics import icace_error
+
+BERT = Run("bert", "hi").records()[0]
+
+
+def test_macro_f1_and_correlation_agree_with_their_oracles():
+    arrays = BERT.arrays
+    said = arrays["test_proxy"].argmax(1)
+    expected = f1_score(arrays["test_label"], said, average="macro")
+    assert measures.macro_f1()(arrays)[0] == pytest.approx(expected)
+    food = arrays["test_concepts"][:, 1]
+    # Food's values are numbered negative, positive, unknown, from 3.
+    x, y = np.take([1, 3, 2], food[food >= 0] - 3), arrays["test_debiased"][1, food >= 0, -1]
+    expected = pearsonr(x, y.astype(float)).statistic
+    assert measures.correlation("food", "food")(arrays)[0] == pytest.approx(expected)
+
+
+def test_self_explanation_puts_the_proxy_in_both_places():
+    arrays = {
+        "test_black_box": np.array([[1.0, 0], [0, 1]]),
+        "test_proxy": np.array([[0.8, 0.2], [0.2, 0.8]]),
+        "test_effect": np.array([[-0.7, 0.7]]),
+        "test_base": [0],
+        "test_counterfactual": [1],
+        "test_group": np.zeros(2),
+    }
+    expected = icace_error([[-0.5, 0.5]], [[-0.6, 0.6]])["l2"][0]
+    assert measures.self_error("l2")(arrays)[0] == pytest.approx(expected)
+
+
+def test_a_difference_is_paired():
+    one = measures.measure([BERT], measures.error("l2"))
+    assert np.ptp(one.interval) > 0.02 and (one - one).interval == (0, 0)
+
+
+@pytest.mark.parametrize(
+    ("stored", "expected"),
+    [
+        # A black box is a letter and its seed.
+        ({"hi": "a0 a1", "in": "b0 a1"}, ["hi a1", "in a1"]),
+        ({"hi": "a0", "in": "b0"}, []),
+        ({"hi": "a0", "hipaired": "b0", "in": "b0"}, ["hipaired b0", "in b0"]),
+        ({"hi": "a0", "hipaired": "b0", "in": "a0", "inpaired": "b0"}, ["hi a0", "in a0"]),
+        ({"hi": "a0", "hipaired": "a0", "in": "a0"}, ["hi a0", "in a0"]),
+    ],
+)
+def test_runs_are_paired_on_one_shared_black_box_for_each_seed(monkeypatch, stored, expected):
+    def records(run):
+        name = run.method + run.variant
+        return [
+            Record(Path(f"{name} {box}"), {"black_box": box, "spec": {"seed": int(box[1])}})
+            for box in stored.get(name, "").split()
+        ]
+
+    monkeypatch.setattr(Run, "records", records)
+    shared = measures.alongside(Run("bert", "hi"), Run("bert", "in"))
+    assert [one.folder.name for some in shared for one in some] == expected
+
+
+@pytest.mark.parametrize(
+    ("threshold", "expected"), [(0.9, "holds"), (1.5, "unclear"), (2.1, "fails")]
+)
+def test_a_verdict_follows_the_whole_interval(threshold, expected):
+    assert claims.verdict(Measure(np.array([1.5, *np.linspace(1, 2)]), ()), threshold) == expected
+
+
+def test_a_cell_with_no_record_has_no_number_and_names_its_command():
+    cells = cpm_results.beside_paper("1", profile="paper")
+    assert cells["ours"].isna().all() and claims.verdict(None) == "not run"
+    assert cells["command"][0] == "cpm reproduce table1 --backbone bert"
+    assert cpm_results.beside_paper("1").query("method == 'GPT-3'")["ours"].isna().all()
+
+
+@pytest.mark.parametrize(("pairs", "name"), [("none", "Approx with no pairs"), ("human", "Approx")])
+def test_the_closest_baseline_is_found_whichever_pairs_it_had(monkeypatch, pairs, name):
+    def gap(rival, proxy, score):
+        closest = (rival.method, rival.pairs, proxy.method) == ("approx", pairs, "in")
+        return Measure(np.full(3, -0.1 if closest else 0.2), ())
+
+    monkeypatch.setattr(claims, "gap", gap)
+    first = claims.cases("baselines", ["bert"]).iloc[0]
+    assert (first["case"], first["verdict"]) == (f"human pairs, L2: {name} less CPM_IN", "fails")

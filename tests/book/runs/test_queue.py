@@ -1,0 +1,243 @@
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import replace
+
+import pytest
+from local_server import serving
+
+from cpm_book.runs import queue
+from cpm_book.runs.cluster import run_on_cluster
+from cpm_book.runs.forecast import Forecast
+from cpm_book.runs.plan import RESULTS, specs_for, sweep
+from cpm_book.runs.records import all_records, read_record, write_record
+from cpm_book.runs.spec import Spec
+from cpm_core import InputError
+from cpm_core.proxy.settings import Shape, default_site
+
+
+def landed(folder):
+    return [record["spec"]["method"] for record in all_records(roots=[folder / "data" / "results"])]
+
+
+def wait_for(find):
+    for _ in range(2400):
+        if found := find():
+            return found
+        time.sleep(0.1)
+    raise TimeoutError
+
+
+def test_the_plan():
+    table = specs_for(["Table 2"], "book")
+    assert len(table) == 5 * 2 * 2 and [spec.backbone for spec in table[:4]] == ["bert"] * 4
+    assert len(specs_for(["table3", "table2", "figure5"], "paper", ["LSTM"])) == 4 * 3
+    everything = specs_for(RESULTS, "book")
+    assert len({spec.name for spec in everything}) == len(everything)
+    assert all(spec.checked() == spec for spec in everything)
+
+
+@pytest.mark.parametrize(
+    ("backbone", "shape"),
+    [
+        ("bert", Shape("bert", 12, 768)),
+        ("minilm", Shape("bert", 6, 384)),
+        ("roberta", Shape("roberta", 12, 768)),
+        ("gpt2", Shape("gpt2", 12, 768)),
+    ],
+)
+def test_a_sweep_runs_once_the_point_that_both_curves_have(backbone, shape):
+    points = sweep(backbone, "book")
+    assert points[f"slice_width={shape.width // 4}"] == f"site={default_site(shape)},max_steps=500"
+    assert len(specs_for(["figure2"], "book", [backbone])) == len(points) - 1
+
+
+def test_a_failure_does_not_stop_the_rest_and_nothing_runs_twice(small_runs, tiny_backbone):
+    good = Spec("generated", tiny_backbone, variant="max_steps=2,source_count=1")
+    specs, said = [replace(good, variant="site=99"), good, replace(good, method="in")], []
+    assert queue.work_through(specs, None, True, said.append) and landed(small_runs) == []
+    assert said[0] == "0 of 3 records are there."
+    # One run that cannot be timed leaves the total unknown, and the last line says why.
+    assert [line.split()[0] == "unknown" for line in said[1:5]] == [True, False, False, True]
+    assert "in all" in said[4] and "site" in said[5]
+
+    with queue.claim(specs[2]) as ours:
+        assert ours and not queue.work_through(specs, None, False, said.append)
+    assert "FAILED" in said[-4] and "done" in said[-3] and "another queue" in said[-2]
+    assert landed(small_runs) == ["black_box", "hi"]
+
+    assert queue.missing(specs) == [specs[0], specs[2]]
+    assert [outcome.status for outcome in queue.run_here(specs[1:])] == ["taken", "done"]
+    assert landed(small_runs) == ["black_box", "hi", "in"]
+
+
+def test_only_main_runs_of_another_black_box_are_repeated(small_runs, tiny_backbone):
+    new = Spec("generated", tiny_backbone, "cace")
+    old, ablation = replace(new, method="ate"), replace(new, variant="neighbours=1")
+    for spec in (old, ablation):
+        folder = small_runs / "data" / "results" / queue.TEXT / spec.name
+        folder.mkdir(parents=True)
+        write_record(folder, "explainer", spec.as_dict(), {}, {}, black_box="theirs")
+    specs = [new, old, ablation, replace(new, method="approx")]
+    assert queue.repeats(specs) == []  # this machine has no black box yet
+
+    list(queue.run_here([new]))
+    again = replace(old, variant="paired")
+    assert queue.repeats(specs) == [again]
+    assert [outcome.status for outcome in queue.run_here([again])] == ["done"]
+    boxes = [read_record(queue.recorded_in(spec))["black_box"] for spec in (new, again, old)]
+    assert boxes[0] == boxes[1] != boxes[2]
+
+
+def test_records_that_disagree_are_repeated_on_a_machine_with_no_black_box(
+    small_runs, tiny_backbone
+):
+    specs = [Spec("generated", tiny_backbone, method) for method in ("cace", "ate")]
+    for spec, black_box in zip(specs, ["one", "another"], strict=True):
+        folder = small_runs / "data" / "results" / queue.TEXT / spec.name
+        folder.mkdir(parents=True)
+        write_record(folder, "explainer", spec.as_dict(), {}, {}, black_box=black_box)
+    again = queue.repeats(specs)
+    assert again == [replace(spec, variant="paired") for spec in specs]
+    assert [outcome.status for outcome in queue.run_here(again)] == ["done", "done"]
+    assert len({read_record(queue.recorded_in(spec))["black_box"] for spec in again}) == 1
+
+
+def test_causalm_is_scored_alike_without_the_black_boxs_weights(
+    small_runs, tiny_backbone, monkeypatch
+):
+    proxy = Spec("generated", tiny_backbone)
+    blind = replace(proxy, method="causalm", pairs="none", variant="max_steps=1")
+    list(queue.run_here([blind]))
+    expected = read_record(queue.recorded_in(blind)).content
+    shutil.rmtree(queue.recorded_in(blind))
+    folder = small_runs / "data" / "results" / queue.TEXT / proxy.name
+    folder.mkdir()
+    write_record(folder, "explainer", proxy.as_dict(), {}, {}, black_box=expected["black_box"])
+
+    monkeypatch.setenv("CPM_CACHE_DIR", str(small_runs / "another cache"))
+    assert [outcome.status for outcome in queue.run_here([blind])] == ["done"]
+    found = read_record(queue.recorded_in(blind))
+    assert all(found[name] == expected[name] for name in ("black_box", "arrays_sha256"))
+    assert not (small_runs / "another cache" / "black_boxes").exists()
+
+
+def test_the_forecast_charges_a_black_box_to_the_first_run_that_needs_it(small_runs, tiny_backbone):
+    spec, forecast = Spec("generated", tiny_backbone, "causalm", "none"), Forecast()
+    without, first, second = (forecast.seconds(spec, needs) for needs in (False, True, True))
+    assert without == second < first
+
+
+def test_records_of_another_machines_black_box_are_pointed_out(elsewhere):
+    def record(spec, black_box):
+        folder = elsewhere / "data" / "results" / queue.TEXT / spec.name
+        folder.mkdir(parents=True)
+        write_record(folder, "explainer", spec.as_dict(), {}, {}, black_box=black_box)
+
+    def warnings(spec):
+        said = []
+        assert queue.work_through([spec], None, False, said.append)
+        return said[1:]
+
+    first = Spec("generated", "bert")
+    record(first, "ours")
+    record(replace(first, seed=1), "of another seed")
+    assert warnings(first) == []
+    record(replace(first, method="in"), "yours")
+    assert "bert explain different black boxes" in warnings(first)[0]
+    assert warnings(replace(first, seed=1)) == []
+
+
+def test_an_absent_scheduler_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr("cpm_book.runs.cluster.CONNECT_SECONDS", 0.2)
+    with serving(tmp_path) as closed:
+        pass
+    with pytest.raises(InputError, match="No dask scheduler"):
+        list(run_on_cluster([], closed.replace("http", "tcp")))
+
+
+@pytest.mark.integration
+@pytest.mark.skipif(os.name == "nt", reason="sends POSIX signals")
+def test_a_run_survives_ctrl_c_and_then_a_kill(elsewhere, tiny_backbone):
+    script = "import cpm_explain.checkpoint as c; c.SECONDS_BETWEEN_SAVES = 0.3\n"
+    script += "import cpm_book.cli; cpm_book.cli.main()"
+    options = [
+        "--dataset",
+        "generated",
+        "--backbone",
+        tiny_backbone,
+        "--method",
+        "in",
+        "--out",
+        "run",
+    ]
+    command, saved = (
+        [sys.executable, "-c", script, "train", *options],
+        elsewhere / "run" / ".checkpoint",
+    )
+
+    def stamp():
+        return saved.exists() and saved.stat().st_mtime_ns
+
+    def hear_ctrl_c():  # a shell's background job ignores it, and its children would too
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    for ending in (signal.SIGINT, signal.SIGKILL):
+        before = stamp()
+        with subprocess.Popen(
+            command, stderr=subprocess.PIPE, text=True, preexec_fn=hear_ctrl_c
+        ) as process:
+            wait_for(lambda before=before: stamp() != before or process.poll() is not None)
+            process.send_signal(ending)
+            assert "Traceback" not in process.stderr.read() and process.wait() != 0
+        assert (
+            not (elsewhere / "run" / "record.json").exists()
+            and not (elsewhere / "run" / "proxy").exists()
+        )
+    subprocess.run(command, check=True)
+    assert read_record(elsewhere / "run")["history"]["steps"] > 0
+    assert sorted(path.name for path in (elsewhere / "run").iterdir()) == [
+        "arrays.npz",
+        "proxy",
+        "record.json",
+    ]
+
+
+@pytest.mark.integration
+def test_records_come_back_from_a_cluster_that_loses_a_worker(elsewhere, tiny_backbone):
+    from concurrent.futures import ThreadPoolExecutor
+
+    from distributed import LocalCluster
+
+    good = Spec("generated", tiny_backbone, variant="max_steps=60")
+    specs = [good, replace(good, method="in"), replace(good, variant="site=99")]
+    options = {"host": "127.0.0.1", "dashboard_address": None, "n_workers": 0, "silence_logs": 50}
+    with LocalCluster(**options) as cluster, ThreadPoolExecutor(1) as caller:
+        command = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address]
+        command += ["--no-nanny", "--no-dashboard", "--nthreads", "1", "--host", "127.0.0.1"]
+        # Each worker has a cache of its own, as it would on another machine.
+        caches = [elsewhere / f"worker{number}" for number in range(2)]
+        workers = {
+            cache: subprocess.Popen(command, env=os.environ | {"CPM_CACHE_DIR": str(cache)})
+            for cache in caches
+        }
+        try:
+            outcomes = caller.submit(lambda: list(run_on_cluster(specs, cluster.scheduler_address)))
+            busy = wait_for(
+                lambda: [cache for cache in caches if list(cache.glob("runs/*/unfinished.json"))]
+            )
+            workers[busy[0]].kill()
+            statuses = {outcome.spec: outcome.status for outcome in outcomes.result(timeout=600)}
+        finally:
+            for worker in workers.values():
+                worker.kill()
+                worker.wait()
+    assert [statuses[spec] for spec in specs] == ["done", "done", "failed"]
+    records = all_records(roots=[elsewhere / "data" / "results"])
+    boxes = {record["weights_sha256"] for record in records if record["kind"] == "black_box"}
+    explainers = [record for record in records if record["kind"] == "explainer"]
+    assert len(explainers) == 2 and {record["black_box"] for record in explainers} == boxes
+    assert all(len(record.arrays["test_effect"]) == 150 * 12 for record in explainers)

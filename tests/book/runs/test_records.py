@@ -1,0 +1,64 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+from cpm_book.lessons.bounds import bounded_pairs
+from cpm_book.lessons.runs import recorded
+from cpm_book.runs import claims, measures, scores
+from cpm_book.runs.measures import Run
+from cpm_book.runs.records import read_record
+from cpm_book.runs.spec import Spec
+from cpm_core import InputError
+
+ROOT = Path(__file__).parents[3]
+FIXTURE = ROOT / "tests" / "fixtures" / "record_v1"
+
+
+def test_format_version_1_still_opens():
+    record = read_record(FIXTURE)
+    assert Spec(**record["spec"]).method == "hi"
+    assert scores.metrics(record.arrays) == pytest.approx(record["metrics"])
+
+
+@pytest.mark.parametrize("name", ["record.json", "arrays.npz"])
+def test_a_damaged_record_names_the_file(name, tmp_path):
+    folder = shutil.copytree(FIXTURE, tmp_path / "record")
+    (folder / name).write_bytes((folder / name).read_bytes()[:-9])
+    with pytest.raises(InputError, match=name):
+        scores.metrics(read_record(folder).arrays)
+
+
+@pytest.mark.parametrize("method", ["hi", "in"])
+def test_the_minilm_proxies_are_as_good_as_promised(method):
+    record = recorded("minilm", method)
+    found = record["metrics"]
+    assert found["l2"] <= min(0.54, 0.68 * found["no_effect_l2"])
+    assert found["cosine"] <= 0.46 and found["macro_f1"] >= 0.63 and record["peak_memory_gb"] < 4
+    glowing = record["examples"].index(
+        "Wonderful food and a lovely, attentive staff. We will be back."
+    )
+    bad_food = record.arrays["interventions"].tolist().index(["food", "negative"])
+    assert record.arrays["example_effect"][glowing, bad_food] @ range(1, 6) < -1
+
+
+@pytest.mark.parametrize("method", ["hi", "in", "plus"])
+def test_the_readme_quotes_the_records(method):
+    found = recorded("bert", method)["metrics"]
+    row = " | ".join(f"{found[name]:.2f}" for name in ("l2", "cosine", "normdiff", "no_effect_l2"))
+    assert row in (ROOT / "README.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("rival", ["hi", "in"])
+@pytest.mark.parametrize("distance", ["l2", "cosine"])
+@pytest.mark.parametrize(("backbone", "seeds"), [("bert", 1), ("minilm", 3)])
+def test_plus_beats_the_paper_s_proxies(backbone, seeds, rival, distance):
+    lead = claims.gap(Run(backbone, rival), Run(backbone, "plus"), measures.error(distance))
+    assert lead.seeds >= seeds and claims.verdict(lead) == claims.HOLDS
+
+
+@pytest.mark.parametrize("method", ["hi", "in", "plus"])
+def test_the_recorded_bounds_cover_and_beat_a_constant(method):
+    pairs = bounded_pairs(recorded("bert", method), 0.9)
+    assert 0.88 <= pairs["covered"].mean() <= 0.93
+    assert pairs["bound"].mean() < pairs["constant"].mean()

@@ -1,0 +1,148 @@
+"""`cpm book`, on books of a few cells."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+from filelock import FileLock
+
+from cpm_book.site import build, cache, chapters, evidence
+from cpm_core import InputError
+
+
+@pytest.fixture
+def unrendered(monkeypatch):
+    """For tests of what runs. Sphinx would take most of their time."""
+    monkeypatch.setattr(build, "_render", lambda *_: None)
+
+
+def test_parameters_take_their_defaults_types(tiny_book):
+    notebooks = tiny_book(
+        a=[("seed = 0\nslow = True\nname = 'x'", "parameters")],
+        b=[("seed = 0\nrate = 0.5\nsizes = [1, 2]", "parameters")],
+    )
+    given = {"Seed": "3", "slow": "False", "rate": "1", "name": "007", "sizes": "4, 5"}
+    assert chapters.read_parameters(given, notebooks) == [
+        {"seed": 3, "slow": False, "name": "007"},
+        {"seed": 3, "rate": 1.0, "sizes": [4, 5]},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "message"),
+    [
+        ("sede", "1", "Did you mean 'seed'"),
+        ("seed", "1.5", "such as 0"),
+        ("seed", "-1", "from 0"),
+        ("rate", "nan", "from 0"),
+        ("slow", "maybe", "true, yes"),
+        ("sizes", "3", "a list"),
+        ("profile", "fast", "quick, book, paper"),
+        pytest.param("backbone", ".", "built-in backbones", marks=pytest.mark.integration),
+    ],
+)
+def test_a_bad_parameter_is_refused_before_anything_runs(name, value, message, tiny_book, cpm):
+    defaults = "seed, rate, slow, sizes, profile, backbone", "0", "0.5", "True", "[1]", "''", "''"
+    lines = map(" = ".join, zip(defaults[0].split(", "), defaults[1:], strict=True))
+    tiny_book(one=[("\n".join(lines), "parameters")])
+    code, _, error = cpm("book", "-p", name, value)
+    assert code == 2 and message in error and not Path("_build").exists()
+
+
+def test_two_builds_do_not_share_a_folder(tiny_book):
+    tiny_book(one=[])
+    Path("_build").mkdir()
+    with FileLock("_build/.lock"), pytest.raises(InputError, match="Another `cpm book`"):
+        build.build_book(None, {}, False, False, print)
+
+
+@pytest.mark.parametrize(("asked", "run"), [("c a c", "a c"), ("b.ipynb", "b"), ("", "a b c")])
+def test_each_chapter_that_is_named_runs_once(asked, run, tiny_book, unrendered, cpm, monkeypatch):
+    tiny_book(a=[], b=[], c=[])
+    jobs = []
+    monkeypatch.setattr(build.parallel, "run_jobs", lambda todo, *_: jobs.extend(todo))
+    code, _, _ = cpm("book", *(f"--chapter={name}" for name in asked.split()))
+    assert code == 0 and [job.notebook.stem for job in jobs] == run.split()
+
+
+def test_a_kept_run_serves_only_the_same_inputs(tiny_book, elsewhere):
+    (notebook,) = tiny_book(one=[("seed = 0", "parameters")])
+    record = elsewhere / "data" / "results" / "record.json"
+    record.parent.mkdir(parents=True)
+    record.write_text("1")
+    shared = cache.shared_inputs(elsewhere, [])
+    cache.LastRun(notebook, {}, shared).keep()
+    assert cache.LastRun(notebook, {}, shared).restore()
+    assert not cache.LastRun(notebook, {"seed": 1}, shared).restore()
+    assert cache.shared_inputs(elsewhere, ["cebab"]) != shared
+    record.write_text("2")
+    assert cache.shared_inputs(elsewhere, []) != shared
+    tiny_book(one=[("seed = 1", "parameters")])
+    assert not cache.LastRun(notebook, {}, shared).restore()
+
+
+@pytest.mark.integration
+def test_a_failing_chapter_fails_every_build_and_a_sound_one_runs_once(tiny_book, unrendered, cpm):
+    paths = tiny_book(
+        sound=[("open('runs.txt', 'a').write('x')",)],
+        broken=[("seed = 0\nnote = ''", "parameters"), ("print(note, 1 / seed)",)],
+    )
+    before = [path.read_bytes() for path in paths]
+    for _ in range(2):
+        code, _, error = cpm("book", "--jobs", "2")
+        assert code == 1 and "1 / seed" in error and "ZeroDivisionError" in error
+    assert "sound: skipped" in error
+
+    code, out, _ = cpm("book", "-p", "seed", "4", "-p", "note", '"; 1/0 #')
+    assert code == 0 and "index.html" in out and [path.read_bytes() for path in paths] == before
+    assert "1/0 # 0.25" in Path("_build/source/book/broken.ipynb").read_text()
+    assert Path("runs.txt").read_text() == "x"
+    assert '"1"' in Path("_build/source/book/sound.ipynb").read_text()
+
+
+@pytest.mark.integration
+def test_a_warning_fails_the_build(tiny_book, cpm):
+    tiny_book(one=["See {ref}`nowhere`."])
+    code, _, error = cpm("book", "--no-run")
+    assert code == 1 and "nowhere" in error and not Path("_build/html").exists()
+
+
+@pytest.mark.integration
+def test_the_students_site_and_notebooks_hold_no_trace_of_a_solution(tiny_book, cpm):
+    tiny_book(
+        one=[
+            "```{exercise}\n:label: first\nName a quokka.\n```\n\n"
+            "```{solution-start} first\n:class: dropdown\n```\nIt is a zebu.",
+            ("from myst_nb import glue\nglue('zebu_key', 'ze' + 'bu')\nprint('zebu')",),
+            "Still zebu: {glue:text}`zebu_key`.\n\n```{solution-end}\n```\n\n"
+            "```{exercise}\n:label: second\nName a numbat.\n```\n\n"
+            "````{solution} second\n:class: dropdown\n```python\nzebu\n```\nzebu\n````\nwombat.",
+        ]
+    )
+    code, out, _ = cpm("book", "--student")
+    assert code == 0 and "student/html/index.html" in out
+    files = {path: path.read_bytes() for path in Path("_build/student").rglob("*.*")}
+    assert [path for path, content in files.items() if b"zebu" in content.lower()] == []
+    for name in ("notebooks/one.ipynb", "html/book/one.html", "html/searchindex.js"):
+        assert all(
+            w in files[Path("_build/student", name)] for w in (b"quokka", b"numbat", b"wombat")
+        )
+    assert b"outside a git checkout" in files[Path("_build/student/html/book/one.html")]
+
+
+def test_a_page_names_its_commit_and_any_change_since(tmp_path):
+    def git(*arguments):
+        who = ["-c", "user.name=test", "-c", "user.email=test", "-c", "commit.gpgsign=false"]
+        return subprocess.check_output(["git", *who, *arguments], cwd=tmp_path, text=True)
+
+    (tmp_path / "page").write_text("one")
+    for command in (
+        ["init", "-q"],
+        ["add", "page"],
+        ["commit", "-qm", "One"],
+        ["tag", "-am1", "v-1"],
+    ):
+        git(*command)
+    assert f"commit {git('rev-parse', 'HEAD')[:12]} of" in evidence.built_from(tmp_path)
+    (tmp_path / "page").write_text("two")
+    assert "with uncommitted changes" in evidence.built_from(tmp_path)

@@ -1,0 +1,182 @@
+"""The built site, in a real browser with no network."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+import numpy as np
+import pytest
+from bs4 import BeautifulSoup
+from playwright.sync_api import expect, sync_playwright
+
+from cpm_book.lessons.ratings import expected_stars
+from cpm_book.runs.cmic import CmicRun
+from cpm_book.runs.records import read_record
+
+pytestmark = pytest.mark.site
+ROOT = Path(__file__).parents[3]
+SITE = ROOT / "_build" / "html"
+PAGES = sorted(path.relative_to(SITE).as_posix() for path in (SITE / "book").rglob("*.html"))
+PHONE = {"width": 360, "height": 740}
+
+UNFOLD = """() => {
+  for (const one of document.querySelectorAll("article details")) one.open = true;
+  for (const one of document.querySelectorAll(".solution")) one.classList.remove("toggle-hidden");
+}"""
+# The colour behind an element, and so the WCAG contrast of its text; the worst on the page.
+WORST_CONTRAST = """() => {
+  const parse = (colour) => [...colour.match(/[\\d.]+/g).map(Number), 1].slice(0, 4);
+  const behind = (node) => {
+    if (!node) return [255, 255, 255];
+    const [r, g, b, a] = parse(getComputedStyle(node).backgroundColor);
+    const under = a < 1 ? behind(node.parentElement) : [0, 0, 0];
+    return [r, g, b].map((value, i) => a * value + (1 - a) * under[i]);
+  };
+  const light = (rgb) => [0.2126, 0.7152, 0.0722].reduce(
+    (sum, weight, i) => sum + weight * ((rgb[i] / 255 + 0.055) / 1.055) ** 2.4, 0.05);
+  const texts = [...document.querySelectorAll(".cell_output *, .play *")].filter(
+    (node) => [...node.childNodes].some((child) => child.nodeType === 3 && child.data.trim()));
+  return texts.filter((node) => node.checkVisibility()).map((node) => {
+    const [a, b] = [light(parse(getComputedStyle(node).color)), light(behind(node))];
+    return [Math.max(a / b, b / a), node.textContent.slice(0, 40)];
+  }).sort((one, other) => one[0] - other[0])[0] ?? [21, ""];
+}"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = next(
+        filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
+    )
+    if not chromium:
+        assert not os.environ.get("CI"), "CI must open the site: install Chromium"
+        pytest.skip("needs Chromium on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=chromium, args=["--host-resolver-rules=MAP * ~NOTFOUND"]
+        )
+
+
+@pytest.fixture(scope="module")
+def tab(browser):
+    return browser.new_context(offline=True, viewport=PHONE, color_scheme="dark").new_page()
+
+
+@pytest.fixture
+def visit(tab):
+    """Opens a page on a phone in the dark theme. Any request that fails, fails the test."""
+    failed = []
+
+    def note(request):
+        if request.failure != "net::ERR_ABORTED":  # as when a page is left while it loads
+            failed.append((request.url, request.failure))
+
+    def open_page(name, query=""):
+        tab.goto((SITE / name).as_uri() + query)
+        return tab
+
+    tab.on("requestfailed", note)
+    yield open_page
+    tab.remove_listener("requestfailed", note)
+    assert failed == []
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_a_page_renders_its_maths_fits_a_phone_and_reads_in_the_dark(name, visit):
+    page = visit(name)
+    expect(page.locator(".math:not(:has(mjx-container))")).to_have_count(0, timeout=60_000)
+    assert page.locator("mjx-merror").count() == 0
+    prose = page.locator("article.bd-article").inner_text()
+    assert "{glue" not in prose and str(ROOT) not in prose
+    assert (
+        page.locator("article img:not([alt]), article img[alt=''], img[alt$='.png']").count() == 0
+    )
+    expect(page.locator(".built-from")).to_contain_text("Built from")
+    expect(page.locator("html")).to_have_attribute("data-theme", "dark")
+
+    page.evaluate(UNFOLD)
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+    contrast, text = page.evaluate(WORST_CONTRAST)
+    assert contrast >= 3, text
+
+
+def test_no_link_is_broken():
+    soups = {
+        SITE / name: BeautifulSoup((SITE / name).read_bytes(), "html.parser") for name in PAGES
+    }
+    anchors = {path: {tag["id"] for tag in soup.select("[id]")} for path, soup in soups.items()}
+    broken, followed = [], 0
+    for path, soup in soups.items():
+        for tag in soup.select("a[href], img[src]"):
+            link = urlsplit(tag.get("href") or tag["src"])
+            if not link.scheme:
+                target = (path.parent / unquote(link.path)).resolve() if link.path else path
+                lost = link.fragment and link.fragment not in anchors.get(target, ())
+                broken += [(path.name, link.geturl())] if lost or not target.is_file() else []
+                followed += 1
+    assert broken == [] and followed > 1000
+
+
+def test_search_finds_a_chapter(browser):
+    # From a file the search cannot fetch its excerpts. Keep those failures from the shared tab.
+    with browser.new_page(offline=True) as page:
+        page.goto((SITE / "search.html").as_uri() + "?q=interchange")
+        found = page.locator("#search-results a[href*='cpm_hi']").first
+        expect(found).to_be_visible(timeout=60_000)
+
+
+def test_a_chapter_has_maths_a_folded_solution_and_its_records_a_click_away(visit):
+    page = visit("book/text/cpm_hi.html")
+    expect(page.locator("mjx-container[display]").first).to_be_visible(timeout=60_000)
+    solution = page.locator(".solution").first
+    expect(solution).to_have_class(re.compile("toggle-hidden"))
+    solution.locator(".admonition-title").click()
+    expect(solution.get_by_text("Correct.")).to_be_visible()
+    page.locator("#evidence").get_by_text("cebab-bert-book-seed0-hi-human").click()
+    expect(page.locator("body")).to_contain_text('"arrays_sha256"')
+
+
+def record_behind(link):
+    return read_record((SITE / "book" / link.get_attribute("href")).resolve().parent)
+
+
+def test_changing_a_concept_by_keyboard_shows_the_recorded_answers(visit):
+    piece = visit("book/play.html").locator("#play-text")
+    piece.get_by_label("Black box").select_option(label="MiniLM")
+    arrays = record_behind(piece.get_by_role("link", name="CPM_HI")).arrays
+    truth = piece.locator(".play-truth td").last
+    estimate = piece.get_by_role("row").filter(has_text="CPM_HI").locator("td").last
+    before = truth.inner_text()
+
+    piece.get_by_label("food negative").press("ArrowRight")
+    expect(piece.locator(".play-edit")).to_contain_text("The waiters were not very friendly.")
+    base = arrays["test_id"].tolist().index(b"002033_000000")
+    asked = arrays["interventions"].tolist().index(["food", "unknown"])
+    (pair,) = np.flatnonzero((arrays["test_base"] == base) & (arrays["test_asked"] == asked))
+    outputs = arrays["test_black_box"]
+    assert truth.inner_text() != before
+    expect(truth).to_contain_text(
+        f"{expected_stars(outputs[arrays['test_counterfactual'][pair]]):.1f} ("
+    )
+    expect(estimate).to_contain_text(
+        f"{expected_stars(outputs[base] + arrays['test_effect'][pair]):.1f} ("
+    )
+
+    piece.get_by_label("Review").select_option(label="Decent pizza, slow service.")
+    expect(truth).to_be_hidden()
+    expect(piece.locator("input:enabled")).to_have_count(12)
+
+
+def test_picking_a_concept_shows_its_recorded_rule_and_effect(visit):
+    piece = visit("book/play.html").locator("#play-graph")
+    piece.get_by_role("combobox").select_option(label="Bank Marketing, RF, default")
+    effects = CmicRun(record_behind(piece.get_by_role("link"))).effects("default")
+    node = piece.locator("input[value=A2]")
+    for act, concept in [(node.click, "A2"), (lambda: node.press("ArrowRight"), "A3")]:
+        act()
+        expect(piece.locator("dl")).to_contain_text(effects.at[concept, "meaning"])
+        expect(piece.locator("dl")).to_contain_text(
+            f"{abs(effects.at[concept, 'effect']):.2f} (95%"
+        )

@@ -1,0 +1,110 @@
+import json
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
+
+from cpm_book.datasets.synthetic import lender
+from cpm_core import CMIC, InputError
+from cpm_core.plots import BLUE
+
+matplotlib.use("agg")
+FIXTURES = Path(__file__).parents[2] / "fixtures" / "cmic-v1"
+
+
+@pytest.mark.parametrize("build", [CMIC, CMIC.as_published])
+def test_saving_loses_nothing(applicants, build, tmp_path):
+    X = applicants.rename(columns={"age": 7})
+    X.loc[::7, "spending"] = np.nan
+    own = {"unknown": {"spending": None}, "young": {7: (None, 30), "car": ["none", "used"]}}
+    cmic = build(lender, extra_concepts=own, forbidden=(("young", "A1"),), random_state=4).fit(X)
+    cmic.save(tmp_path / "saved")
+    loaded = CMIC.load(tmp_path / "saved", lender)
+    pd.testing.assert_frame_equal(loaded.effects_, cmic.effects_)
+    pd.testing.assert_frame_equal(loaded.transform(X), cmic.transform(X))
+    pd.testing.assert_frame_equal(loaded.flip_test(X), cmic.flip_test(X))
+    assert loaded.get_params() == cmic.get_params() and loaded._repr_html_() == cmic._repr_html_()
+    assert list(loaded.graph_.edges) == list(cmic.graph_.edges)
+    [file] = (tmp_path / "saved").iterdir()
+    json.loads(file.read_bytes(), parse_constant=pytest.fail)
+    with pytest.raises(InputError, match="asks the model"):
+        CMIC.load(file).flip_test(X)
+
+
+def test_format_version_1_still_loads():
+    cmic = CMIC.load(FIXTURES)
+    rows = pd.DataFrame({"size": [1.0, 9.0, np.nan], "colour": ["red", "blue", "red"]})
+    assert cmic.transform(rows).to_dict("list") == {
+        "small red": [1, 0, 0],
+        "A1": [0, 1, 0],
+        "A2": [1, 0, 0],
+    }
+    assert (
+        cmic.effects_.set_index("concept").loc["small red", "meaning"]
+        == "size ≤ 3 and colour = red"
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (None, "no cmic.json"),
+        ("{", "damaged"),
+        ('{"format_version": 1}', "damaged"),
+        ('{"format_version": 99}', "Upgrade"),
+    ],
+)
+def test_bad_files_are_refused(tmp_path, text, message):
+    if text:
+        (tmp_path / "cmic.json").write_text(text)
+    with pytest.raises(InputError, match=message):
+        CMIC.load(tmp_path)
+
+
+def test_saving_onto_a_file_is_refused(explained, tmp_path):
+    (tmp_path / "notes").write_text("mine")
+    with pytest.raises(InputError, match="is a file"):
+        explained.save(tmp_path / "notes")
+    assert (tmp_path / "notes").read_text() == "mine"
+
+
+def test_users_text_stays_text():
+    name, level = r"<b>$\frac{$ {0}", "<script>$x_$"
+    X = pd.DataFrame({name: [level, "b", "c", "b"] * 20, "<i>": range(80)})
+    own = {r"$\bad{$<u>": {"<i>": (40, None), name: level}}
+    cmic = CMIC(lambda rows: np.where(rows[name] == level, "z<p>$^$", "a"), extra_concepts=own).fit(
+        X
+    )
+    html = cmic._repr_html_()
+    assert "&lt;script&gt;$x_$" in html
+    assert not any(tag in html for tag in ("<script>", "<b>", "<i>", "<u>", "z<p>"))
+    for plot in (cmic.plot_graph, cmic.plot_effects):
+        figure = Figure()
+        plot(figure.subplots())
+        figure.draw_without_rendering()  # Raises if any of it is read as mathematics.
+    assert any(name in label.get_text() for label in figure.axes[0].get_yticklabels())
+
+
+def test_plots_show_the_results(explained):
+    graph, effects = Figure().subplots(1, 2)
+    labels = [text for text in explained.plot_graph(graph).texts if text.get_bbox_patch()]
+    blue = [t for t in labels if to_hex(t.get_bbox_patch().get_facecolor()) == BLUE.lower()]
+    assert {text.get_text() for text in blue} == set(explained.graph_.predecessors("prediction"))
+    _, dots, diamonds = explained.plot_effects(effects).lines
+    assert list(dots.get_xdata()) == explained.effects_["effect"].tolist()
+    assert list(diamonds.get_xdata()) == explained.effects_["intervention"].tolist()
+
+
+def test_an_explanation_with_no_concepts_can_be_shown_and_saved(applicants, tmp_path):
+    CMIC().fit(applicants, np.arange(600) % 2).save(tmp_path)
+    cmic = CMIC.load(tmp_path)
+    assert "No concept was found" in cmic._repr_html_() and "CMIC" in CMIC()._repr_html_()
+    assert cmic.transform(applicants).shape == (600, 0)
+    graph, effects = Figure().subplots(1, 2)
+    assert (
+        len(cmic.plot_graph(graph).texts) == 1 and not cmic.plot_effects(effects).get_yticklabels()
+    )

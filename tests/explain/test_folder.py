@@ -1,0 +1,46 @@
+import json
+
+import pandas as pd
+import pytest
+
+from cpm_core.errors import InputError
+from cpm_explain.reports.folder import report_folder, write_effects, write_summary
+
+
+def write(out, run, page="page"):
+    with report_folder(out, run) as folder:
+        write_summary(folder, run, {"score": float("nan")})
+        (folder / "report.html").write_text(page)
+
+
+def test_a_failure_leaves_nothing_not_even_a_parent(tmp_path):
+    with pytest.raises(KeyboardInterrupt), report_folder(tmp_path / "a" / "b", "run") as folder:
+        (folder / "half").touch()
+        raise KeyboardInterrupt
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_same_run_may_write_again_and_keeps_the_users_files(tmp_path):
+    write(tmp_path, "run")
+    (tmp_path / "mine.txt").touch()
+    write(tmp_path, "run", "new")
+    assert {path.name for path in tmp_path.iterdir()} == {"mine.txt", "report.html", "summary.json"}
+    assert (tmp_path / "report.html").read_text() == "new"
+    summary = json.loads((tmp_path / "summary.json").read_text())
+    assert summary == {"format_version": 1, "run": "run", "score": None}
+
+
+@pytest.mark.parametrize("out", ["first", ".", "first/report.html", "first/report.html/below"])
+def test_nothing_else_is_overwritten(tmp_path, out):
+    write(tmp_path / "first", "run")
+    with pytest.raises(InputError, match="new or empty folder"):
+        write(tmp_path / out, "another", "new")
+    assert (tmp_path / "first" / "report.html").read_text() == "page"
+
+
+def test_a_formula_stays_text_and_a_negative_number_a_number(tmp_path):
+    cells = ["=1+1", " @x", "+x", "-x", ("=a", "b"), "a ≥ 1"]
+    write_effects(tmp_path, pd.DataFrame({"=name": cells, "effect": -0.5}))
+    read = pd.read_csv(tmp_path / "effects.csv")
+    assert read["'=name"].tolist() == ["'=1+1", "' @x", "'+x", "'-x", "'=a, b", "a ≥ 1"]
+    assert (read["effect"] == -0.5).all()

@@ -1,0 +1,306 @@
+import json
+import os
+import pickle
+import subprocess
+import sys
+from html.parser import HTMLParser
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import datasets
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
+from sklearn.tree import DecisionTreeClassifier
+
+from cpm_core.errors import InputError
+from cpm_explain.reading.user_files import read_file
+from cpm_explain.table import page, sentences
+from cpm_explain.table.inputs import subject_of
+from cpm_explain.table.models import load_model
+from cpm_explain.table.options import Request
+from cpm_explain.table.report import analyse
+
+FIXTURE = Path(__file__).parents[1] / "fixtures" / "table-summary-v1.json"
+
+
+@pytest.fixture
+def clients():
+    """The answer is yes for owners of 40 or more."""
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "id": range(1, 301),
+            "age": rng.integers(20, 60, 300),
+            "home": rng.choice(["own", "rent", "?"], 300),
+            "insured": rng.random(300) < 0.5,
+        }
+    )
+    return frame.assign(
+        answer=np.where((frame["age"] >= 40) & (frame["home"] == "own"), "yes", "no")
+    )
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(frame):
+        frame.to_csv(tmp_path / "table.csv", index=False)
+        return tmp_path / "table.csv"
+
+    return save
+
+
+def summary_of(path, **options):
+    return analyse(read_file(path), Request(path, **options), lambda message: None)[0]
+
+
+def subject(path, **options):
+    return subject_of(read_file(path), Request(path, **options))
+
+
+def pickled(model, folder):
+    (folder / "model.pkl").write_bytes(pickle.dumps(model))
+    return {"model": folder / "model.pkl", "run_model_code": True}
+
+
+def test_a_planted_rule_is_the_finding(clients, saved):
+    clients.loc[::2, "answer"] = clients["answer"].str.upper()
+    clients.loc[5, "answer"] = ""
+    summary = summary_of(saved(clients), prediction="Answer", row=(3,))
+    (effect,) = summary["effects"]
+    assert (effect["meaning"], effect["effect"]) == ("age ≥ 40 and home = own", 1)
+    assert (effect["mean_with"], effect["mean_without"], effect["intervention"]) == (1, 0, None)
+    assert (summary["rows"], summary["rows_explained"]) == (300, 299) and summary[
+        "completeness"
+    ] > 0.99
+    assert summary["findings"][0]["claim"].lower() == (
+        "the model is more likely to predict “yes” when age ≥ 40 and home = own."
+    )
+    assert summary["columns"][0]["use"] == "set aside: it is an id"
+    assert summary["examples"][0]["cells"]["age"] == str(clients["age"][1])
+
+
+def test_a_target_gets_a_model_and_interventions(clients, saved):
+    clients["joined"] = pd.date_range("2020-01-01", periods=300).where(clients["insured"])
+    clients["price"] = 100 + 50 * (clients.pop("answer") == "yes") + clients["id"] % 3
+    summary = summary_of(saved(clients), target="price")
+    leading = sentences.ranked(summary)[0]
+    assert leading["columns"] == ["age", "home"]
+    assert leading["intervention"] == pytest.approx(50, abs=3)
+    assert summary["model"]["r2"] > 0.8 and "one was fitted" in sentences.subject(summary)
+    highest = summary["examples"][0]["switches"][0]
+    assert highest["after"] - highest["before"] == pytest.approx(-50, abs=5)
+
+
+@pytest.mark.parametrize(
+    ("values", "output", "numeric"),
+    [
+        ([0, 1], "auto", False),
+        ([0.5, 2.5], "auto", False),
+        ([True, False], "auto", False),
+        ([1, 2, 3], "auto", True),
+        ([1, 2, 3], "classes", False),
+        ([0, 1], "number", True),
+    ],
+)
+def test_classes_or_a_number(clients, saved, values, output, numeric):
+    path = saved(clients.assign(answer=np.resize(values, 300)))
+    assert subject(path, prediction="answer", output=output).numeric == numeric
+
+
+def test_completeness_does_not_depend_on_the_unit(clients, saved):
+    clients["answer"] = 1e-12 * (clients["age"] // 15)
+    assert summary_of(saved(clients), prediction="answer")["completeness"] > 0.99
+
+
+def test_a_class_too_rare_to_be_predicted_is_given_weight(clients, saved):
+    rare = np.random.default_rng(1).random(300) < 0.1 * (clients["age"] > 40)
+    fitted = subject(saved(clients.assign(answer=rare)), target="answer")
+    assert fitted.about["balanced"] and fitted.predictions.nunique() == 2
+
+
+def test_columns_can_be_ignored_kept_or_read_as_codes(clients, saved):
+    options = {"ignore": ("home,Insured",), "keep": ("id",), "categorical": ("age",)}
+    X = subject(saved(clients), prediction="answer", **options).X
+    assert list(X) == ["id", "age"] and X["age"].dtype == "str"
+
+
+def test_a_score_beside_the_predictions_is_pointed_out(clients, saved):
+    clients["score"] = (clients["answer"] == "yes") + np.linspace(0, 0.5, 300)
+    summary = summary_of(saved(clients), prediction="answer")
+    assert summary["giveaways"] == ["score"] and "--ignore" in sentences.warnings(summary)[0]
+
+
+def test_a_model_gets_categories_as_it_learned_them(clients, saved, tmp_path):
+    clients["home"] = " " + clients["home"]
+    clients["answer"] = (clients["home"] != " rent") & clients["insured"]
+    encoder = make_column_transformer(
+        (OneHotEncoder(handle_unknown="ignore"), ["home"]), remainder="passthrough"
+    )
+    model = GridSearchCV(make_pipeline(encoder, DecisionTreeClassifier()), {}, cv=2)
+    model.fit(clients[["insured", "home"]], clients["answer"])
+    loaded = subject(saved(clients), **pickled(model, tmp_path))
+    assert loaded.predictions.tolist() == clients["answer"].tolist()
+    with pytest.raises(InputError, match="file lacks.*Did you mean 'homes'"):
+        subject(saved(clients.rename(columns={"home": "homes"})), **pickled(model, tmp_path))
+
+
+@pytest.mark.filterwarnings("ignore:X has feature names")
+def test_a_model_without_names_takes_the_columns_in_order(clients, saved, tmp_path):
+    model = pickled(LinearRegression().fit([[0], [1]], [0, 2]), tmp_path)
+    with pytest.raises(InputError, match="takes 1 columns.*--ignore"):
+        subject(saved(clients), **model)
+    loaded = subject(saved(clients), ignore=("home,insured,answer",), **model)
+    np.testing.assert_allclose(loaded.predictions, 2 * clients["age"])
+
+
+class Touches:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return Path.touch, (self.path,)
+
+
+def test_a_pickle_is_not_opened_without_the_flag(tmp_path):
+    path = pickled(Touches(tmp_path / "ran"), tmp_path)["model"].rename(tmp_path / "model.skops")
+    with pytest.raises(InputError, match="--run-model-code"):
+        load_model(path, run_code=False)
+    assert not (tmp_path / "ran").exists()
+    with pytest.raises(InputError, match="no predict"):
+        load_model(path, run_code=True)
+    assert (tmp_path / "ran").exists()
+
+
+@pytest.mark.integration
+def test_skops_opens_ordinary_models_and_no_foreign_function(clients, saved, tmp_path):
+    import skops.io
+
+    X, path = clients[["age", "home"]].astype({"home": "category"}), tmp_path / "model.skops"
+    model = HistGradientBoostingClassifier(max_iter=20).fit(X, clients["answer"])
+    skops.io.dump(model, path)
+    assert subject(saved(clients), model=path).predictions.tolist() == model.predict(X).tolist()
+    skops.io.dump(make_pipeline(FunctionTransformer(json.dumps), LinearRegression()), path)
+    with pytest.raises(InputError, match="json.dumps.*--run-model-code"):
+        load_model(path, run_code=False)
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        (None, ["--prediction", "anwser"], "Did you mean 'answer'?"),
+        (None, [], "exactly one of"),
+        (None, ["--target", "answer", "--prediction", "age"], "exactly one of"),
+        (None, ["--model", "absent.skops"], "is not a file"),
+        (None, ["--prediction", "answer", "--as", "number"], "--as classes"),
+        (None, ["--prediction", "answer", "--row", "1"], "from 2 to 301"),
+        (None, ["--prediction", "id", "--as", "classes"], "limit is 50"),
+        (lambda f: f.assign(answer="no"), ["--prediction", "answer"], "constant"),
+        (lambda f: f.head(19), ["--target", "answer"], "too few rows: 19"),
+        (lambda f: f.assign(answer=""), ["--target", "answer"], "too few rows with a value"),
+        (lambda f: f[["id", "answer"]], ["--target", "answer"], "'id' is an id"),
+        (
+            lambda f: pd.concat([f] * 4).assign(name=[f"n{i}" for i in range(1200)]),
+            ["--target", "answer", "--keep", "name"],
+            "limit is 1,000",
+        ),
+    ],
+)
+def test_a_refusal_names_the_cause_and_leaves_nothing(
+    cpm, clients, saved, change, options, message
+):
+    path = saved(change(clients) if change else clients)
+    code, out, error = cpm("explain", "table", path, *options, "--out", path.parent / "a" / "b")
+    assert (code, out) == (2, "") and message in error
+    assert list(path.parent.iterdir()) == [path]
+
+
+def shown(summary, monkeypatch):
+    parts = []
+    monkeypatch.setattr(page.blocks, "display", lambda html: parts.append(html.data))
+    for section in ("findings", "effects", "graph", "examples", "reading"):
+        getattr(page, section)(summary)
+    return "".join(parts)
+
+
+def test_a_summary_of_the_first_format_still_shows(monkeypatch):
+    page = shown(json.loads(FIXTURE.read_bytes()), monkeypatch)
+    assert "age ≥ 40 and home = own" in page and page.count("<img") == 2
+
+
+def test_noise_gives_a_report_that_claims_nothing(clients, saved, monkeypatch):
+    clients["answer"] = np.random.default_rng(1).choice(list("abc"), 300)
+    page = shown(summary_of(saved(clients), prediction="answer"), monkeypatch)
+    assert "No concept has an effect" in page and "partial account" in page
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.links, self.text = set(), [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags |= {tag, *(name for name, _ in attributes)}
+        self.links += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+@pytest.mark.integration
+def test_the_command_keeps_text_as_text_and_needs_neither_torch_nor_a_kernel(clients, saved):
+    formula, markup, tex = "=SUM(A1)", "<script>x('{{7*7}}')</script>", r'$\nope{$ "><i onclick=x>'
+    clients = clients.replace({"own": markup, "yes": tex, "no": "#no"})
+    path = saved(clients.rename(columns={"age": formula, "answer": markup}))
+    folder = path.parent
+    # A registered kernel that cannot start, and a torch that cannot be imported.
+    (folder / "kernels" / "python3").mkdir(parents=True)
+    (folder / "kernels" / "python3" / "kernel.json").write_text('{"argv": ["absent"]}')
+    (folder / "torch.py").write_text("raise SystemExit('torch was imported')")
+    settings = {"JUPYTER_PATH": str(folder), "PYTHONPATH": str(folder), "PYTHONIOENCODING": "ascii"}
+    command = [sys.executable, "-m", "cpm_core", "explain", "table", path, "--target", markup]
+    finished = subprocess.run(
+        [*command, "--out", "out"],
+        cwd=folder,
+        env=os.environ | settings,
+        capture_output=True,
+        text=True,
+    )
+    assert finished.returncode == 0, finished.stderr
+    assert finished.stderr.count("\n") == 2 and "report.html" in finished.stdout
+
+    html = (folder / "out" / "report.html").read_text(encoding="utf-8")
+    page = Page(html)
+    assert all(text in page.text for text in (formula, markup, tex)) and str(folder) not in html
+    assert not page.tags & {"script", "i", "onclick", "link"}
+    assert [link[:15] for link in page.links] == ["data:image/png;"] * 2
+    cells = json.loads((folder / "out" / "report.ipynb").read_bytes())["cells"]
+    assert "SUM" not in str([cell["source"] for cell in cells])
+    outputs = [output["data"] for cell in cells for output in cell.get("outputs", [])]
+    assert all("mathjax_ignore" in "".join(output["text/html"]) for output in outputs)
+    assert pd.read_csv(folder / "out" / "effects.csv")["meaning"][0].startswith(f"'{formula} ≥")
+
+
+@pytest.mark.integration
+@pytest.mark.parametrize(("name", "least"), [("breast_cancer", 0.8), ("diabetes", 0.6)])
+def test_scikit_learns_tables_are_explained(saved, name, least):
+    path = saved(getattr(datasets, f"load_{name}")(as_frame=True).frame)
+    assert summary_of(path, target="target")["completeness"] >= least
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "rows"),
+    [
+        pytest.param("divorce.csv", "class", 170, marks=pytest.mark.integration),
+        pytest.param("bank-full.csv", "y", 45_211, marks=pytest.mark.slow),
+    ],
+)
+def test_the_papers_tables_are_explained_as_published(shared_file, name, target, rows):
+    summary = summary_of(shared_file(f"data/{name}"), target=target)
+    assert summary["rows"] == rows and summary["completeness"] >= 0.8

@@ -1,0 +1,212 @@
+import json
+import re
+from html import escape
+from pathlib import Path
+
+import nbformat
+import numpy as np
+import pandas as pd
+import pytest
+import tiny
+import torch
+
+from cpm_book.models.fine_tuning import fine_tune
+from cpm_core import CausalProxy, InputError
+from cpm_core.proxy.black_box import BlackBox, BlackBoxCache
+from cpm_core.proxy.loading import save_black_box
+from cpm_core.proxy.settings import Schedule
+from cpm_explain import checkpoint
+from cpm_explain.text import examples, labels, report
+
+pytestmark = pytest.mark.integration
+SST2 = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+REVIEWS = tiny.corpus().exclusive[["text", "food", "service", "noise"]]
+
+
+@pytest.fixture(scope="module")
+def food_critic(tmp_path_factory):
+    """A classifier with three classes that reads the food, and nothing else."""
+    classes = ["negative", "unknown", "positive"]
+    black_box = BlackBox(*tiny.classifier(width=32, depth=2, classes=classes, spread=0.05))
+    texts = tiny.corpus().inclusive
+    schedule = Schedule(epochs=3, learning_rate=5e-3, batch_size=32, dropout=0.0)
+    labels = texts["food"].map(classes.index)
+    fine_tune(BlackBoxCache(black_box, 0), list(texts["text"]), list(labels), schedule, 0)
+    save_black_box(black_box, folder := tmp_path_factory.mktemp("models") / "critic")
+    return folder
+
+
+@pytest.fixture
+def explain(cpm, elsewhere, food_critic, monkeypatch):
+    def run(table, *options, model=food_critic, page=False):
+        if not page:  # Starting a kernel takes longer than all the rest.
+            monkeypatch.setattr(report, "render", lambda *_: None)
+        table.to_csv("in.csv", index=False)
+        before = sorted(elsewhere.glob("out/*"))
+        code, _, error = cpm("explain", "text", "in.csv", "--model", model, "--out=out", *options)
+        if code:
+            assert code == 2 and sorted(elsewhere.glob("out/*")) == before
+            assert (elsewhere / "out").exists() == bool(before)
+            raise InputError(error)
+        return json.loads((elsewhere / "out/summary.json").read_bytes())
+
+    return run
+
+
+def effect(summary, *change):
+    effects = pd.DataFrame(summary["effects"])
+    return effects.set_index(["concept", "base_value", "value", "class"]).loc[change]
+
+
+def test_the_report_finds_the_one_concept_that_the_model_reads(explain, elsewhere):
+    table = REVIEWS.replace({"negative": "poor", "positive": "fine"})
+    table.loc[3, "service"] = "absent-minded"
+    summary = explain(table, "--concepts", "food,service", "--steps", 150, page=True)
+    assert summary["rows"] == 400 and summary["pairs"] == "sampled"
+    assert effect(summary, "food", "poor", "fine", "positive")["effect"] > 0.7
+    assert abs(effect(summary, "service", "poor", "fine", "positive")["effect"]) < 0.1
+    assert effect(summary, "service", "poor", "absent-minded", "positive")["flag"] == "rare"
+    assert "Changing “food”" in summary["findings"][0]
+    assert "“service” has no clear effect" in summary["findings"][1]
+    assert min(gain["low"] for gain in summary["held_out"]["gains"].values()) > 0
+
+    for example in summary["examples"]:
+        assert " ".join(example["words"]).replace(" ##", "") == example["text"]
+        total = example["attribution_total"] + example["attribution_gap"]
+        assert sum(example["attribution"]) == pytest.approx(total, abs=1e-3)
+        assert all(one["low"] <= one["change"] + 1e-3 for one in example["what_ifs"])
+    page = (elsewhere / "out/report.html").read_text(encoding="utf-8")
+    assert "checked only on approximate pairs" in page and "model-labelled" not in page
+    assert str(elsewhere.parent) not in page + json.dumps(summary)
+    proxy = CausalProxy.load("out/proxy")
+    assert proxy.settings["temperature"] == 1, "only then is its belief fit to be averaged"
+    assert proxy.effect("Table for two. The soup was bland.", "food", "fine")[0, 2] > 0.4
+
+
+def test_each_token_is_credited_to_its_own_word():
+    words, owners = examples._split_words("The  Soup wasn't bland,\nreally", tiny.tokenizer())
+    assert words == ["The", "Soup", "wasn't", "bland", "##,", "really"]
+    assert owners.tolist() == [-1, 0, 1, 2, 2, 2, 3, 4, 5, -1]
+
+
+def test_what_a_user_wrote_stays_text(explain, elsewhere):
+    concept, values = "<i>$a$ {b}</i>", {"negative": "=1+1", "positive": r"$\frac{ {{x}}"}
+    table = REVIEWS[["text", "food"]].head(80).replace(values).rename(columns={"food": concept})
+    table["text"] += " <script>alert(1)</script>"
+    explain(table, "--concepts", concept, "--steps", 2, "--method", "hi", page=True)
+    page = (elsewhere / "out/report.html").read_text(encoding="utf-8")
+    assert not re.search("<script|<i>", page)
+    assert all(escape(name) in page for name in (concept, *values.values()))
+    assert f"slice for {escape(concept)}" in page
+    cells = nbformat.read("out/report.ipynb", 4).cells
+    assert not any("$" in cell.source for cell in cells)
+    assert set(pd.read_csv("out/effects.csv")["value"]) == {"'=1+1", "unknown", values["positive"]}
+
+
+def test_edits_in_the_file_are_the_pairs(explain):
+    edits = tiny.corpus().pairs("dev").rename(columns={"counterfactual": "after"})
+    summary = explain(edits, "--counterfactual", "after", "--steps", 2, "--method", "in")
+    assert summary["pairs"] == "human" and "approximate" not in json.dumps(summary)
+    asked = edits.query("concept == 'food' and base_value == 'negative' and value == 'positive'")
+    ask = CausalProxy.load("out/proxy").black_box_proba
+    true = (ask(asked["after"]) - ask(asked["text"]))[:, 2].mean()
+    found = effect(summary, "food", "negative", "positive", "positive")
+    assert found["in_pairs"] == pytest.approx(true, abs=1e-3)
+
+
+@pytest.fixture
+def nli(tmp_path):
+    return tiny.save_classifier(tmp_path / "nli", classes=["other", "ENTAILMENT"], depth=1)
+
+
+def test_the_labeller_takes_the_best_supported_value_or_none(nli, monkeypatch):
+    labeller = labels.Labeller(str(nli))
+    one_by_one = [
+        labeller.model(**labeller.tokenizer(one, "The soup", return_tensors="pt")).logits
+        for one in tiny.MIXED
+    ]
+    expected = torch.cat(one_by_one).softmax(-1)[:, 1].tolist()
+    assert labeller.support(tiny.MIXED, "The soup") == pytest.approx(expected, abs=1e-5)
+
+    support = {"The price is low.": [0.9, 0.6, 0.4], "The price is high.": [0.1, 0.8, 0.3]}
+    monkeypatch.setattr(labeller, "support", lambda _, sentence: support[sentence])
+    found = labeller.label(["a", "b", "c"], {"price": ("low", "high")})
+    assert found["price"].tolist() == ["low", "high", "unknown"]
+
+
+def test_model_labels_are_called_so_and_an_interrupted_run_goes_on(explain, nli, monkeypatch):
+    truth, asked, steps = REVIEWS.set_index("text")["food"], [], []
+
+    def support(self, texts, sentence):
+        asked.append(sentence)
+        value = "positive" if "praises" in sentence else "negative"
+        return (truth[list(texts)] == value).to_numpy(float) * ("food" in sentence)
+
+    def offer(self, state, save=checkpoint.FileCheckpoint.offer):
+        save(self, state)
+        steps.append(1)
+        if len(steps) == 2:
+            raise OSError("The disk is full.")
+
+    monkeypatch.setattr(labels.Labeller, "support", support)
+    monkeypatch.setattr(checkpoint.FileCheckpoint, "offer", offer)
+    monkeypatch.setattr(checkpoint, "SECONDS_BETWEEN_SAVES", 0)
+    options = REVIEWS[["text"]].head(80), "--concepts=food,parking", "--labeller", nli, "--steps=5"
+    with pytest.raises(InputError, match="disk is full"):
+        explain(*options)
+    summary = explain(*options)
+    assert (len(asked), len(steps)) == (4, 5) and not list(Path("cache/unfinished").iterdir())
+    assert summary["concepts"] == {"food": truth.head(80).value_counts().to_dict()}
+    assert "model-labelled: food" in " ".join(summary["warnings"])
+    assert "'parking' 'unknown' in every text" in " ".join(summary["notes"])
+
+
+def test_a_text_past_the_token_limit_is_refused_or_left_out(explain):
+    table = REVIEWS.head(80).copy()
+    table.loc[5, "text"] = "soup " * 200
+    with pytest.raises(InputError, match="limit of 130 tokens.*line 7.*--skip-long"):
+        explain(table, "--concepts=food")
+    summary = explain(table, "--concepts=food", "--skip-long", "--steps=1", "--examples=0")
+    assert (summary["rows"], summary["texts"]) == (80, 79)
+    assert not any(one in json.dumps(summary) for one in table["text"])
+
+
+def test_a_model_with_nothing_to_explain_or_to_label_with_is_refused(explain, food_critic):
+    model, words = tiny.classifier(depth=2)
+    torch.nn.init.zeros_(model.classifier.weight)
+    for part in (model, words):
+        part.save_pretrained("constant")
+    with pytest.raises(InputError, match="prediction is constant"):
+        explain(REVIEWS, "--concepts=food", model="constant")
+    with pytest.raises(InputError, match="'entailment'"):
+        explain(REVIEWS, "--concepts=parking", "--labeller", food_critic)
+
+
+def test_another_runs_folder_is_left_alone(explain, elsewhere):
+    table = REVIEWS.head(60)
+    first = explain(table, "--concepts=food", "--steps=1")
+    assert explain(table, "--concepts=food", "--steps=1") == first
+    with pytest.raises(InputError, match="new or empty folder"):
+        explain(table, "--concepts=service", "--steps=1")
+    assert json.loads((elsewhere / "out/summary.json").read_bytes()) == first
+
+
+@pytest.mark.slow
+def test_a_proxy_of_distilbert_flips_a_plain_sentence(explain):
+    table = tiny.load_generated(3000, 1).exclusive
+    explain(table, "--concepts=food,service", model=SST2, page=True)
+    proxy = CausalProxy.load("out/proxy")
+    assert proxy.effect("The food was delicious.", "food", "negative")[0, 1] < -0.4
+    assert proxy.effect("The waiter was rude.", "service", "positive")[0, 1] > 0.4
+
+
+@pytest.mark.slow
+def test_the_default_labeller_agrees_with_cebabs_annotators(cebab):
+    from cpm_explain.text.options import LABELLER
+
+    texts = cebab.test.drop_duplicates("group").head(100).set_index("text")[list(cebab.concepts)]
+    found = labels.Labeller(LABELLER).label(list(texts.index), dict.fromkeys(texts, ()))
+    known = texts.isin(["negative", "positive", "unknown"]).to_numpy()
+    agreement = np.mean((found.to_numpy() == texts.to_numpy())[known])
+    print(f"{agreement:.2f} of {known.sum()} labels agree.")
+    assert agreement > 0.7

@@ -1,0 +1,43 @@
+import pytest
+
+from cpm_explain.text.averages import DISAGREE
+from cpm_explain.text.findings import in_words
+
+
+def said(effect, in_pairs, margin=0.05, flag="", gain=0.1):
+    change = {"concept": "tone", "base_value": "cold", "value": "warm", "texts": 50, "flag": flag}
+    effects = [
+        change
+        | {"class": name, "effect": sign * effect, "in_pairs": sign * in_pairs}
+        | {"pairs_low": sign * in_pairs - margin, "pairs_high": sign * in_pairs + margin}
+        for name, sign in [("ham", -1), ("spam", 1)]
+    ]
+    held = {
+        "pairs": 200,
+        "groups": 100,
+        "errors": {"proxy": {"l2": 0.2}, "no_effect": {"l2": 0.5}},
+        "gains": {"no_effect": {"low": 0.1}, "average_output": {"low": gain}},
+    }
+    summary = {"classes": ["ham", "spam"], "predicted": [5, 5], "model_labelled": []}
+    return in_words(summary | {"effects": effects, "held_out": held, "pairs": "human"})
+
+
+@pytest.mark.parametrize(
+    "numbers, sentence",
+    [
+        ((0.4, 0.38), "raises the probability of “spam” by 0.40"),
+        ((-0.4, -0.38), "lowers the probability of “spam” by 0.40"),
+        ((0.4, 0.38, 0.5), "no clear effect"),
+        ((0.4, 0.38, float("nan")), "no clear effect"),
+        ((-0.03, 0.08), "misjudges"),
+        ((0.6, 0.2, 0.05, DISAGREE), "misjudges"),
+    ],
+)
+def test_an_effect_is_stated_only_if_the_pairs_bear_it_out(numbers, sentence):
+    assert sentence in said(*numbers)["findings"][0]
+
+
+def test_a_proxy_that_does_not_beat_a_control_gets_a_warning():
+    assert said(0.4, 0.4)["warnings"] == []
+    (warning,) = said(0.4, 0.4, gain=-0.01)["warnings"]
+    assert "not clearly better than ignoring the concepts" in warning
