@@ -2,7 +2,8 @@
 
 import platform
 import subprocess
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib import metadata
@@ -18,6 +19,7 @@ from cpm_core.files import atomic_file, read_versioned_json, sha256, write_json
 FORMAT_VERSION = 1
 RECORD, ARRAYS = "record.json", "arrays.npz"
 _LIBRARIES = ("cpm-core", "numpy", "pandas", "scikit-learn", "torch", "transformers", "captum")
+_read_logs: list[list[tuple[Path, str]]] = []
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,8 @@ class Record:
     content: dict[str, Any]
 
     def __getitem__(self, key: str) -> Any:
+        for log in _read_logs:
+            log.append((self.folder, key))
         return self.content[key]
 
     @cached_property
@@ -40,6 +44,16 @@ class Record:
             )
         with np.load(path, allow_pickle=False) as stored:
             return dict(stored)
+
+
+@contextmanager
+def log_reads() -> Iterator[list[tuple[Path, str]]]:
+    """A list that gains (folder, key) for each `record[key]` that is read inside the block."""
+    _read_logs.append([])
+    try:
+        yield _read_logs[-1]
+    finally:
+        _read_logs.pop()
 
 
 def write_record(
