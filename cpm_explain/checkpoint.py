@@ -14,17 +14,18 @@ SECONDS_BETWEEN_SAVES = 60.0
 
 
 class FileCheckpoint:
-    """Also a stopwatch: `seconds` counts the work of earlier, interrupted attempts too."""
+    """A training loop's state in a file. `seconds` is the time spent, in earlier attempts too."""
 
     def __init__(self, path: Path, key: str) -> None:
-        self.path, self.key = path, key
+        self.path = path
+        self.key = key
         self._started = self._saved = time.monotonic()
-        self._whole: FileCheckpoint | None = None
+        self._parent: FileCheckpoint | None = None
 
     def part(self, name: str) -> "FileCheckpoint":
         """A file beside this one, for one of the several models that a run trains."""
         part = FileCheckpoint(self.path.with_name(f"{self.path.name}-{name}"), self.key)
-        part._whole = self
+        part._parent = self
         return part
 
     @property
@@ -40,8 +41,8 @@ class FileCheckpoint:
         if saved["key"] != self.key:
             return None
         self._started = time.monotonic() - saved["seconds"]
-        if self._whole:
-            self._whole._started -= saved["seconds"]
+        if self._parent:
+            self._parent._started -= saved["seconds"]
         return saved["state"]
 
     def offer(self, state: Callable[[], dict[str, Any]]) -> None:

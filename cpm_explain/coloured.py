@@ -1,15 +1,16 @@
 """Words shaded by their scores, as HTML."""
 
 from collections.abc import Sequence
-from html import escape
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-# Blue and orange, which colour-blind readers can tell apart. Translucent, they suit any theme.
-_FOR, _AGAINST = "0,114,178", "230,120,0"
-_STRONGEST = 0.7
-_WORD_PIECE, _NEW_WORD = "##", "Ġ"
+from cpm_explain.reports.templates import fill
+
+# Colour-blind readers can tell these two apart. Translucent, they suit any theme.
+_BLUE = "0,114,178"
+_ORANGE = "230,120,0"
+_MAX_OPACITY = 0.7
 
 
 def coloured_text(tokens: Sequence[str], scores: ArrayLike, scale: float | None = None) -> str:
@@ -19,16 +20,13 @@ def coloured_text(tokens: Sequence[str], scores: ArrayLike, scale: float | None 
     """
     values = np.asarray(scores, float)
     scale = scale or float(np.abs(values).max(initial=0)) or 1.0
-    marks_starts = any(token.startswith(_NEW_WORD) for token in tokens)
-    spans = []
+    # GPT-2 and RoBERTa mark a piece that starts a word, and BERT one that continues a word.
+    marks_starts = any(token.startswith("Ġ") for token in tokens)
+    mark = "Ġ" if marks_starts else "##"
+    pieces = []
     for token, value in zip(tokens, values, strict=True):
-        mark = _NEW_WORD if marks_starts else _WORD_PIECE
-        gap = " " if token.startswith(mark) == marks_starts else ""
-        shade = (
-            f"rgba({_FOR if value > 0 else _AGAINST},{_STRONGEST * min(1, abs(value) / scale):.2f})"
-        )
-        spans.append(
-            f'{gap}<span style="background:{shade};border-radius:2px" title="{value:+z.2f}">'
-            f"{escape(token.removeprefix(mark))}</span>"
-        )
-    return f'<span class="tex2jax_ignore mathjax_ignore">{"".join(spans).strip()}</span>'
+        starts_word = token.startswith(mark) == marks_starts
+        opacity = _MAX_OPACITY * min(1, abs(value) / scale)
+        colour = f"rgba({_BLUE if value > 0 else _ORANGE},{opacity:.2f})"
+        pieces.append((token.removeprefix(mark), starts_word, colour, f"{value:+z.2f}"))
+    return str(fill("reports/blocks.html").coloured(pieces))

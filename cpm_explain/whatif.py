@@ -8,7 +8,6 @@ import numpy as np
 if TYPE_CHECKING:
     from cpm_core.proxy.estimator import CausalProxy
 
-
 LEVEL = 0.9
 
 
@@ -20,9 +19,12 @@ def star_values(classes: list[str]) -> np.ndarray | None:
 
 def answer(proxy: "CausalProxy", text: str) -> dict[str, Any]:
     """Each `stars` is an expected rating or a change in it, and None unless classes are ratings."""
-    classes, stars = proxy.classes_, star_values(proxy.classes_)
+    classes = proxy.classes_
+    stars = star_values(classes)
+    level = LEVEL if proxy.calibrated else None
     before = proxy.black_box_proba([text])[0]
-    table = proxy.what_if([text], LEVEL if proxy.calibrated else None)
+    table = proxy.what_if([text], level)
+    effects, bounds = np.hsplit(table.to_numpy(), [len(classes)])
 
     def rating(vector: np.ndarray) -> float | None:
         return None if stars is None else float(vector @ stars)
@@ -33,7 +35,7 @@ def answer(proxy: "CausalProxy", text: str) -> dict[str, Any]:
         "prediction": classes[before.argmax()],
         "probabilities": before.tolist(),
         "stars": rating(before),
-        "level": LEVEL if proxy.calibrated else None,
+        "level": level,
         "effects": [
             {
                 "concept": concept,
@@ -43,45 +45,34 @@ def answer(proxy: "CausalProxy", text: str) -> dict[str, Any]:
                 "stars": rating(effect),
                 "bound": float(bound[0]) if len(bound) else None,
             }
-            for (_, concept, value), effect, bound in zip(
-                table.index, *np.hsplit(table.to_numpy(), [len(classes)]), strict=True
-            )
+            for (_, concept, value), effect, bound in zip(table.index, effects, bounds, strict=True)
         ],
     }
 
 
 def in_words(result: dict[str, Any]) -> str:
-    rated, bounded = result["stars"] is not None, result["level"] is not None
-    rows = [
-        [
-            "if",
-            "were",
-            "it would say",
-            *["stars"] * rated,
-            *(f"P({name})" for name in result["classes"]),
-            *["±"] * bounded,
-        ]
-    ]
-    for one in result["effects"]:
-        changes = ([one["stars"]] if rated else []) + one["effect"]
-        rows.append(
-            [one["concept"], one["value"], one["prediction"], *(f"{x:+z.2f}" for x in changes)]
+    """The result of `answer`, as a sentence and a table."""
+    effects = result["effects"]
+    probability = max(result["probabilities"])
+    opening = f"The black box says {result['prediction']}, with probability {probability:.2f}."
+    names = {"if": "concept", "were": "value", "it would say": "prediction"}
+    columns = [_padded(head, [one[key] for one in effects], "<") for head, key in names.items()]
+    if result["stars"] is not None:
+        opening += f" Its expected rating is {result['stars']:.2f} stars."
+        columns.append(_padded("stars", [f"{one['stars']:+z.2f}" for one in effects]))
+    for number, name in enumerate(result["classes"]):
+        columns.append(_padded(f"P({name})", [f"{one['effect'][number]:+z.2f}" for one in effects]))
+    closing = ""
+    if result["level"] is not None:
+        columns.append(_padded("±", [f"{one['bound']:.2f}" for one in effects]))
+        closing = (
+            f"\n\nFor edits like those that it was checked on, {result['level']:.0%} of true "
+            "changes in the probabilities are within ±."
         )
-        rows[-1] += [f"{one['bound']:.2f}"] if bounded else []
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = [
-        "  ".join(
-            (str.ljust if n < 3 else str.rjust)(cell, widths[n]) for n, cell in enumerate(row)
-        )
-        for row in rows
-    ]
-    expected = f" Its expected rating is {result['stars']:.2f} stars." if rated else ""
-    sureness = max(result["probabilities"])
-    heading = f"The black box says {result['prediction']}, with probability {sureness:.2f}."
-    if bounded:
-        lines += [
-            "",
-            f"For edits like those that it was checked on, {result['level']:.0%} of true changes "
-            "in the probabilities are within ±.",
-        ]
-    return "\n".join([heading + expected, "The proxy estimates these changes:", "", *lines])
+    table = "\n".join("  ".join(row) for row in zip(*columns, strict=True))
+    return f"{opening}\nThe proxy estimates these changes:\n\n{table}{closing}"
+
+
+def _padded(head: str, cells: list[str], align: str = ">") -> list[str]:
+    width = max(map(len, [head, *cells]))
+    return [f"{cell:{align}{width}}" for cell in [head, *cells]]

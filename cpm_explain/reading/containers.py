@@ -1,7 +1,5 @@
 """Files that are not plain rows of text: archives, workbooks, Parquet and JSON."""
 
-from __future__ import annotations
-
 import gzip
 import io
 import json
@@ -81,11 +79,14 @@ def workbook_rows(data: bytes, sheet: str | None) -> tuple[Iterator[Row], str]:
             for line, row in enumerate(islice(chosen.values, _LAST_SHEET_ROW), 1):
                 cells = ["" if cell is None else cell for cell in row[: limits.MAX_COLUMNS + 1]]
                 # A workbook stores a repeated text once, so its unpacked size says too little.
-                limits.check_bytes(size := size + sum(len(c) for c in cells if isinstance(c, str)))
+                size += sum(len(cell) for cell in cells if isinstance(cell, str))
+                limits.check_bytes(size)
                 yield line, cells
 
-    others = f" of {len(book.worksheets)} (--sheet picks another)" * (len(book.worksheets) > 1)
-    return rows(), f"an Excel workbook, sheet {chosen.title!r}{others}"
+    form = f"an Excel workbook, sheet {chosen.title!r}"
+    if len(book.worksheets) > 1:
+        form += f" of {len(book.worksheets)} (--sheet picks another)"
+    return rows(), form
 
 
 def _length(sheet: Any) -> int:
@@ -97,36 +98,38 @@ def parquet_frame(data: bytes) -> pd.DataFrame:
     import pyarrow.parquet as pq
 
     with _reading("Parquet"):
-        about = pq.read_metadata(io.BytesIO(data))
+        file = pq.ParquetFile(io.BytesIO(data))
+        about = file.metadata
         limits.check_shape(about.num_rows, about.num_columns)
         groups = map(about.row_group, range(about.num_row_groups))
         limits.check_bytes(sum(group.total_byte_size for group in groups))
         # A repeated value is stored once, so the true size shows only as the rows are unpacked.
-        file, batches, size = pq.ParquetFile(io.BytesIO(data)), [], 0
+        batches = []
+        size = 0
         for batch in file.iter_batches(_ROWS_AT_ONCE):
-            limits.check_bytes(size := size + batch.nbytes)
+            size += batch.nbytes
+            limits.check_bytes(size)
             batches.append(batch)
         frame = pa.Table.from_batches(batches, file.schema_arrow).to_pandas(date_as_object=False)
     frame = frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True)
     for place, dtype in enumerate(frame.dtypes):
         if pd.api.types.is_object_dtype(dtype) or isinstance(dtype, pd.CategoricalDtype):
-            frame.isetitem(place, frame.iloc[:, place].astype(object).map(_scalar))
+            frame.isetitem(place, frame.iloc[:, place].astype(object).map(_as_cell))
+    frame.index += 1
     return frame
 
 
 def json_frame(text: str) -> pd.DataFrame:
     """JSON lines, or one JSON list of objects. Nested objects become columns such as `a.b`."""
-    records: list[dict[str, Any]] = []
-    lines: list[int] = []
+    records: dict[int, dict[str, Any]] = {}
     names: set[str] = set()
     for line, record in _json_values(text):
         if not isinstance(record, dict):
             raise InputError(f'Record {line} is not an object. Write each row as {{"name": 1}}.')
-        records.append(flat := dict(_flatten(record)))
-        lines.append(line)
-        names.update(flat)
+        records[line] = dict(_flatten(record))
+        names.update(records[line])
         limits.check_shape(len(records), len(names))
-    return pd.DataFrame(records, index=lines, dtype=object)
+    return pd.DataFrame(list(records.values()), index=list(records), dtype=object)
 
 
 def _json_values(text: str) -> Iterator[tuple[int, Any]]:
@@ -150,10 +153,10 @@ def _flatten(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, An
         if isinstance(value, dict):
             yield from _flatten(value, f"{prefix}{name}.")
         else:
-            yield prefix + name, _scalar(value)
+            yield prefix + name, _as_cell(value)
 
 
-def _scalar(value: Any) -> Any:
+def _as_cell(value: Any) -> Any:
     if isinstance(value, str):  # JSON can spell half a character, which no file can hold.
         return value if value.isascii() else value.encode(errors="replace").decode()
     return value if pd.api.types.is_scalar(value) and not isinstance(value, bytes) else str(value)

@@ -1,7 +1,5 @@
 """Text files of rows, whatever their encoding and whatever stands between the cells."""
 
-from __future__ import annotations
-
 import csv
 import io
 import re
@@ -11,58 +9,44 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from charset_normalizer import from_bytes
+import chardet
 
 from cpm_core.errors import InputError
-from cpm_explain.reading.limits import cell_too_long
+from cpm_explain.reading.limits import MAX_BYTES, cell_too_long
 
 Row = tuple[int, list[Any]]  # The line on which it starts, and its cells.
 
 # In order of preference: a comma may also be a decimal mark, and a space may be anything.
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
-_SAMPLE_ROWS, _SAMPLE_CHARACTERS = 200, 1_000_000
-_WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
-_CODE_PAGES = [*(f"cp{page}" for page in range(1250, 1259)), "cp932", "gb18030", "cp949", "big5"]
-_CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
+_SAMPLE_ROWS = 200
+_SAMPLE_CHARACTERS = 1_000_000
+_UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+# Offered more code pages, chardet takes many western tables for Polish, Russian or Chinese.
+WESTERN = "cp1252"
 
 
 def decode(data: bytes, encoding: str | None) -> tuple[str, str]:
-    """The text, and the name of its encoding."""
+    """The text, and the name of its encoding, which is detected unless it is given."""
+    if encoding is None:
+        encoding = chardet.detect(
+            data, include_encodings=[*_UNICODE, WESTERN], max_bytes=MAX_BYTES, compat_names=False
+        )["encoding"]
+    if encoding is None:
+        raise InputError(
+            "The file is binary, not a table. Save it as CSV, Excel (.xlsx), Parquet or JSON "
+            "lines. If it is text after all, give its encoding, such as --encoding utf-8."
+        )
     try:
-        name = encoding or _encoding_of(data)
-        text = data.decode(name).lstrip("\ufeff").rstrip("\x1a\x00")
+        text = data.decode(encoding).lstrip("\ufeff").rstrip("\x1a\x00")
     except (LookupError, UnicodeError) as error:
         raise InputError(
             f"The file cannot be decoded ({error}). Save it as UTF-8, or give its encoding, such "
-            "as --encoding cp1252."
+            "as --encoding cp1250."
         ) from error
-    start = text[:10_000]
-    if len(_CONTROL.findall(start)) > 0.01 * len(start):
-        raise InputError(
-            "The file is binary, not a table. Save it as CSV, Excel (.xlsx), Parquet or JSON lines."
-        )
     if (place := text.find("\x00")) >= 0:
         line = text.count("\n", 0, place) + 1
         raise InputError(f"Line {line} holds a NUL character, as binary files do. Remove it.")
-    return text, name
-
-
-def _encoding_of(data: bytes) -> str:
-    wide = (
-        data.startswith((b"\xff\xfe", b"\xfe\xff")) or data[:1000].count(0) > len(data[:1000]) / 10
-    )
-    if not wide:
-        with suppress(UnicodeError):
-            data.decode()
-            return "utf-8"
-        # Only these lines tell one code page from another.
-        data = b"".join(islice((line for line in io.BytesIO(data) if not line.isascii()), 1000))
-        # A few lone accents fit any code page, so a detector picks at random among them.
-        runs = list(map(len, re.findall(rb"[\x80-\xff]+", data[:200_000])))
-        if sum(runs) < 2 * len(runs) and "\ufffd" not in data.decode("cp1252", "replace"):
-            return "cp1252"
-    best = from_bytes(data[:200_000], cp_isolation=_WIDE if wide else _CODE_PAGES).best()
-    return best.encoding if best else "latin-1"  # It decodes anything, and binary then shows.
+    return text, encoding
 
 
 def find_separator(text: str) -> str | None:
@@ -70,7 +54,7 @@ def find_separator(text: str) -> str | None:
     if declared := re.match(r'"?sep=(.)"?\s*?[\r\n]', text):
         return declared[1]
     scores: dict[str, float] = {}
-    heads: dict[str, bool] = {}
+    fits_header: dict[str, bool] = {}
     for mark in SEPARATORS:
         widths: list[int] = []
         with suppress(csv.Error):
@@ -78,19 +62,22 @@ def find_separator(text: str) -> str | None:
             widths.extend(len(cells) for cells in islice(filter(any, lines), _SAMPLE_ROWS))
         for width, count in Counter(w for w in widths if w > 1).most_common(1):
             regular = count >= max(0.8 * (len(widths) - widths.index(width)), len(widths) / 3)
-            headed = widths[0] > 1 and (mark != " " or regular and widths[0] >= width - 1)
-            if (regular and count > 1) or headed:
+            splits_header = widths[0] > 1
+            if mark == " ":  # Any sentence has spaces, so more evidence is needed.
+                splits_header = splits_header and regular and widths[0] >= width - 1
+            if (regular and count > 1) or splits_header:
                 scores[mark] = count + 0.5 * (widths[0] == width)
-                heads[mark] = widths[0] == width
-    if any(fits for mark, fits in heads.items() if mark != " ") or not heads.get(" "):
+                fits_header[mark] = widths[0] == width
+    if any(fits for mark, fits in fits_header.items() if mark != " ") or not fits_header.get(" "):
         scores[" "] = scores.get(" ", 0) / _SAMPLE_ROWS  # Only as a last resort.
-    return max(scores, key=scores.__getitem__) if heads else None
+    return max(scores, key=scores.__getitem__) if fits_header else None
 
 
 def split_rows(text: str, separator: str | None) -> Iterator[Row]:
     if separator is None:  # One column, in which a comma is only a comma.
         separator = "\x1f"
-    lines, start = _reader(text, separator, strict=True), 1
+    lines = _reader(text, separator, strict=True)
+    start = 1
     try:
         for cells in lines:
             yield start, cells
@@ -110,9 +97,9 @@ class BadQuotes(InputError):
 
 def mend_quotes(text: str, separator: str | None) -> str:
     """Valid CSV for two common departures from it."""
-    if separator in ("\t", None):  # Such files are often written with no quoting at all.
+    if separator is None or separator == "\t":  # Such files often have no quoting at all.
         return re.sub(r'(?<![^\t\r\n]) *"[^\t\r\n]*', _quoted, text)
-    return re.sub(rf'"[ \t]+(?=[{re.escape(separator or "")}\r\n]|\Z)', '"', text)
+    return re.sub(rf'"[ \t]+(?=[{re.escape(separator)}\r\n]|\Z)', '"', text)
 
 
 def _quoted(cell: re.Match[str]) -> str:

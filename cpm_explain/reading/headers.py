@@ -1,7 +1,5 @@
 """From rows to a table: find the header, and leave out what stands above and below the data."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -17,7 +15,9 @@ from cpm_explain.reading import limits
 from cpm_explain.reading.delimited import Row
 from cpm_explain.reading.spellings import MISSING, NO_AMOUNT
 
-_ROWS_SEEN, _ROWS_AT_ONCE, _MOST_FOOTNOTES = 200, 20_000, 10
+_ROWS_SEEN = 200
+_ROWS_AT_ONCE = 20_000
+_MOST_FOOTNOTES = 10
 _BLANK = " \t\r\n\u00a0,;"
 _NUMBER = re.compile(r"[-+−$€£(]*[\d.,]*\d[\d.,]*([eE][-+]?\d+)?[%)]?")
 _TOTAL = re.compile(r"(grand )?totals?:?|sum|summe|gesamt")
@@ -29,30 +29,18 @@ def table_of(rows: Iterator[Row], text_only: bool) -> tuple[pd.DataFrame, list[s
     first = list(islice(filled, _ROWS_SEEN))
     if not first:
         raise InputError("The file is empty. Give one with a header and a row for each case.")
-    top = _header_place([cells for _, cells in first])
-    notes = [f"The table starts on line {first[top][0]}; what is above it was skipped."] * (top > 0)
-    header, below = first[top][1], [cells for _, cells in first[top + 1 :]]
-    if headed := not _is_data(header, below):
-        row_names = {cells[0] for cells in below if len(cells) == len(header) + 1 and cells[-1]}
-        if text_only and len(row_names) == len(below) > 0:
-            header = ["", *header]  # R gives its column of row names no heading.
-    else:
-        notes.append("There is no header, so the columns are named column_1, column_2 and so on.")
-    if not text_only:  # A sheet's row stops at its last filled cell, and cannot be misaligned.
-        header = _fitted(header, max(_last_filled(cells) for _, cells in first[top:]))
-
-    if units := headed and len(below) > 5 and _are_units(below[0], below[1:]):
-        notes.append(f"Line {first[top + 1][0]} looks like units or remarks, and was skipped.")
-
-    width, parts, count = len(header), [], 0
+    header, start, notes = _find_header(first, text_only)
+    width = len(header)
+    named_width = _last_filled(header) or width
     limits.check_shape(0, width)
-    body = chain(first[top + headed + units :], filled)
-    odd: dict[str, list[int]] = {"repeat the header or are comments, and were skipped": []}
-    skipped, short = *odd.values(), odd.setdefault("end early; their last cells are missing", [])
+    body = chain(first[start:], filled)
+    parts = []
+    skipped = []
+    short = []
     while batch := list(islice(body, _ROWS_AT_ONCE)):
         kept = {}
         for line, cells in batch:
-            if (headed and width > 1 and cells == header) or _is_comment(cells, width):
+            if (width > 1 and cells == header) or _is_comment(cells, width):
                 skipped.append(line)
             elif len(cells) == width:
                 kept[line] = cells
@@ -63,20 +51,51 @@ def table_of(rows: Iterator[Row], text_only: bool) -> tuple[pd.DataFrame, list[s
                     "separator."
                 )
             else:
-                kept[line] = _fitted(cells, width)
-                short += [line] * (text_only and len(cells) < _last_filled(header))
-        limits.check_shape(count := count + len(kept), width)
+                kept[line] = _to_width(cells, width)
+                if text_only and len(cells) < named_width:
+                    short.append(line)
+        limits.check_shape(sum(map(len, parts)) + len(kept), width)
         kind = "str" if text_only else object
         parts.append(pd.DataFrame(list(kept.values()), list(kept), range(width), dtype=kind))
-    if not count:
+    if not any(map(len, parts)):
         raise InputError("The file has a header and no rows. Add a row for each case.")
-    frame = pd.concat(parts).set_axis(header if headed else [""] * width, axis=1)
+    frame = pd.concat(parts).set_axis(header, axis=1)
     if footer := _footer_length(frame):
         notes.append(f"The totals or notes from line {frame.index[-footer]} on were skipped.")
         frame = frame.iloc[:-footer]
-        short[:] = [line for line in short if line <= frame.index[-1]]
-    notes += [f"{len(at):,} line(s), from line {at[0]}, {what}." for what, at in odd.items() if at]
+        short = [line for line in short if line <= frame.index[-1]]
+    for lines, what in [
+        (skipped, "repeat the header or are comments, and were skipped"),
+        (short, "end early; their last cells are missing"),
+    ]:
+        if lines:
+            notes.append(f"{len(lines):,} line(s), from line {lines[0]}, {what}.")
     return frame, notes
+
+
+def _find_header(first: list[Row], text_only: bool) -> tuple[list[Any], int, list[str]]:
+    """The names (blank if there are none), the place in `first` of the data, and notes."""
+    rows = [cells for _, cells in first]
+    top = _header_place(rows)
+    header, *below = rows[top:]
+    notes = []
+    if top > 0:
+        notes.append(f"The table starts on line {first[top][0]}; what is above it was skipped.")
+    if _is_data(header, below):
+        notes.append("There is no header, so the columns are named column_1, column_2 and so on.")
+        start = top
+        header = [""] * len(header)
+    else:
+        start = top + 1
+        row_names = {cells[0] for cells in below if len(cells) == len(header) + 1 and cells[-1]}
+        if text_only and len(row_names) == len(below) > 0:
+            header = ["", *header]  # R gives its column of row names no heading.
+        if len(below) > 5 and _are_units(below[0], below[1:]):
+            notes.append(f"Line {first[start][0]} looks like units or remarks, and was skipped.")
+            start += 1
+    if not text_only:  # A sheet's row stops at its last filled cell, and cannot be misaligned.
+        header = _to_width(header, max(map(_last_filled, rows[top:])))
+    return header, start, notes
 
 
 def distinct_names(header: Sequence[Any]) -> list[str]:
@@ -98,7 +117,7 @@ def _last_filled(cells: Sequence[Any]) -> int:
     return next((i for i in range(len(cells), 0, -1) if str(cells[i - 1]).strip()), 0)
 
 
-def _fitted(cells: list[Any], width: int) -> list[Any]:
+def _to_width(cells: list[Any], width: int) -> list[Any]:
     return cells[:width] + [""] * (width - len(cells))
 
 
@@ -114,7 +133,8 @@ def _header_place(rows: list[list[Any]]) -> int:
     """The first row that is about as full as the data. A title, a date or a source is not."""
     width = Counter(map(_filled, rows[len(rows) // 2 :])).most_common(1)[0][0]
     for place, cells in enumerate(rows[:-1]):
-        filled, following = _filled(cells), rows[place + 1]
+        filled = _filled(cells)
+        following = rows[place + 1]
         if filled >= width and not str(cells[0]).startswith("# "):
             return place
         if filled == width - 1 and not str(cells[0]).strip() and _last_filled(cells) == width:
@@ -138,11 +158,13 @@ def _is_data(first: list[Any], rows: list[list[Any]]) -> bool:
         if sum(map(_is_number, column)) > 0.9 * len(column):
             if not _is_number(head):
                 return False
-            votes += not re.fullmatch(r"(19|20)\d\d", fold(head))  # A year can be a heading.
-        elif len(set(column)) < len(column) / 5:
-            votes += (
-                1 if column.count(fold(head)) > len(column) / 20 else -(fold(head) not in column)
-            )
+            if not re.fullmatch(r"(19|20)\d\d", fold(head)):  # A year can be a heading.
+                votes += 1
+        elif len(set(column)) < len(column) / 5:  # Categories
+            if column.count(fold(head)) > len(column) / 20:
+                votes += 1
+            elif fold(head) not in column:
+                votes -= 1
     return votes > 0
 
 
@@ -162,7 +184,8 @@ def _footer_length(frame: pd.DataFrame) -> int:
     """How many of the last rows are a lone remark, or a row of totals."""
     length = 0
     for cells in reversed(frame.tail(_MOST_FOOTNOTES).to_numpy().tolist()):
-        head, usual = fold(cells[0]), frame.iloc[: -length - 1].head(_ROWS_SEEN)
+        head = fold(cells[0])
+        usual = frame.iloc[: -length - 1].head(_ROWS_SEEN)
         if usual.empty or head in set(map(fold, usual.iloc[:, 0])):
             break
         lone = _filled(cells) == 1 and head and not _is_number(head)

@@ -1,7 +1,5 @@
 """Numbers, dates and "no value", as they are written in different places."""
 
-from __future__ import annotations
-
 import warnings
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """What each column of a user's file holds: numbers, dates, categories, ids or free text."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -23,7 +21,9 @@ _CONVENTIONS = {"number": ("point", "comma"), "date": ("day-first", "month-first
 _FLAGS = {"number": "--decimal", "date": "--dates"}
 _READERS = {"number": spellings.read_numbers, "date": spellings.read_dates}
 _STORED = {"number": (Real, Decimal), "date": (datetime,)}
-_LEAST_READABLE, _FEW_VALUES, _CELLS_TRIED = 0.95, 20, 300
+_LEAST_READABLE = 0.95
+_FEW_VALUES = 20
+_CELLS_TRIED = 300
 _ID_NAME = re.compile(
     r"(?i:^(unnamed: 0|column_1|#|index|no\.?|row ?_?(number|num|no|names?)?)$)"
     r"|(?i:(^|[^a-z])(id|uuid|guid)($|[^a-z]))|[a-z]I[dD]$"
@@ -59,14 +59,16 @@ def read_columns(
     columns = {}
     for name, amounts in found.items():
         if amounts is None:
-            values, kind = file.labels(name), "category"
+            kind = "category"
+            values = file.labels(name)
             note = _category_note(file.text(name), values)
         else:
             kind = amounts.kind
             others = [other.readings for other in found.values() if other and other.kind == kind]
             convention, note = _convention(file, name, amounts, others, asked.get(kind))
-            values, note = amounts.values(convention), f"{note} {amounts.note}".strip()
-        columns[name] = ReadColumn(values, kind, _why_aside(name, values, kind), note)
+            values = amounts.values(convention)
+            note = f"{note} {amounts.note}".strip()
+        columns[name] = ReadColumn(values, kind, _why_set_aside(name, values, kind), note)
     return columns
 
 
@@ -142,17 +144,20 @@ def _convention(
     file: UserFile, name: str, amounts: _Amounts, others: list[Readings], asked: str | None
 ) -> tuple[str | None, str]:
     """How to read the cells that can be read in two ways, and a note that says so."""
-    kind, readings = amounts.kind, amounts.readings
+    kind = amounts.kind
+    readings = amounts.readings
     if not readings.ambiguous.any():
-        return None, "Decimal commas." * ("comma" in readings.evidence)
+        return None, "Decimal commas." if "comma" in readings.evidence else ""
     place = int(readings.ambiguous.argmax())
-    line, cell = amounts.texts.index[place], amounts.texts.iloc[place]
+    line = amounts.texts.index[place]
+    cell = amounts.texts.iloc[place]
     meant = {
         convention: f"{one.iloc[place]:.15g}" if kind == "number" else f"{one.iloc[place]:%d %B %Y}"
         for convention, one in readings.by_convention.items()
     }
     evidence = {asked} if asked else readings.evidence
-    evidence = evidence or set().union(*(other.evidence for other in others))
+    if not evidence:
+        evidence = set().union(*(other.evidence for other in others))
     if not evidence and kind == "date" and re.match(r"\d+\.", cell):
         evidence = {"day-first"}  # No country writes the month first with full stops.
     if not evidence and kind == "number" and file.separator == "," and "." in cell:
@@ -176,22 +181,19 @@ def _category_note(texts: pd.Series, labels: pd.Series) -> str:
     return ""
 
 
-def _why_aside(name: str, values: pd.Series, kind: str) -> str:
+def _why_set_aside(name: str, values: pd.Series, kind: str) -> str:
     filled = values.dropna()
     distinct = filled.nunique()
+    named_as_id = _ID_NAME.search(name)
     if distinct == 0 or (distinct == 1 and len(filled) == len(values)):
         return "has one value" if distinct else "is empty"
     if distinct <= _FEW_VALUES or kind == "date":
-        return "is an id" * (distinct == len(values) >= _FEW_VALUES and _named_as_id(name))
+        return "is an id" if distinct == len(values) >= _FEW_VALUES and named_as_id else ""
     if kind == "number":
         counts_rows = filled.iloc[0] in (0, 1) and (filled.diff().iloc[1:] == 1).all()
-        named = _named_as_id(name) and distinct > len(filled) / 2 and (filled % 1 == 0).all()
-        return "is an id" * bool(counts_rows or named)
+        named = named_as_id and distinct > len(filled) / 2 and (filled % 1 == 0).all()
+        return "is an id" if counts_rows or named else ""
     words = filled.drop_duplicates().str.count(" ").mean() + 1
     if distinct > len(filled) / 2 or (words > 6 and distinct > len(filled) / 10):
         return "is free text" if words > 1.5 else "is an id or a name"
-    return f"has more than {MAX_CATEGORIES:,} categories" * (distinct > MAX_CATEGORIES)
-
-
-def _named_as_id(name: str) -> bool:
-    return bool(_ID_NAME.search(name))
+    return f"has more than {MAX_CATEGORIES:,} categories" if distinct > MAX_CATEGORIES else ""

@@ -1,23 +1,24 @@
 """A user's file as a table of cells. `user_columns` then says what each column holds."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
 from cpm_core.errors import InputError
-from cpm_core.names import choose, fold
+from cpm_core.names import cell_text, choose, fold
 from cpm_explain.reading import containers, delimited, limits
 from cpm_explain.reading.headers import distinct_names, table_of
 from cpm_explain.reading.spellings import MISSING
 
+ENCODING_WARNING = (
+    "The file is not Unicode, so it was taken to be in Windows' western encoding. If its letters "
+    "look wrong, name the right one, such as --encoding cp1250 (Polish) or cp1251 (Russian)."
+)
 _MOST_OTHER_LINES = 1000
 _JSON = re.compile(r'\s*((```|//|#).*\n)?(\[\s*)?\{\s*("[^"\n]*"\s*:|\})')
 
@@ -39,7 +40,7 @@ class UserFile:
         """The cells as trimmed text, with "" for an empty one. Nothing else is changed."""
         cells = self.cells[column]
         if cells.dtype != "str":
-            cells = cells.astype(object).map(_as_text, na_action="ignore").astype("str")
+            cells = cells.astype(object).map(cell_text, na_action="ignore").astype("str")
         return cells.fillna("").str.strip()
 
     def labels(self, column: str) -> pd.Series:
@@ -66,7 +67,8 @@ def read_file(path: Path, sheet: str | None = None, encoding: str | None = None)
         problem = "is a folder" if path.is_dir() else "does not exist"
         raise InputError(f"{path} {problem}. Give the path of a CSV, Excel, Parquet or JSON file.")
     limits.check_bytes(path.stat().st_size)
-    data, separator = containers.unpack(path.read_bytes()), None
+    data = containers.unpack(path.read_bytes())
+    separator = None
     notes: list[str] = []
     if data.startswith(b"PK\x03\x04"):
         rows, form = containers.workbook_rows(data, sheet)
@@ -74,18 +76,22 @@ def read_file(path: Path, sheet: str | None = None, encoding: str | None = None)
     elif sheet is not None:
         raise InputError(f"{path.name} is not an Excel workbook. Leave out --sheet.")
     elif data.startswith(b"PAR1") and b"\x00" in data:
-        cells, form = containers.parquet_frame(data), "Parquet"
-        cells.index += 1
+        cells = containers.parquet_frame(data)
+        form = "Parquet"
     else:
-        text, encoding = delimited.decode(data, encoding)
+        text, used = delimited.decode(data, encoding)
         if _JSON.match(text):
-            cells, form = containers.json_frame(text), "JSON"
+            cells = containers.json_frame(text)
+            form = "JSON"
         else:
             separator = delimited.find_separator(text)
             cells, notes = _delimited_table(text, separator)
             between = delimited.SEPARATORS.get(separator or "", repr(separator))
             form = f"text with {between} between cells" if separator else "one column of text"
-        form += f", in the encoding {encoding} (--encoding sets another)" * (encoding != "utf-8")
+        if used not in ("ascii", "utf-8", "utf-8-sig"):
+            form += f", in the encoding {used} (--encoding sets another)"
+        if encoding is None and used == delimited.WESTERN:
+            notes.append(ENCODING_WARNING)
     return _tidied(cells, [f"The file was read as {form}.", *notes], separator)
 
 
@@ -107,7 +113,8 @@ def _tidied(cells: pd.DataFrame, notes: list[str], separator: str | None) -> Use
     if max(map(len, given), default=0) > limits.MAX_CELL_LENGTH:
         raise limits.cell_too_long(1)
     file = UserFile(cells.set_axis(distinct_names(given), axis=1), notes)
-    used, columns = np.zeros(len(cells), dtype=bool), []
+    used = np.zeros(len(cells), dtype=bool)
+    columns = []
     for name, heading in zip(file.cells, given, strict=True):
         if file.cells[name].dtype == object:  # One type of cell is far quicker than a mixture.
             file.cells[name] = file.cells[name].mask(file.cells[name] == "").infer_objects()
@@ -118,14 +125,10 @@ def _tidied(cells: pd.DataFrame, notes: list[str], separator: str | None) -> Use
         if (lengths > limits.MAX_CELL_LENGTH).any():
             raise limits.cell_too_long(int(lengths.idxmax()))
         used |= lengths.to_numpy() > 0
-        columns += [name] * bool(heading or lengths.any())
+        if heading or lengths.any():
+            columns.append(name)
         if heading and name != heading:
             notes.append(f"Another column is also named {heading!r}, and is called {name!r} here.")
     if not used.any():
         raise InputError("The file has no rows. Give one with a header and a row for each case.")
     return UserFile(file.cells.loc[used, columns], notes, separator)
-
-
-def _as_text(value: Any) -> str:
-    whole = isinstance(value, float) and value.is_integer() and abs(value) < 1e16
-    return str(int(value) if whole else value)

@@ -1,68 +1,46 @@
-"""What a report's cells show. Every argument is text: none is read as HTML, Markdown or TeX."""
-
-from __future__ import annotations
+"""What a report's cells show. No plain string is read as HTML, Markdown or TeX."""
 
 import base64
 import io
 import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from html import escape
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import matplotlib
-import pandas as pd
 from IPython.display import HTML, display
 from matplotlib.figure import Figure
 
 from cpm_core.plots import use_style
+from cpm_explain.reports.templates import fill
+
+_BLOCKS = fill("reports/blocks.html")
 
 
-def markup(html: str) -> None:
-    """Show HTML in which the caller has escaped all that a user wrote."""
-    # The classes stop a notebook viewer from reading a pair of dollar signs as a formula.
-    display(HTML(f'<div class="tex2jax_ignore mathjax_ignore">{html}</div>'))
+def show(html: str) -> None:
+    """Show what a macro of an .html template returned."""
+    display(HTML(_BLOCKS.without_formulas(html)))
 
 
 def heading(text: str, level: int = 2) -> None:
-    markup(f"<h{level}>{escape(text)}</h{level}>")
+    show(_BLOCKS.heading(text, level))
 
 
 def paragraph(text: str, style: str = "") -> None:
     """`style` is "", "lead", "aside" or "warning"."""
-    markup(f'<p class="{style}">{escape(text)}</p>')
+    show(_BLOCKS.paragraph(text, style))
 
 
 def bullets(items: Iterable[str]) -> None:
-    if listed := "".join(f"<li>{escape(item)}</li>" for item in items):
-        markup(f"<ul>{listed}</ul>")
+    show(_BLOCKS.bullets(list(items)))
 
 
-def table(frame: pd.DataFrame, caption: str) -> None:
-    """The cells as they are, so format numbers first. The index is not shown."""
-    head = "".join(f'<th scope="col">{escape(str(name))}</th>' for name in frame.columns)
-    body = "".join(f"<tr>{''.join(map(_cell, row))}</tr>" for row in frame.to_numpy(dtype=object))
-    markup(
-        f'<div class="wide"><table><caption>{escape(caption)}</caption>'
-        f"<thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>"
-    )
-
-
-def _cell(value: object) -> str:
-    text = "" if pd.isna(value) else str(value)
-    return f"<td{' class=short' * (len(text) <= 18)}>{escape(text)}</td>"
-
-
-@contextmanager
-def figure(caption: str, alt: str, size: tuple[float, float] = (8, 3.2)) -> Iterator[Figure]:
-    """Yield a figure to draw on, and then show it. No label in it is read as mathematics."""
+def image(draw: Callable[[Figure], None], width: float, height: float) -> dict[str, Any]:
+    """A PNG of what `draw` draws, for the `figure` macro. The sizes are in inches."""
     use_style()
-    picture = io.BytesIO()
+    png = io.BytesIO()
     with matplotlib.rc_context({"text.parse_math": False, "text.usetex": False}):
-        yield (drawn := Figure(size, layout="constrained"))
+        figure = Figure((width, height), layout="constrained")
+        draw(figure)
         with warnings.catch_warnings(action="ignore"):  # The tables show what the font lacks.
-            drawn.savefig(picture, format="png", dpi=160, bbox_inches="tight")
-    source = f"data:image/png;base64,{base64.b64encode(picture.getvalue()).decode()}"
-    markup(
-        f'<figure><img src="{source}" alt="{escape(alt)}" width="{size[0] * 100:.0f}">'
-        f"<figcaption>{escape(caption)}</figcaption></figure>"
-    )
+            figure.savefig(png, format="png", dpi=160, bbox_inches="tight")
+    return {"base64": base64.b64encode(png.getvalue()).decode(), "width": round(100 * width)}

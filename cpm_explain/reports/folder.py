@@ -1,12 +1,10 @@
 """A report's folder: whose it is, and the two data files in it."""
 
-from __future__ import annotations
-
 import csv
 import json
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,28 +12,23 @@ from typing import Any
 import pandas as pd
 
 from cpm_core.cmic.storage import plain
-from cpm_core.errors import InputError
-from cpm_core.files import write_json
+from cpm_core.files import check_output_folder, write_json
 
 FORMAT_VERSION = 1
-SUMMARY, EFFECTS, NOTEBOOK, PAGE = "summary.json", "effects.csv", "report.ipynb", "report.html"
+SUMMARY = "summary.json"
+EFFECTS = "effects.csv"
+NOTEBOOK = "report.ipynb"
+PAGE = "report.html"
+Summary = dict[str, Any]  # All that a report shows. The reference pages list its keys.
 
 
 def check_out(out: Path, run: str) -> None:
     """Refuse a folder that holds anything but this run, whose digest is `run`."""
-    blocker = next(path for path in (out, *out.resolve().parents) if path.exists())
-    if not blocker.is_dir():
-        raise InputError(f"{blocker} is a file. Give --out a new or empty folder.")
-    if out.exists() and any(not path.name.startswith(".") for path in out.iterdir()):
-        try:
-            same = json.loads((out / SUMMARY).read_bytes())["run"] == run
-        except (OSError, ValueError, KeyError, TypeError):
-            same = False
-        if not same:
-            raise InputError(
-                f"{out} holds other files, or a report on other data or with other options. "
-                "Give --out a new or empty folder."
-            )
+    try:
+        is_ours = json.loads((out / SUMMARY).read_bytes())["run"] == run
+    except (OSError, ValueError, KeyError, TypeError):
+        is_ours = False
+    check_output_folder(out, is_ours, "other files, or a report on other data or options")
 
 
 @contextmanager
@@ -49,7 +42,8 @@ def report_folder(out: Path, run: str) -> Iterator[Path]:
     # On the same file system, so that renaming is atomic; and no folder is made until the end.
     near = next(path for path in (out, *out.parents) if path.exists())
     with tempfile.TemporaryDirectory(prefix=".report.", suffix=".partial", dir=near) as scratch:
-        (folder := Path(scratch) / "report").mkdir()
+        folder = Path(scratch) / "report"
+        folder.mkdir()
         yield folder
         check_out(out, run)
         if not out.exists():
@@ -63,14 +57,14 @@ def report_folder(out: Path, run: str) -> Iterator[Path]:
             path.replace(out / path.name)
 
 
-def write_summary(folder: Path, run: str, summary: Mapping[str, Any]) -> None:
+def write_summary(folder: Path, run: str, summary: Summary) -> None:
     write_json(folder / SUMMARY, plain({"format_version": FORMAT_VERSION, "run": run, **summary}))
 
 
 def write_effects(folder: Path, effects: pd.DataFrame) -> None:
     """As CSV that a spreadsheet opens with the right characters, and with no formula in it."""
-    inert = effects.map(_inert).rename(columns=_inert)
-    inert.to_csv(
+    table = effects.map(_not_a_formula).rename(columns=_not_a_formula)
+    table.to_csv(
         folder / EFFECTS,
         index=False,
         encoding="utf-8-sig",
@@ -79,7 +73,7 @@ def write_effects(folder: Path, effects: pd.DataFrame) -> None:
     )
 
 
-def _inert(cell: Any) -> Any:
+def _not_a_formula(cell: Any) -> Any:
     if isinstance(cell, tuple | list):
         cell = ", ".join(map(str, cell))
     formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))

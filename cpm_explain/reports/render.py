@@ -1,13 +1,9 @@
 """Run a notebook template with papermill, and turn it into one page that needs no other file."""
 
-from __future__ import annotations
-
-import os
 import tempfile
-from html import escape
 from pathlib import Path
-from string import Template
 
+import jupytext
 import nbformat
 import papermill
 from jupyter_client.kernelspec import KernelSpecManager
@@ -16,8 +12,9 @@ from nbconvert import HTMLExporter
 from traitlets import default
 
 from cpm_explain.reports.folder import NOTEBOOK, PAGE, SUMMARY
+from cpm_explain.reports.templates import fill
 
-_HERE = Path(__file__).parent
+_KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 
 
 class _ThisInterpreter(AsyncKernelManager):
@@ -29,19 +26,20 @@ class _ThisInterpreter(AsyncKernelManager):
 
 
 def render(template: Path, folder: Path, title: str) -> None:
-    """Run the notebook `template` in `folder`, and write report.ipynb and report.html there.
+    """Run the Markdown notebook `template` in `folder`, and write report.ipynb and report.html.
 
     The notebook reads what it shows from the folder's summary, so no user's text becomes code.
     """
     folder = folder.resolve()
+    notebook = jupytext.read(template)
+    notebook.metadata = {"kernelspec": _KERNEL}
     with tempfile.TemporaryDirectory() as profile:  # No start-up script of the user's runs.
         notebook = papermill.execute_notebook(
-            template,
+            notebook,
             None,
             parameters={"summary_file": SUMMARY},
-            kernel_name="python3",
             kernel_manager_class=_ThisInterpreter,
-            resources={"metadata": {"path": os.fspath(folder)}},
+            resources={"metadata": {"path": str(folder)}},
             progress_bar=False,
             extra_arguments=["--log-level=CRITICAL", f"--ipython-dir={profile}"],
         )
@@ -60,6 +58,6 @@ def render(template: Path, folder: Path, title: str) -> None:
         exclude_output_prompt=True,
         exclude_anchor_links=True,
     )
-    page = Template((_HERE / "page.html").read_text(encoding="utf-8"))
-    html = page.substitute(title=escape(title), body=exporter.from_notebook_node(notebook)[0])
+    body, _ = exporter.from_notebook_node(notebook)
+    html = str(fill("reports/page.html", title=title, body=body))
     (folder / PAGE).write_text(html, encoding="utf-8", newline="\n")

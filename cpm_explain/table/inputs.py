@@ -1,31 +1,32 @@
 """From a user's file and options to what CMIC needs: features, and a model or its answers."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import BaseEstimator, is_classifier, is_regressor
 
 from cpm_core.cmic.estimator import MIN_ROWS
-from cpm_core.cmic.outcome import MAX_CLASSES, BlackBox
+from cpm_core.cmic.outcome import MAX_CLASSES, BlackBox, Outcome
 from cpm_core.errors import InputError
 from cpm_explain.reading.limits import MAX_CATEGORIES
 from cpm_explain.reading.spellings import MISSING
 from cpm_explain.reading.user_columns import ReadColumn, read_columns
 from cpm_explain.reading.user_files import UserFile, label_key
 from cpm_explain.table.models import fit_model, known_categories, load_model
-from cpm_explain.table.options import Request
-
-_FEW_CODES = 10
+from cpm_explain.table.options import TableOptions
 
 
 @dataclass(frozen=True)
 class TableInputs:
-    """`X` and `predictions` are indexed by line. `columns` says what became of each column."""
+    """What is explained. `X` and `predictions` are indexed by the line in the file.
+
+    `about` describes the model, and `columns` says what became of each column. `may_be_codes`
+    marks a few whole numbers that were taken for classes, though they could be amounts.
+    """
 
     X: pd.DataFrame
     predictions: pd.Series
@@ -37,15 +38,17 @@ class TableInputs:
     may_be_codes: bool = False
 
 
-def subject_of(file: UserFile, request: Request) -> TableInputs:
+def table_inputs(file: UserFile, options: TableOptions) -> TableInputs:
     _require_rows(len(file.cells), "rows")
-    if request.model is not None:
-        return _saved_model(file, request, load_model(request.model, request.run_model_code))
-    name = file.column(request.prediction or request.target or "")
-    columns = _read(file, request, also=[name])
+    if options.model is not None:
+        return _saved_model_inputs(file, options, options.model)
+    name = file.column(options.prediction or options.target or "")
+    columns = _read(file, options, also=[name])
     answers = columns[name].values.dropna()
     _require_rows(len(answers), f"rows with a value in {name!r}")
-    numeric = _is_numeric(answers, f"column {name!r}", request.output, columns[name].note)
+    numeric = _is_numeric(answers, f"column {name!r}", options.output, columns[name].note)
+    could_be_amounts = answers.dtype.kind in "iuf" and answers.nunique() > 2
+    may_be_codes = could_be_amounts and not numeric and options.output == "auto"
     if not numeric and answers.dtype.kind == "f":
         answers = answers.map("{:.15g}".format) if (answers % 1).any() else answers.astype(int)
     if answers.dtype == "str" and max(answers.unique(), key=str.lower) != answers.max():
@@ -58,39 +61,40 @@ def subject_of(file: UserFile, request: Request) -> TableInputs:
             "that the model reads, or use one all the same with --keep COL."
         )
     X = pd.DataFrame({feature: columns[feature].values for feature in features}).loc[answers.index]
-    gaps = len(file.cells) - len(X)
-    notes = [f"{gaps:,} row(s) with no value in {name} were left out."] * bool(gaps)
-    few = numeric and answers.nunique() <= _FEW_CODES and not (answers % 1).any()
-    model, about = None, {"source": "prediction", "name": name}
-    if request.target is not None:
-        model, scores = fit_model(X, answers, numeric, request.seed)
-        answers, about = _answers(model, X), {"source": "target", "name": name, **scores}
+    notes = []
+    if blank := len(file.cells) - len(X):
+        notes.append(f"{blank:,} row(s) with no value in {name} were left out.")
+    model = None
+    about = {"source": "prediction", "name": name}
+    if options.target is not None:
+        model, scores = fit_model(X, answers, numeric, options.seed)
+        about = {"source": "target", "name": name, **scores}
+        answers = _predict(model, X)
         if answers.nunique() < 2:
             raise InputError(
                 f"The model fitted to {name!r} gives every row the same answer, so there is nothing"
                 " to explain. Add rows, or columns that bear on it."
             )
     uses = {name: f"the {about['source']}"} | dict.fromkeys(features, "used")
-    described, unsure = _described(file, columns, uses), few and request.output == "auto"
-    return TableInputs(X, answers, numeric, model, about, described, notes, unsure)
+    described = _described(file, columns, uses)
+    return TableInputs(X, answers, numeric, model, about, described, notes, may_be_codes)
 
 
-def _read(file: UserFile, request: Request, also: Iterable[str]) -> dict[str, ReadColumn]:
+def _read(file: UserFile, options: TableOptions, also: Iterable[str]) -> dict[str, ReadColumn]:
     """The columns that are not ignored, and those in `also`."""
-    ignored, kept, categorical = (
-        _named(file, given) for given in (request.ignore, request.keep, request.categorical)
-    )
-    names = [name for name in file.cells if name not in ignored - set(also)]
-    columns = read_columns(file, names, request.decimal, request.dates, categorical)
-    for name in kept & set(columns):
+    ignored = _columns_named(file, options.ignore) - set(also)
+    categorical = _columns_named(file, options.categorical)
+    names = [name for name in file.cells if name not in ignored]
+    columns = read_columns(file, names, options.decimal, options.dates, categorical)
+    for name in _columns_named(file, options.keep) & set(columns):
         _limit_categories(name, columns[name].values)
         columns[name] = replace(columns[name], aside="")
     return columns
 
 
-def _named(file: UserFile, given: Iterable[str]) -> set[str]:
+def _columns_named(file: UserFile, given: list[str] | None) -> set[str]:
     """Each of `given` is a column, or several with commas between."""
-    lists = ([text] if text in file.cells else text.split(",") for text in given)
+    lists = ([text] if text in file.cells else text.split(",") for text in given or ())
     return {file.column(name) for names in lists for name in names}
 
 
@@ -111,7 +115,9 @@ def _limit_categories(name: str, values: pd.Series) -> None:
 
 
 def _is_numeric(answers: pd.Series, what: str, output: str, note: str = "") -> bool:
-    distinct, numbers = answers.nunique(), answers.dtype.kind in "iuf"
+    """Whether the answers are a number or classes, by CMIC's rule. The errors name the flags."""
+    distinct = answers.nunique()
+    are_numbers = answers.dtype.kind in "iuf"
     if distinct < 2:
         raise InputError(
             f"Every value in {what} is {answers.tolist()[0]!r}. A constant leaves nothing to "
@@ -119,47 +125,49 @@ def _is_numeric(answers: pd.Series, what: str, output: str, note: str = "") -> b
         )
     if answers.dtype.kind == "M":
         raise InputError(f"There are dates in {what}. Turn them into a number, such as of days.")
-    if output == "number" and not numbers:
+    if output == "number" and not are_numbers:
         raise InputError(f"Not all of {what} is numbers. Correct it, or use --as classes.")
-    numeric = output == "number" or (output == "auto" and numbers and distinct > 2)
+    numeric = are_numbers and output != "classes" and not Outcome.of(answers, output).classes
     if not numeric and distinct > min(MAX_CLASSES, len(answers) / 2):
+        cure = "use --as number" if are_numbers else "write each as a plain number"
         raise InputError(
             f"There are {distinct:,} classes in {what}, such as {str(answers.iloc[0])[:40]!r}. The "
             f"limit is {MAX_CLASSES}, and one for every two rows. Merge the rare ones or, if they "
-            f"are amounts, write each as a plain number. {note}".strip()
+            f"are amounts, {cure}. {note}".strip()
         )
     return numeric
 
 
-def _answers(model: Any, X: pd.DataFrame) -> pd.Series:
+def _predict(model: Any, X: pd.DataFrame) -> pd.Series:
     return BlackBox(model).predict(X).set_axis(X.index)
 
 
-def _saved_model(file: UserFile, request: Request, model: Any) -> TableInputs:
-    assert request.model is not None
+def _saved_model_inputs(file: UserFile, options: TableOptions, path: Path) -> TableInputs:
+    model = load_model(path, options.run_model_code)
+    notes = []
     if (names := getattr(model, "feature_names_in_", None)) is not None:
         try:
-            homes = {str(name): _home(file, str(name)) for name in names}
+            sources = {str(name): _column_for(file, str(name)) for name in names}
         except InputError as error:
             raise InputError(
                 f"The model reads a column that the file lacks. {error} If the column was made "
                 "from these, as by get_dummies, save that step and the model as one pipeline."
             ) from error
-        spare = tuple(name for name in file.cells if name not in homes.values())
-        columns = _read(file, replace(request, ignore=request.ignore + spare), homes.values())
-        notes = []
+        ignore = [*(options.ignore or ()), *file.cells]
+        columns = _read(file, replace(options, ignore=ignore), also=sources.values())
     else:
-        columns = _read(file, request, also=[])
-        homes = _by_position(columns, getattr(model, "n_features_in_", None))
-        notes = ["The model does not name its columns, so it was given them in the file's order."]
-    known = dict(known_categories(model, list(homes)))
+        columns = _read(file, options, also=[])
+        sources = _by_position(columns, getattr(model, "n_features_in_", None))
+        notes += ["The model does not name its columns, so it was given them in the file's order."]
+    known = dict(known_categories(model, list(sources)))
     X = pd.DataFrame(index=file.cells.index)
-    for name, home in homes.items():
-        X[name], unseen = _as_trained(columns[home].values, file.text(home), known.get(name))
-        _limit_categories(home, X[name])
-        notes += [f"The model has not seen {n!r} in {home}." for n in unseen[:1]]
+    for name, source in sources.items():
+        X[name], unseen = _as_trained(columns[source].values, file.text(source), known.get(name))
+        _limit_categories(source, X[name])
+        if unseen:
+            notes.append(f"The model has not seen {unseen[0]!r} in {source}.")
     try:
-        answers = _answers(model, X)
+        answers = _predict(model, X)
     except InputError:
         raise
     except Exception as error:  # The model is the user's own code.
@@ -168,20 +176,25 @@ def _saved_model(file: UserFile, request: Request, model: Any) -> TableInputs:
             "Save it as one pipeline that starts from these columns, or use --prediction on a "
             "column of its outputs."
         ) from error
-    classifies = (
-        request.output == "auto" and isinstance(model, BaseEstimator) and is_classifier(model)
-    )
-    output = "classes" if classifies else request.output
+    output = _output_of(model) if options.output == "auto" else options.output
     numeric = _is_numeric(answers, "the model's predictions", output)
     last = model.steps[-1][1] if hasattr(model, "steps") else model
-    about = {"source": "model", "name": request.model.name, "type": type(last).__name__}
-    uses = dict.fromkeys(file.cells, "not given to the model") | dict.fromkeys(
-        homes.values(), "used"
-    )
+    about = {"source": "model", "name": path.name, "type": type(last).__name__}
+    uses = dict.fromkeys(file.cells, "not given to the model")
+    uses |= dict.fromkeys(sources.values(), "used")
     return TableInputs(X, answers, numeric, model, about, _described(file, columns, uses), notes)
 
 
-def _home(file: UserFile, name: str) -> str:
+def _output_of(model: Any) -> str:
+    """A scikit-learn model says what it predicts, even if its answers are a few whole numbers."""
+    if not isinstance(model, BaseEstimator):
+        return "auto"
+    if is_regressor(model):
+        return "number"
+    return "classes" if is_classifier(model) else "auto"
+
+
+def _column_for(file: UserFile, name: str) -> str:
     # pandas calls a first column with no heading "Unnamed: 0".
     return file.column("column_1" if name == "Unnamed: 0" and name not in file.cells else name)
 
@@ -215,12 +228,16 @@ def _as_trained(
     if values.dtype.kind in "iuf" and not any(isinstance(one, str) for one in present):
         return values, []
     spelled = {label_key(one): one for one in present} | {str(one).strip(): one for one in present}
-    found, unseen = {}, []
+    found = {}
+    unseen = []
     for text in texts.unique().tolist():
-        keys = [text, label_key(text), text.lstrip("0")]
-        fallback = np.nan if label_key(text) in MISSING else text
-        found[text] = next((spelled[key] for key in keys if key in spelled), fallback)
-        unseen += [text] * (fallback is text and not any(key in spelled for key in keys))
+        if keys := [key for key in (text, label_key(text), text.lstrip("0")) if key in spelled]:
+            found[text] = spelled[keys[0]]
+        elif label_key(text) in MISSING:
+            found[text] = np.nan
+        else:
+            found[text] = text
+            unseen.append(text)
     return texts.astype(object).map(found).infer_objects(), unseen
 
 

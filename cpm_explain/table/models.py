@@ -1,12 +1,12 @@
 """The model behind a table's report: read from a file, or fitted to a target column."""
 
-from __future__ import annotations
-
+import math
 import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import joblib
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
@@ -41,23 +41,24 @@ _PLAIN_MODULES = (
     "sklearn.model_selection._split",
     "sklearn.neural_network._stochastic_optimizers",
 )
-_HELD_OUT_EVERY, _ROWS_TO_STOP_EARLY, _MOST_ROWS_FITTED = 5, 500, 100_000
+_HELD_OUT_EVERY = 5
+_ROWS_TO_STOP_EARLY = 500
+_MOST_ROWS_FITTED = 100_000
 
 
 def load_model(path: Path, run_code: bool) -> Any:
     """A skops file; or with `run_code` a pickle or joblib file, or any type in a skops file."""
     try:
-        model = _load_skops(path, run_code) if zipfile.is_zipfile(path) else None
-        if model is None and not run_code:
+        if zipfile.is_zipfile(path):
+            model = _load_skops(path, run_code)
+        elif run_code:
+            model = joblib.load(path)
+        else:
             raise InputError(
                 f"{path.name} is not a skops file. Loading a pickle or joblib file runs any code "
                 f"that is in it: if you trust its author, add {RUN_CODE}. Or save the model with "
                 "skops.io.dump(model, 'model.skops')."
             )
-        if model is None:
-            import joblib
-
-            model = joblib.load(path)
     except InputError:
         raise
     except Exception as error:  # Unpickling can raise anything.
@@ -110,11 +111,8 @@ def known_categories(step: Any, names: Sequence[str] = ()) -> Iterator[tuple[str
                 yield from known_categories(part, picked.tolist())
     elif isinstance(step, BaseEstimator):
         parts = [part for _, part in step.steps] if isinstance(step, Pipeline) else []
-        for part in [
-            *parts,
-            *vars(step).values(),
-            *getattr(step, "named_estimators_", {}).values(),
-        ]:
+        parts += [*vars(step).values(), *getattr(step, "named_estimators_", {}).values()]
+        for part in parts:
             if isinstance(part, BaseEstimator):
                 yield from known_categories(part, names)
 
@@ -126,7 +124,8 @@ def fit_model(
     order = np.random.default_rng(seed).permutation(len(y))
     order = order[np.argsort(pd.factorize(y, sort=True)[0][order], kind="stable")]
     held = np.arange(len(y)) % _HELD_OUT_EVERY == _HELD_OUT_EVERY // 2  # So both parts are alike.
-    train, test = order[~held][:: -(-len(y) // _MOST_ROWS_FITTED)], order[held]
+    train = order[~held][:: math.ceil(len(y) / _MOST_ROWS_FITTED)]
+    test = order[held]
     about: dict[str, Any] = {"fitted_rows": len(train), "held_out_rows": len(test)}
 
     model = _boosting(X.iloc[train], y.iloc[train], numeric, seed)
@@ -136,13 +135,14 @@ def fit_model(
         about["balanced"] = bool((model.predict(X) != y.mode()[0]).sum() < 0.2 * rest.sum())
         if about["balanced"]:
             model = _boosting(X.iloc[train], y.iloc[train], numeric, seed, class_weight="balanced")
-    truth, said = y.iloc[test], model.predict(X.iloc[test])
+    truth = y.iloc[test]
+    predicted = model.predict(X.iloc[test])
     if numeric:
-        return model, about | {"r2": r2_score(truth, said)}
-    chances = zip(model.classes_, model.predict_proba(X.iloc[test]).T, strict=True)
-    areas = [roc_auc_score(truth == c, p) for c, p in chances if (truth == c).nunique() > 1]
+        return model, about | {"r2": r2_score(truth, predicted)}
+    probabilities = zip(model.classes_, model.predict_proba(X.iloc[test]).T, strict=True)
+    areas = [roc_auc_score(truth == c, p) for c, p in probabilities if (truth == c).nunique() > 1]
     return model, about | {
-        "accuracy": accuracy_score(truth, said),
+        "accuracy": accuracy_score(truth, predicted),
         "majority": float((truth == y.mode()[0]).mean()),
         "auc": float(np.mean(areas)) if areas else None,
     }
@@ -161,11 +161,11 @@ def _boosting(X: pd.DataFrame, y: pd.Series, numeric: bool, seed: int, **extra: 
     )
     # Left to itself, boosting learns a small table's labels by heart, and noise has no concepts.
     enough = len(y) >= _ROWS_TO_STOP_EARLY
-    haste = 1 if numeric else np.clip(y.nunique() / 3, 1, 3)  # Each class has trees of its own.
+    speed_up = 1 if numeric else np.clip(y.nunique() / 3, 1, 3)  # Each class has trees of its own.
     booster = (HistGradientBoostingRegressor if numeric else HistGradientBoostingClassifier)(
         categorical_features=np.arange(len(filled)) < len(categories),
-        max_iter=round((100 if enough else 50) / haste),
-        learning_rate=0.1 * haste,
+        max_iter=round((100 if enough else 50) / speed_up),
+        learning_rate=0.1 * speed_up,
         max_depth=6 if len(y) >= 10 * _ROWS_TO_STOP_EARLY else 3,
         min_samples_leaf=int(np.clip(len(y) // 20, 2, 20)),
         l2_regularization=1.0,

@@ -1,36 +1,70 @@
-"""What `cpm explain table` was asked for."""
-
-from __future__ import annotations
+"""The options of `cpm explain table`."""
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Annotated
+
+from typer import Option
 
 from cpm_core.errors import InputError
 from cpm_core.files import digest, sha256
 from cpm_core.names import choose
+from cpm_explain.options import MAX_EXAMPLES, MAX_SEED, Encoding, File, Out, Sheet
+
+MAX_CONCEPTS = 40
+Columns = list[str] | None
 
 
-@dataclass(frozen=True)
-class Request:
-    """One field for each of the command's options."""
+@dataclass
+class TableOptions:
+    """Each field is one of the command's flags."""
 
-    file: Path
-    prediction: str | None = None
-    target: str | None = None
-    model: Path | None = None
-    run_model_code: bool = False
-    output: str = "auto"
-    ignore: tuple[str, ...] = ()
-    keep: tuple[str, ...] = ()
-    categorical: tuple[str, ...] = ()
-    row: tuple[int, ...] = ()
-    examples: int = 3
-    max_concepts: int | None = None
-    sheet: str | None = None
-    encoding: str | None = None
-    decimal: str | None = None
-    dates: str | None = None
-    seed: int = 0
+    file: File
+    out: Out
+    prediction: Annotated[
+        str | None, Option(metavar="COL", help="A column of a model's outputs.")
+    ] = None
+    model: Annotated[
+        Path | None, Option(metavar="FILE", help="A scikit-learn model, saved with skops.")
+    ] = None
+    target: Annotated[
+        str | None,
+        Option(metavar="COL", help="Fit gradient boosting to this column, and explain that."),
+    ] = None
+    run_model_code: Annotated[
+        bool,
+        Option(
+            "--run-model-code",
+            help="Let --model be a pickle or joblib file. Loading one runs any code in it.",
+        ),
+    ] = False
+    output: Annotated[
+        str, Option("--as", help="Whether the predictions are classes or a number.")
+    ] = "auto"
+    ignore: Annotated[Columns, Option(metavar="COLS", help="Leave these columns out.")] = None
+    keep: Annotated[
+        Columns, Option(metavar="COLS", help="Use these though they look like ids or free text.")
+    ] = None
+    categorical: Annotated[
+        Columns, Option(metavar="COLS", help="These columns' numbers are codes, not amounts.")
+    ] = None
+    row: Annotated[
+        list[int] | None,
+        Option(metavar="LINE", help="Explain the row on this line of the file. May be repeated."),
+    ] = None
+    examples: Annotated[
+        int, Option(min=0, max=MAX_EXAMPLES, help="How many rows to show, without --row.")
+    ] = 3
+    max_concepts: Annotated[
+        int | None, Option(min=1, max=MAX_CONCEPTS, help="Default: 12, or two for each class.")
+    ] = None
+    sheet: Sheet = None
+    encoding: Encoding = None
+    decimal: Annotated[str | None, Option(help="point or comma, if 1.234 could be either.")] = None
+    dates: Annotated[
+        str | None, Option(help="day-first or month-first, if 01/02/2024 could be either.")
+    ] = None
+    seed: Annotated[int, Option(min=0, max=MAX_SEED)] = 0
 
     def __post_init__(self) -> None:
         if [self.prediction, self.target, self.model].count(None) != 2:
@@ -40,10 +74,13 @@ class Request:
             )
         if self.model is not None and not self.model.is_file():
             raise InputError(f"{self.model} is not a file. Give --model a saved model's path.")
-        output = choose(self.output, ("auto", "classes", "number"), "value of --as")
-        object.__setattr__(self, "output", output)
+        self.output = choose(self.output, ("auto", "classes", "number"), "value of --as")
 
-    def fingerprint(self) -> str:
+    def run_digest(self) -> str:
         """Equal for the same files' contents and the same options, wherever the files lie."""
-        files = {"file": sha256(self.file), "model": self.model and sha256(self.model)}
-        return digest(asdict(self) | files | {"command": "table"})
+        options = asdict(self)
+        del options["out"]
+        for name in ("ignore", "keep", "categorical", "row"):
+            options[name] = options[name] or []
+        files = {"file": sha256(self.file), "model": sha256(self.model) if self.model else None}
+        return digest(options | files | {"command": "table"})

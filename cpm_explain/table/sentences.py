@@ -1,13 +1,15 @@
 """A table report's sentences, from its summary."""
 
-from __future__ import annotations
-
 import math
+import re
+from functools import partial
 from typing import Any
 
-Summary = dict[str, Any]
+from cpm_explain.reports.folder import Summary
+from cpm_explain.reports.templates import fill
 
-_MOST_FINDINGS, _MOST_CLASSES_NAMED, _FEW_ROWS = 5, 6, 200
+_MOST_FINDINGS = 5
+_FEW_ROWS = 200
 # The least completeness that is called most of the model, and much of it.
 _GRADES = {"AUC": (0.9, 0.8), "R²": (0.8, 0.6)}
 
@@ -40,7 +42,21 @@ def share(value: float) -> str:
 
 
 def answer(value: Any, summary: Summary) -> str:
+    """A prediction: a number, or a class in quotation marks."""
     return amount(value, summary) if is_numeric(summary) else f"“{str(value).strip()}”"
+
+
+def _from_template(macro: str, summary: Summary, *arguments: Any) -> str:
+    """What a macro of sentences.jinja says, on one line."""
+    macros = fill(
+        "table/sentences.jinja",
+        summary=summary,
+        numeric=is_numeric(summary),
+        share=share,
+        answer=partial(answer, summary=summary),
+        change=partial(change, summary=summary),
+    )
+    return re.sub(r"\s*\n\s*", " ", getattr(macros, macro)(*arguments)).strip()
 
 
 def title(summary: Summary) -> str:
@@ -54,41 +70,18 @@ def title(summary: Summary) -> str:
 
 def subject(summary: Summary) -> str:
     """Which model is explained, on which rows, and what it predicts."""
-    model, spread = summary["model"], summary["predictions"]
-    rows = f"{summary['rows_explained']:,} rows of {summary['file']['name']}"
-    opening = {
-        "prediction": f"This report explains a model's outputs, in the column “{model['name']}”, "
-        f"for {rows}. The model itself was not at hand, so the findings say which rows get which "
-        "answer, and cannot prove why.",
-        "target": f"No model was supplied, so one was fitted to predict “{model['name']}”, by "
-        f"histogram gradient boosting. That is the model explained here, on {rows}.",
-        "model": f"This report explains the saved model ({model.get('type')}) on {rows}.",
-    }[model["source"]]
-    if is_numeric(summary):
-        low, high, mean = (amount(spread[key], summary) for key in ("low", "high", "mean"))
-        return f"{opening} It predicts {mean} on average, and {low} to {high} for nine rows in ten."
-    if len(spread) > _MOST_CLASSES_NAMED:
-        return f"{opening} It predicts {len(spread)} classes."
-    shares = [f"{answer(name, summary)} for {share(part)}" for name, part in spread.items()]
-    return f"{opening} It predicts {_and(shares)} of them."
+    return _from_template("subject", summary)
 
 
 def fitted_quality(summary: Summary) -> str:
     """How good the model is that was fitted to a target."""
-    model = summary["model"]
-    opening = f"On {model['held_out_rows']:,} rows that it was not fitted on, the model"
-    if is_numeric(summary):
-        return f"{opening} predicts the true “{model['name']}” with an R² of {model['r2']:.2f}."
-    auc = "" if model["auc"] is None else f", and its AUC is {model['auc']:.2f}"
-    weights = " It gives each class equal weight, as otherwise it hardly ever named the rarer."
-    return (
-        f"{opening} is right for {share(model['accuracy'])}, where always giving the commonest "
-        f"answer is right for {share(model['majority'])}{auc}.{weights * model['balanced']}"
-    )
+    return _from_template("fitted_quality", summary)
 
 
 def coverage(summary: Summary) -> str:
-    score, measure = summary["completeness"], summary["completeness_measure"]
+    """How much of the model the concepts explain."""
+    score = summary["completeness"]
+    measure = summary["completeness_measure"]
     if score is None:
         return "The rows are too few to measure how much of the model the concepts explain."
     most, much = _GRADES[measure]
@@ -106,9 +99,9 @@ def ranked(summary: Summary) -> list[dict[str, Any]]:
     def weight(row: dict[str, Any]) -> float:
         known = [row[key] for key in ("effect", "intervention") if row[key] is not None]
         size = sum(known) / max(len(known), 1)
-        # Of many classes, name the one that a concept makes likelier.
-        lowers = len(summary["classes"]) > 2 and size < 0
-        return abs(size) * math.sqrt(row["support"] * (1 - row["support"])) / (1 + lowers)
+        if len(summary["classes"]) > 2 and size < 0:
+            size /= 2  # Of many classes, name the one that a concept makes likelier.
+        return abs(size) * math.sqrt(row["support"] * (1 - row["support"]))
 
     return sorted(summary["effects"], key=weight, reverse=True)
 
@@ -125,7 +118,7 @@ def findings(summary: Summary) -> list[dict[str, str]]:
         why = "The rows may be too few, or the model may rest on columns that are not in the file."
         return [{"claim": claim, "evidence": why}]
     return [
-        {"claim": _claim(row, summary), "evidence": _evidence(row, summary)}
+        {"claim": _claim(row, summary), "evidence": _from_template("evidence", summary, row)}
         for row in list(leading.values())[:_MOST_FINDINGS]
     ]
 
@@ -143,46 +136,12 @@ def _claim(row: dict[str, Any], summary: Summary) -> str:
     return f"The model is {how} likely to predict {said} when {row['meaning']}."
 
 
-def _evidence(row: dict[str, Any], summary: Summary) -> str:
-    sides = row["mean_with"], row["mean_without"]
-    effect, low, high, edit = (
-        change(row[key], summary) for key in ("effect", "low", "high", "intervention")
-    )
-    if is_numeric(summary):
-        seen, unit = (
-            "predicts {} on average, against {}".format(*(amount(s, summary) for s in sides)),
-            "",
-        )
-    else:
-        seen, unit = (
-            "does so {} of the time, against {}".format(*map(share, sides)),
-            " percentage points",
-        )
-    parts = [f"In those rows ({share(row['support'])} of all) it {seen} in the rest."]
-    if effect:
-        parts.append(
-            f"Allowing for related concepts, the effect is {effect}{unit} ({low} to {high})."
-        )
-    if edit:
-        parts.append(f"Editing rows to meet the rule moves it by {edit}{unit and ' points'}.")
-    cautions = {
-        "opposite sign": "That is the other way, so other columns cause the gap.",
-        "weak response": "So other columns carry most of the gap.",
-        "unstable": "Other rows might give a different rule.",
-    }
-    parts += [caution for flag, caution in cautions.items() if flag in row["flag"]]
-    return f"{' '.join(parts)} (Concept {row['concept']}.)"
-
-
-def _and(items: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
-
-
 def warnings(summary: Summary) -> list[str]:
     """What a reader must know before trusting any finding."""
-    model, found = summary["model"], []
-    score, measure = summary["completeness"], summary["completeness_measure"]
-    if score is None or score < _GRADES[measure][1]:
+    model = summary["model"]
+    found = []
+    _, much = _GRADES[summary["completeness_measure"]]
+    if summary["completeness"] is None or summary["completeness"] < much:
         found.append("The concepts miss much of what the model does. This is a partial account.")
     if summary["giveaways"] and model["source"] != "model":
         names = " or ".join(f"“{name}”" for name in summary["giveaways"][:3])
@@ -198,10 +157,11 @@ def warnings(summary: Summary) -> list[str]:
             "habits may be noise."
         )
     if summary["may_be_codes"]:
-        found.append(
-            f"“{model['name']}” holds a few whole numbers, and is treated as an amount. If they "
-            "are codes for classes, run again with --as classes."
-        )
+        if is_numeric(summary):  # Only in a summary from an earlier release.
+            advice = "an amount. If they are codes for classes, run again with --as classes"
+        else:
+            advice = "classes. If they are amounts, run again with --as number"
+        found.append(f"“{model['name']}” holds a few whole numbers, and is treated as {advice}.")
     if summary["rows_explained"] < _FEW_ROWS:
         found.append("With so few rows, another sample could well give other concepts.")
     return found
@@ -219,11 +179,7 @@ def limits(summary: Summary) -> list[str]:
         "(--prediction).",
         "model": "That the model behaves like this on rows unlike those in the file.",
     }
-    edits = (
-        "That an edited row could exist. An edit changes a concept's own columns and no others, "
-        "so it may pair values that never occur together."
-    )
-    return [
+    found = [
         "That changing these things in the world would change the real outcome. The effects are "
         "on the model's answers, right or wrong.",
         particular[source],
@@ -232,5 +188,10 @@ def limits(summary: Summary) -> list[str]:
         "That a threshold is the model's own. A rule may be one step of a smooth slope.",
         "That the intervals cover every doubt. They take the concepts and the graph as given, "
         "though both were found in these same rows.",
-        *[edits] * (source != "prediction"),
     ]
+    if source != "prediction":
+        found.append(
+            "That an edited row could exist. An edit changes a concept's own columns and no "
+            "others, so it may pair values that never occur together."
+        )
+    return found

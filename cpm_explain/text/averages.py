@@ -6,9 +6,14 @@ import numpy as np
 import pandas as pd
 
 CHANGE = ["concept", "base_value", "value"]
-RARE, DISAGREE, LOOSE = "rare", "proxy and pairs disagree", "loose matches"
+RARE = "rare"
+DISAGREE = "proxy and pairs disagree"
+LOOSE = "loose matches"
 FEW_TEXTS = 10
-_MOST_ASKED, _DRAWS, _LEAST_FOR_INTERVAL, _DISAGREEMENT = 300, 400, 3, 0.1
+_MOST_ASKED = 300
+_DRAWS = 400  # of the bootstrap
+_LEAST_FOR_INTERVAL = 3
+_DISAGREEMENT = 0.1
 
 
 def average_effects(
@@ -36,9 +41,9 @@ def average_effects(
     tables = []
     for change, some in pairs.groupby(CHANGE):
         own = some[~np.isnan(estimated[some.index, 0])]
-        effect, low, high = _mean(estimated[own.index], [own["group"]], own["text"], generator)
-        units = [some["group"], *[some["counterfactual"]] * sampled]
-        seen, seen_low, seen_high = _mean(observed[some.index], units, some["text"], generator)
+        effect, low, high = _bootstrap(estimated[own.index], [own["group"]], own["text"], generator)
+        units = [some["group"], some["counterfactual"]] if sampled else [some["group"]]
+        seen, seen_low, seen_high = _bootstrap(observed[some.index], units, some["text"], generator)
         texts = min(some["text"].nunique(), some["counterfactual"].nunique())
         flags = {
             RARE: texts < FEW_TEXTS,
@@ -60,7 +65,7 @@ def average_effects(
     return pd.concat(tables, ignore_index=True)
 
 
-def _mean(
+def _bootstrap(
     values: np.ndarray, units: list[pd.Series], bases: pd.Series, generator: np.random.Generator
 ) -> np.ndarray:
     """(3, classes): the mean in which each base text counts once, and a Bayesian bootstrap's ends.
@@ -69,7 +74,8 @@ def _mean(
     """
     base = pd.factorize(bases)[0]
     shares = 1 / np.bincount(base)[base]
-    mean, codes = shares @ values / shares.sum(), [pd.factorize(unit)[0] for unit in units]
+    mean = shares @ values / shares.sum()
+    codes = [pd.factorize(unit)[0] for unit in units]
     if min(code.max() for code in codes) + 1 < _LEAST_FOR_INTERVAL:
         return np.stack([mean, mean * np.nan, mean * np.nan])
     weights = np.tile(shares.astype(np.float32), (_DRAWS, 1))

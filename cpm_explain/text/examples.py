@@ -8,12 +8,14 @@ import pandas as pd
 
 from cpm_core.proxy.attribution import integrated_gradients
 from cpm_core.proxy.black_box import BlackBoxCache, probabilities
-from cpm_core.proxy.fast.models import HiddenProxy
 from cpm_core.proxy.fitting import FittedProxy, estimates_for
 
 LEVEL = 0.9
-_MOST_WHAT_IFS, _MOST_SLICES, _READABLE_TOKENS = 8, 3, 60
-_STEPS, _LARGE_GAP = 32, 0.1
+_MOST_WHAT_IFS = 8
+_MOST_SLICES = 3
+_READABLE_TOKENS = 60
+_STEPS = 32  # of integrated gradients
+_LARGE_GAP = 0.1
 _WORD = re.compile(r"(\s*)([^\W\u3000-\u9fff]+(?:['’]\w+)*|\S)")
 
 
@@ -36,10 +38,10 @@ def examples(
     ).sort_values("excess", kind="stable")
     turns = table.groupby("class").cumcount().to_numpy()
     chosen = table["text"].iloc[turns.argsort(kind="stable")[:count]]
-    return [_example(fit, cache, text, _known(text, pairs, labels)) for text in chosen]
+    return [_example(fit, cache, text, _known_labels(text, pairs, labels)) for text in chosen]
 
 
-def _known(text: str, pairs: pd.DataFrame, labels: pd.DataFrame) -> dict[str, str]:
+def _known_labels(text: str, pairs: pd.DataFrame, labels: pd.DataFrame) -> dict[str, str]:
     if text in labels.index:
         return labels.loc[text].dropna().to_dict()
     return pairs[pairs["text"] == text].set_index("concept")["base_value"].dropna().to_dict()
@@ -48,16 +50,15 @@ def _known(text: str, pairs: pd.DataFrame, labels: pd.DataFrame) -> dict[str, st
 def _example(
     fit: FittedProxy, cache: BlackBoxCache, text: str, known: dict[str, str]
 ) -> dict[str, Any]:
-    classes, before = cache.black_box.classes, probabilities(cache.logits([text]))[0]
+    classes = cache.black_box.classes
+    before = probabilities(cache.logits([text]))[0]
     changes = [(c, value) for c, value in fit.proxy.interventions.listed if known.get(c) != value]
     questions = pd.DataFrame(changes, columns=["concept", "value"]).assign(text=text)
     found = estimates_for(fit.proxy, cache, questions)
     assert fit.calibration is not None
+    bounds = fit.calibration.bounds(found.outputs, found.expected_errors, LEVEL)
     # Errors add up to zero over the classes, so one class can have only part of their length.
-    reach = (
-        fit.calibration.bounds(found.outputs, found.expected_errors, LEVEL)
-        * (1 - 1 / len(classes)) ** 0.5
-    )
+    reach = bounds * (1 - 1 / len(classes)) ** 0.5
     largest = np.linalg.norm(found.effects, axis=1).argsort()[::-1][:_MOST_WHAT_IFS]
     concepts = list(dict.fromkeys(changes[n][0] for n in largest))[:_MOST_SLICES]
     predicted = int(before.argmax())
@@ -78,27 +79,27 @@ def _example(
             }
             for n in largest
         ],
-        **_words(fit, cache, text, predicted, concepts),
+        **_attributions(fit, cache, text, predicted, concepts),
     }
 
 
-def _words(
+def _attributions(
     fit: FittedProxy, cache: BlackBoxCache, text: str, predicted: int, concepts: list[str]
 ) -> dict[str, Any]:
     """Integrated gradients of the predicted class's logit, and of CPM_HI's by way of each slice."""
-    black_box, proxy = cache.black_box, fit.proxy
+    black_box = cache.black_box
     for steps in (_STEPS, 4 * _STEPS):
         whole = integrated_gradients(black_box, black_box.network, text, [predicted], steps=steps)
         if converged := abs(whole.gap) <= _LARGE_GAP * np.abs(whole.scores).sum():
             break
-    by_concept = {}
-    if isinstance(proxy, HiddenProxy):
-        slices = dict(zip(proxy.interventions.values, proxy.slices, strict=True))
-        for name in concepts:
-            route = proxy.site, slices[name]
-            found = integrated_gradients(black_box, proxy.network, text, [predicted], route, _STEPS)
-            by_concept[name] = found.scores
-
+    slices = fit.proxy.concept_slices()
+    by_concept = {
+        name: integrated_gradients(
+            black_box, fit.proxy.network, text, [predicted], slices[name], _STEPS
+        ).scores
+        for name in concepts
+        if name in slices
+    }
     words, owners = _split_words(text, black_box.tokenizer)
 
     def by_word(scores: np.ndarray) -> list[float]:

@@ -1,23 +1,17 @@
 """What a text report says in plain sentences, from the numbers of its summary."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
+from cpm_explain.reports.folder import Summary
 from cpm_explain.text.averages import DISAGREE, FEW_TEXTS, LOOSE, RARE
 
-Summary = dict[str, Any]
-_LEAST_EFFECT, _FEW_GROUPS = 0.02, 30
+_LEAST_EFFECT = 0.02
+_FEW_GROUPS = 30
 
 
 def title(summary: Summary) -> str:
     return f"What moves {summary['model'].split('/')[-1]} on {summary['file']}"
-
-
-def change(row: Any) -> str:
-    """Such as "food: negative → positive"."""
-    return f"{row['concept']}: {row['base_value'] or 'anything'} → {row['value']}"
 
 
 def main_effects(summary: Summary) -> pd.DataFrame:
@@ -36,7 +30,7 @@ def in_words(summary: Summary) -> dict[str, list[str]]:
     leading = effects.assign(at_least=at_least).sort_values("at_least", ascending=False)
     findings = [_finding(rows) for _, rows in leading.groupby("concept", sort=False)]
     return {
-        "findings": [*findings, _check(summary)],
+        "findings": [*findings, _held_out_error(summary)],
         "warnings": _warnings(summary, effects),
         "cautions": _cautions(summary),
     }
@@ -49,7 +43,8 @@ def _finding(rows: pd.DataFrame) -> str:
     borne_out &= ~rows["flag"].str.contains(DISAGREE)
     row = next(some for some in (rows[borne_out], rows[in_pairs], rows) if len(some)).iloc[0]
     start = f"from “{row['base_value']}” " if row["base_value"] else ""
-    step, outcome = f"{start}to “{row['value']}”", f"the probability of “{row['class']}”"
+    step = f"{start}to “{row['value']}”"
+    outcome = f"the probability of “{row['class']}”"
     if borne_out.any():
         moves = f"{'raises' if row['effect'] > 0 else 'lowers'} {outcome}"
         return f"Changing “{row['concept']}” {step} {moves} by {abs(row['effect']):.2f} on average."
@@ -60,7 +55,7 @@ def _finding(rows: pd.DataFrame) -> str:
     )
 
 
-def _check(summary: Summary) -> str:
+def _held_out_error(summary: Summary) -> str:
     held = summary["held_out"]
     l2 = {name: errors["l2"] for name, errors in held["errors"].items()}
     kind = "approximate pairs" if summary["pairs"] == "sampled" else "pairs of your own"
@@ -71,7 +66,8 @@ def _check(summary: Summary) -> str:
 
 
 def _warnings(summary: Summary, effects: pd.DataFrame) -> list[str]:
-    held, warnings = summary["held_out"], []
+    held = summary["held_out"]
+    warnings = []
     controls = {"no_effect": "answering “no effect”", "average_output": "ignoring the concepts"}
     if unbeaten := [name for key, name in controls.items() if held["gains"][key]["low"] <= 0]:
         warnings.append(

@@ -5,20 +5,21 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from cpm_core.errors import InputError
-from cpm_core.files import sha256
 from cpm_core.names import choose, fold
 from cpm_explain.reading.spellings import MISSING
-from cpm_explain.reading.user_files import UserFile, label_key, read_file
-from cpm_explain.text import options as limits
-from cpm_explain.text.options import TextRequest
+from cpm_explain.reading.user_files import UserFile, label_key
+from cpm_explain.text.options import MAX_TEXTS, MAX_TEXTS_TO_LABEL, MIN_TEXTS, TextOptions
 
-ABSENT, EDITED = "absent", "edited"
+ABSENT = "absent"
+EDITED = "edited"
+MIN_EDITS = 30
+MAX_CONCEPTS = 20
+MAX_VALUES = 20
 _SAMPLED_FIRST = 30  # texts of each value, so that sampling loses no rare one
 
 
@@ -30,8 +31,6 @@ class TextInputs:
     values, if any were given, of each concept that a zero-shot model is to label.
     """
 
-    name: str
-    checksum: str
     rows: int
     lines: dict[str, int]  # where each text first stands in the file
     labels: pd.DataFrame
@@ -45,63 +44,65 @@ class TextInputs:
             return list(self.labels.index)
         return list(dict.fromkeys([*self.edits["text"], *self.edits["counterfactual"]]))
 
-    def noting(self, *notes: str) -> TextInputs:
+    def with_notes(self, *notes: str) -> TextInputs:
         return replace(self, notes=(*self.notes, *notes))
 
     def without(self, texts: Collection[str]) -> TextInputs:
-        labels, edits = self.labels[~self.labels.index.isin(texts)], self.edits
+        labels = self.labels[~self.labels.index.isin(texts)]
+        edits = self.edits
         if edits is not None:
             edits = edits[~(edits["text"].isin(texts) | edits["counterfactual"].isin(texts))]
-        return replace(self, labels=labels, edits=edits).enough()
+        return replace(self, labels=labels, edits=edits).checked()
 
-    def enough(self) -> TextInputs:
-        if self.edits is not None and len(self.edits) < limits.MIN_EDITS:
+    def checked(self) -> TextInputs:
+        """These inputs, if they are enough to train a proxy."""
+        if self.edits is not None and len(self.edits) < MIN_EDITS:
             raise InputError(
                 f"There are too few pairs: {len(self.edits)} rows have a text and a different "
-                f"counterfactual, and a proxy needs at least {limits.MIN_EDITS}. Add more."
+                f"counterfactual, and a proxy needs at least {MIN_EDITS}. Add more."
             )
-        if self.edits is None and len(self.labels) < limits.MIN_TEXTS:
+        if self.edits is None and len(self.labels) < MIN_TEXTS:
             raise InputError(
                 f"There are too few rows: {len(self.labels)} distinct texts can be used, and a "
-                f"proxy needs at least {limits.MIN_TEXTS}. Add more."
+                f"proxy needs at least {MIN_TEXTS}. Add more."
             )
         return self
 
 
-def read_study(path: Path, request: TextRequest) -> TextInputs:
-    file = read_file(path, request.sheet, request.encoding)
-    column = file.column(request.text)
-    texts, asked = _texts(file, column).dropna(), _concepts(file, request.concepts, column)
+def text_inputs(file: UserFile, options: TextOptions) -> TextInputs:
+    column = file.column(options.text)
+    texts = _texts(file, column).dropna()
+    asked = _concepts(file, options.concepts or [], column)
     labelled = [name for name in asked if name in file.cells]
     labels = pd.DataFrame({name: _labels(file, name) for name in labelled}, file.cells.index)
-    study = TextInputs(
-        path.name,
-        sha256(path),
-        len(file.cells),
-        dict(zip(texts[::-1], texts.index[::-1], strict=True)),
-        _by_text(labels.loc[texts.index], texts),
+    inputs = TextInputs(
+        rows=len(file.cells),
+        lines=dict(zip(texts[::-1], texts.index[::-1], strict=True)),
+        labels=_by_text(labels.loc[texts.index], texts),
         notes=(*file.notes, f"The texts are in the column {column!r}."),
     )
-    if blank := study.rows - len(texts):
-        study = study.noting(f"{blank:,} row(s) have no text, and were left out.")
+    if blank := inputs.rows - len(texts):
+        inputs = inputs.with_notes(f"{blank:,} row(s) have no text, and were left out.")
     for name in labelled:
-        if ABSENT in study.labels[name].array and ABSENT not in file.labels(name).array:
-            study = study.noting(f"{name!r} has one value, so a blank was read as {ABSENT!r}.")
+        if ABSENT in inputs.labels[name].array and ABSENT not in file.labels(name).array:
+            inputs = inputs.with_notes(
+                f"{name!r} has one value, so a blank was read as {ABSENT!r}."
+            )
 
-    if counterfactual := request.counterfactual or _named(file, "counterfactual"):
-        study = _with_edits(study, file, request, texts, file.column(counterfactual), list(asked))
-    elif request.edited or request.value:
+    if counterfactual := options.counterfactual or _find_column(file, "counterfactual"):
+        inputs = _with_edits(inputs, file, options, texts, file.column(counterfactual), list(asked))
+    elif options.edited or options.value:
         raise InputError("--edited and --value describe edits. Add --counterfactual COLUMN.")
     else:
-        study = _with_labels(study, file, request, column, asked)
+        inputs = _with_labels(inputs, file, options, column, asked)
         if repeats := len(texts) - texts.nunique():
-            study = study.noting(
+            inputs = inputs.with_notes(
                 f"{repeats:,} row(s) repeat a text, which counts once, with its commonest labels."
             )
-    return _sampled(study.enough(), request)
+    return _sampled(inputs.checked(), options)
 
 
-def _named(file: UserFile, name: str) -> str | None:
+def _find_column(file: UserFile, name: str) -> str | None:
     return next((column for column in file.cells if fold(column) == fold(name)), None)
 
 
@@ -110,13 +111,15 @@ def _texts(file: UserFile, column: str) -> pd.Series:
     return texts.mask(texts.str.lower().isin(MISSING))
 
 
-def _concepts(file: UserFile, given: tuple[str, ...], text: str) -> dict[str, tuple[str, ...]]:
+def _concepts(file: UserFile, given: list[str], text: str) -> dict[str, tuple[str, ...]]:
     """Each concept, by its column's name if it has one, with any values given after "="."""
     concepts: dict[str, tuple[str, ...]] = {}
     for option in given:
-        for part in [option] if _named(file, option) else filter(str.strip, option.split(",")):
-            name, _, listed = (part, "", "") if _named(file, part) else part.partition("=")
-            name = _named(file, name) or " ".join(name.split())
+        # A column's own name may hold a comma or "=".
+        parts = [option] if _find_column(file, option) else option.split(",")
+        for part in filter(str.strip, parts):
+            name, _, listed = (part, "", "") if _find_column(file, part) else part.partition("=")
+            name = _find_column(file, name) or " ".join(name.split())
             values = tuple(dict.fromkeys(filter(None, map(fold, listed.split("/")))))
             if fold(name) in ("", "text", fold(text)):
                 raise InputError(f"{part!r} cannot be a concept. Name something that a text has.")
@@ -130,17 +133,17 @@ def _concepts(file: UserFile, given: tuple[str, ...], text: str) -> dict[str, tu
 
 
 def _check_concepts(count: int) -> None:
-    if count > limits.MAX_CONCEPTS:
+    if count > MAX_CONCEPTS:
         raise InputError(
-            f"There are {count:,} concepts, and the limit is {limits.MAX_CONCEPTS}. "
+            f"There are {count:,} concepts, and the limit is {MAX_CONCEPTS}. "
             "Choose some with --concepts."
         )
 
 
 def _check_values(concept: str, count: int) -> None:
-    if count > limits.MAX_VALUES:
+    if count > MAX_VALUES:
         raise InputError(
-            f"The concept {concept!r} has {count:,} values, and the limit is {limits.MAX_VALUES}. "
+            f"The concept {concept!r} has {count:,} values, and the limit is {MAX_VALUES}. "
             "Group them into fewer, such as low, middle and high."
         )
 
@@ -162,9 +165,9 @@ def _by_text(labels: pd.DataFrame, texts: pd.Series) -> pd.DataFrame:
 
 
 def _with_labels(
-    study: TextInputs,
+    inputs: TextInputs,
     file: UserFile,
-    request: TextRequest,
+    options: TextOptions,
     text: str,
     asked: dict[str, tuple[str, ...]],
 ) -> TextInputs:
@@ -173,42 +176,44 @@ def _with_labels(
             "Name the concepts, as in --concepts food,service. They may be columns of labels; "
             f"the file has {', '.join(file.cells)}."
         )
-    to_label = {name: values for name, values in asked.items() if name not in study.labels}
+    to_label = {name: values for name, values in asked.items() if name not in inputs.labels}
     others = [fold(column) for column in file.cells if column != text]
     for name, values in to_label.items():
-        alike = study.labels.shape[1] or get_close_matches(fold(name), others, cutoff=0.7)
-        if alike and not (values or request.zero_shot or request.labeller):
+        similar = get_close_matches(fold(name), others, cutoff=0.7)
+        may_be_typo = len(inputs.labels.columns) > 0 or len(similar) > 0
+        if may_be_typo and not (values or options.zero_shot or options.labeller):
             try:
                 file.column(name)
             except InputError as error:
                 raise InputError(f"{error} To have a model label it, add --zero-shot.") from None
-    if not to_label and (blank := study.labels.isna().all(axis=1)).any():
-        study = study.without(study.labels.index[blank])
-        study = study.noting(f"{blank.sum():,} text(s) have no label, and were left out.")
-    for name in study.enough().labels:
-        if study.labels[name].nunique() < 2:
+    if not to_label and (blank := inputs.labels.isna().all(axis=1)).any():
+        inputs = inputs.without(inputs.labels.index[blank])
+        inputs = inputs.with_notes(f"{blank.sum():,} text(s) have no label, and were left out.")
+    for name in inputs.checked().labels:
+        if inputs.labels[name].nunique() < 2:
             raise InputError(
                 f"The concept {name!r} has fewer than two values, so nothing can be changed. "
                 "Label texts with another value, or leave it out of --concepts."
             )
-    return replace(study, to_label=to_label)
+    return replace(inputs, to_label=to_label)
 
 
 def _with_edits(
-    study: TextInputs,
+    inputs: TextInputs,
     file: UserFile,
-    request: TextRequest,
+    options: TextOptions,
     texts: pd.Series,
     column: str,
     asked: list[str],
 ) -> TextInputs:
     edits = pd.DataFrame({"text": texts, "counterfactual": _texts(file, column)}).dropna()
     edits = edits[edits["text"] != edits["counterfactual"]]
-    replace(study, edits=edits).enough()
-    if edited := request.edited or _named(file, "concept"):
-        edits["concept"] = _filled(file, file.column(edited), edits.index)
-        found = edits["concept"].unique()
-        edits = edits[edits["concept"].isin([choose(c, found, "concept") for c in asked] or found)]
+    replace(inputs, edits=edits).checked()
+    if edited := options.edited or _find_column(file, "concept"):
+        edits["concept"] = _required(file, file.column(edited), edits.index)
+        if asked:
+            chosen = [choose(name, edits["concept"].unique(), "concept") for name in asked]
+            edits = edits[edits["concept"].isin(chosen)]
     elif len(asked) == 1:
         edits["concept"] = asked[0]
     else:
@@ -217,10 +222,13 @@ def _with_edits(
             "with --edited, or give --concepts a single name."
         )
     _check_concepts(edits["concept"].nunique())
-    new, old = request.value or _named(file, "value"), _named(file, "base_value")
+    new = options.value or _find_column(file, "value")
+    old = _find_column(file, "base_value")
     edits["base_value"] = file.labels(old) if old else pd.Series(dtype="str")
-    edits["value"] = _filled(file, file.column(new), edits.index) if new else EDITED
-    parts = [_valued(file, str(name), part, bool(new)) for name, part in edits.groupby("concept")]
+    edits["value"] = _required(file, file.column(new), edits.index) if new else EDITED
+    parts = [
+        _with_values(file, str(name), part, bool(new)) for name, part in edits.groupby("concept")
+    ]
     edits = pd.concat(parts).sort_index().drop_duplicates()
 
     notes = [f"The counterfactuals are in the column {column!r}."]
@@ -234,11 +242,13 @@ def _with_edits(
             f"{unused:,} row(s) were left out, as they repeat a pair, edit another concept, or "
             "have no counterfactual that differs from the text."
         )
-    lines = dict(zip(edits["counterfactual"], edits.index, strict=True)) | study.lines
-    return replace(study, edits=edits, lines=lines, labels=study.labels.iloc[:0]).noting(*notes)
+    lines = dict(zip(edits["counterfactual"], edits.index, strict=True)) | inputs.lines
+    return replace(inputs, edits=edits, lines=lines, labels=inputs.labels.iloc[:0]).with_notes(
+        *notes
+    )
 
 
-def _filled(file: UserFile, column: str, lines: pd.Index) -> pd.Series:
+def _required(file: UserFile, column: str, lines: pd.Index) -> pd.Series:
     labels = file.labels(column)[lines]
     if labels.isna().any():
         raise InputError(
@@ -248,14 +258,15 @@ def _filled(file: UserFile, column: str, lines: pd.Index) -> pd.Series:
     return labels
 
 
-def _valued(file: UserFile, concept: str, edits: pd.DataFrame, told: bool) -> pd.DataFrame:
+def _with_values(file: UserFile, concept: str, edits: pd.DataFrame, given: bool) -> pd.DataFrame:
     """One concept's edits, with the values before and after as far as the file gives them."""
-    old, new = edits["base_value"], edits["value"]
+    old = edits["base_value"]
+    new = edits["value"]
     known = old.dropna()
-    if column := _named(file, concept):
+    if column := _find_column(file, concept):
         known = _labels(file, column).dropna()
         old = old.fillna(known)
-    if not told and len(both := known.unique()) == 2:
+    if not given and len(both := known.unique()) == 2:
         new = old.map(dict(zip(both, both[::-1], strict=True))).fillna(EDITED)
     spelling = {label_key(value): value for value in [*old.dropna(), *new]}
     _check_values(concept, len(spelling))
@@ -264,13 +275,13 @@ def _valued(file: UserFile, concept: str, edits: pd.DataFrame, told: bool) -> pd
     return edits.assign(base_value=old.mask(old == new).astype("str"), value=new)
 
 
-def _sampled(study: TextInputs, request: TextRequest) -> TextInputs:
-    most = request.max_texts or (limits.MAX_TEXTS_TO_LABEL if study.to_label else limits.MAX_TEXTS)
-    table = study.labels if study.edits is None else study.edits
+def _sampled(inputs: TextInputs, options: TextOptions) -> TextInputs:
+    most = options.max_texts or (MAX_TEXTS_TO_LABEL if inputs.to_label else MAX_TEXTS)
+    table = inputs.labels if inputs.edits is None else inputs.edits
     if len(table) <= most:
-        return study
-    order = np.random.default_rng(request.seed).permutation(len(table))
-    kinds = [[name] for name in table] if study.edits is None else [["concept", "value"]]
+        return inputs
+    order = np.random.default_rng(options.seed).permutation(len(table))
+    kinds = [[name] for name in table] if inputs.edits is None else [["concept", "value"]]
     ranks = [table.iloc[order].groupby(names).cumcount().fillna(np.inf) for names in kinds]
     rank = np.min([np.full(len(table), _SAMPLED_FIRST), *ranks], axis=0)
     kept = table.iloc[np.sort(order[rank.argsort(kind="stable")[:most]])]
@@ -278,5 +289,5 @@ def _sampled(study: TextInputs, request: TextRequest) -> TextInputs:
         f"A sample of {most:,} of the {len(table):,} usable rows was taken, which keeps some of "
         "every value. --max-texts takes more."
     )
-    study = replace(study, labels=kept) if study.edits is None else replace(study, edits=kept)
-    return study.noting(note)
+    inputs = replace(inputs, labels=kept) if inputs.edits is None else replace(inputs, edits=kept)
+    return inputs.with_notes(note)

@@ -38,7 +38,8 @@ class Labeller:
                 f"{name} cannot label concepts: none of its classes ({', '.join(classes)}) is "
                 "'entailment'. Give --labeller a zero-shot (NLI) model."
             )
-        self.entailment, self.tokenizer = classes["entailment"], load_tokenizer(name)
+        self.entailment = classes["entailment"]
+        self.tokenizer = load_tokenizer(name)
         self.model = model.float().to(hardware.device()).eval()
         # RoBERTa's first two positions are not for tokens.
         positions = getattr(model.config, "max_position_embeddings", 514) - 2
@@ -61,7 +62,8 @@ class Labeller:
             list(texts), [sentence] * len(texts), truncation=True, max_length=self.max_tokens
         )
         lengths = np.array([len(ids) for ids in encoded["input_ids"]])
-        order, result = np.argsort(lengths, kind="stable"), np.empty(len(texts))
+        result = np.empty(len(texts))
+        order = np.argsort(lengths, kind="stable")  # Texts of like length need little padding.
         cuts = np.flatnonzero(np.diff(lengths[order].cumsum() // _TOKENS_AT_ONCE)) + 1
         for rows in np.split(order, cuts):
             batch = {key: [column[row] for row in rows] for key, column in encoded.items()}

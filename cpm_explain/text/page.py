@@ -1,59 +1,64 @@
-"""The sections of a text report. Its notebook calls each in turn with the summary."""
+"""The sections of a text report. notebook.md puts them in order, and page.html has the prose."""
 
-from html import escape
+from collections.abc import Iterable
 from textwrap import shorten
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 
 from cpm_core.plots import BLUE, GREY, ORANGE
+from cpm_core.proxy.settings import METHOD_TITLES
 from cpm_explain.coloured import coloured_text
 from cpm_explain.reports import blocks
-from cpm_explain.text.findings import Summary, change, main_effects, title
+from cpm_explain.reports.folder import Summary
+from cpm_explain.reports.templates import fill, html_table
+from cpm_explain.text.findings import main_effects, title
 
-_MOST_DRAWN, _MOST_LISTED = 16, 40
-_METHODS = {"hi": "CPM_HI", "in": "CPM_IN", "plus": "plus"}
+_MOST_DRAWN = 16
+_MOST_LISTED = 40
+
+
+def _html(summary: Summary) -> Any:
+    return fill("text/page.html", summary=summary, coloured_text=coloured_text)
 
 
 def findings(summary: Summary) -> None:
-    blocks.heading(title(summary), 1)
-    blocks.paragraph(
-        "What would this model have said if a concept had been different? A proxy estimates that, "
-        f"from {summary['texts']:,} texts.",
-        "lead",
-    )
-    blocks.bullets(summary["findings"])
-    for warning in summary["warnings"]:
-        blocks.paragraph(warning, "warning")
+    blocks.show(_html(summary).findings(title(summary)))
 
 
 def effects(summary: Summary) -> None:
-    rows = main_effects(summary)
-    blocks.heading("Average effects")
-    blocks.paragraph(
-        "Each is a change in the probability of a class, averaged over texts that have the first "
-        "value. The proxy's estimate stands beside the same average taken from the model's own "
-        "answers to both texts of each pair, which needs no proxy."
-    )
-    _draw(rows.head(_MOST_DRAWN), len(rows), summary["classes"])
-    shown = rows.head(_MOST_LISTED)
-    table = {
-        "Change": [change(row) for _, row in shown.iterrows()],
-        "Class": shown["class"].array,
-        "By the proxy": list(map(_interval, shown["effect"], shown["low"], shown["high"])),
-        "In the pairs": list(
-            map(_interval, shown["in_pairs"], shown["pairs_low"], shown["pairs_high"])
-        ),
-        "Texts": shown["texts"].map("{:,}".format).array,
-        "Flag": shown["flag"].array,
-    }
-    blocks.table(
-        pd.DataFrame(table),
-        f"{len(shown)} of {len(rows)} changes; effects.csv has all, for every class. The 95% "
+    changes = main_effects(summary)
+    rows = [
+        {
+            "Change": _change(row),
+            "Class": row["class"],
+            "By the proxy": _interval(row["effect"], row["low"], row["high"]),
+            "In the pairs": _interval(row["in_pairs"], row["pairs_low"], row["pairs_high"]),
+            "Texts": f"{row['texts']:,}",
+            "Flag": row["flag"],
+        }
+        for _, row in changes.head(_MOST_LISTED).iterrows()
+    ]
+    table = html_table(
+        pd.DataFrame(rows),
+        f"{len(rows)} of {len(changes)} changes; effects.csv has all, for every class. The 95% "
         "intervals resample the texts, and the proxy's takes the proxy as given. “Texts” counts "
         "the side that has fewer.",
     )
+    drawn = changes.head(_MOST_DRAWN)
+    height = 1.2 + 0.3 * len(drawn)
+    image = blocks.image(lambda figure: _draw(figure, drawn, summary["classes"]), 8, height)
+    caption = "Every change."
+    if len(drawn) < len(changes):
+        caption = f"The {len(drawn)} largest of {len(changes)}."
+    blocks.show(_html(summary).effects(image, caption, table))
+
+
+def _change(row: pd.Series) -> str:
+    """Such as "food: negative → positive"."""
+    return f"{row['concept']}: {row['base_value'] or 'anything'} → {row['value']}"
 
 
 def _interval(middle: float, low: float | None, high: float | None) -> str:
@@ -61,127 +66,75 @@ def _interval(middle: float, low: float | None, high: float | None) -> str:
     return f"{middle:+z.2f}{ends}".replace(" ", "\N{NO-BREAK SPACE}").replace("-", "−")
 
 
-def _draw(rows: pd.DataFrame, total: int, classes: list[str]) -> None:
+def _draw(figure: Figure, rows: pd.DataFrame, classes: list[str]) -> None:
     def short(text: str) -> str:
         return text if len(text) <= 28 else f"{text[:27]}…"
 
-    two = len(classes) == 2
     names = rows[["concept", "base_value", "value", "class"]].map(short)
-    labels = [change(row) + ("" if two else f"  ({row['class']})") for _, row in names.iterrows()]
-    caption = "Every change." if len(rows) == total else f"The {len(rows)} largest of {total}."
-    alt = "The average effect of each concept change. The table below has the same numbers."
-    with blocks.figure(caption, alt, (8, 1.2 + 0.3 * len(rows))) as figure:
-        axes, places = figure.subplots(), np.arange(len(rows))
-        axes.axvline(0, color=GREY, linewidth=0.8)
-        axes.barh(places, rows["effect"], 0.62, color=BLUE, label="By the proxy")
-        axes.hlines(places, rows["pairs_low"], rows["pairs_high"], color=ORANGE, linewidth=2)
-        axes.plot(rows["in_pairs"], places, "o", color=ORANGE, label="In the pairs, 95% interval")
-        axes.set_yticks(places, labels)
-        whose = f"“{short(classes[1])}”" if two else "the class in brackets"
-        axes.set(xlabel=f"Change in the probability of {whose}", ylim=(len(rows) - 0.4, -0.6))
-        figure.legend(loc="outside upper right", ncols=2)
+    labels = names.apply(_change, axis=1)
+    whose = f"“{short(classes[1])}”"
+    if len(classes) > 2:
+        labels += "  (" + names["class"] + ")"
+        whose = "the class in brackets"
+    places = np.arange(len(rows))
+    axes = figure.subplots()
+    axes.axvline(0, color=GREY, linewidth=0.8)
+    axes.barh(places, rows["effect"], 0.62, color=BLUE, label="By the proxy")
+    axes.hlines(places, rows["pairs_low"], rows["pairs_high"], color=ORANGE, linewidth=2)
+    axes.plot(rows["in_pairs"], places, "o", color=ORANGE, label="In the pairs, 95% interval")
+    axes.set_yticks(places, labels)
+    axes.set(xlabel=f"Change in the probability of {whose}", ylim=(len(rows) - 0.4, -0.6))
+    figure.legend(loc="outside upper right", ncols=2)
 
 
 def examples(summary: Summary) -> None:
-    if not summary["examples"]:
-        return
-    blocks.heading("What-ifs, and the words behind them")
-    edits = "another text with the new label" if summary["pairs"] == "sampled" else "an edit"
-    blocks.paragraph(
-        "These held-out texts were drawn at random, short ones first. Blue words speak for the "
-        "model's answer and orange ones against it, by integrated gradients. Over many texts, the "
-        f"brackets should hold the model's answer to {edits} at least nine times in ten."
-    )
+    if summary["examples"]:
+        blocks.show(_html(summary).examples())
     for number, example in enumerate(summary["examples"], 1):
-        _example(number, example)
-
-
-def _example(number: int, example: dict[str, Any]) -> None:
-    said, words = example["prediction"], example["words"]
-    blocks.heading(f"{number}. The model says “{said}” ({example['probability']:.2f})", 3)
-    blocks.markup(f'<p class="lead">{coloured_text(words, example["attribution"])}</p>')
-    routes = example["concept_attributions"]
-    scale = max((np.abs(scores).max() for scores in routes.values()), default=None)
-    for concept, scores in routes.items():
-        route = f"Through the proxy's slice for {escape(concept)}"
-        blocks.markup(f'<p class="aside">{route}: {coloured_text(words, scores, scale)}</p>')
-    labels = "; ".join(f"{concept}: {value}" for concept, value in example["labels"].items())
-    blocks.paragraph(
-        f"Labels: {labels or 'none'}. The word scores should add up to "
-        f"{example['attribution_total']:+.2f}, and miss by {abs(example['attribution_gap']):.2f}."
-        + ("" if example["converged"] else " That is a large gap, so the colours are unreliable."),
-        "aside",
-    )
-    rows = [
-        (w["concept"], w["value"], w["prediction"], _interval(w["change"], w["low"], w["high"]))
-        for w in example["what_ifs"]
-    ]
-    columns = ["If", "were", "it would say", f"Change in P({shorten(said, 40)})"]
-    blocks.table(
-        pd.DataFrame(rows, columns=columns), "The proxy's largest estimates for this text."
-    )
+        rows = [
+            (w["concept"], w["value"], w["prediction"], _interval(w["change"], w["low"], w["high"]))
+            for w in example["what_ifs"]
+        ]
+        change = f"Change in P({shorten(example['prediction'], 40)})"
+        frame = pd.DataFrame(rows, columns=["If", "were", "it would say", change])
+        table = html_table(frame, "The proxy's largest estimates for this text.")
+        # One scale for all the concepts, so that their colours can be compared.
+        scale = np.abs(list(example["concept_attributions"].values())).max(initial=0)
+        blocks.show(_html(summary).example(number, example, scale, table))
 
 
 def error(summary: Summary) -> None:
-    held = summary["held_out"]
-    blocks.heading("How far to trust the proxy")
-    if summary["pairs"] == "sampled":
-        kind = (
-            "These are approximate pairs, and are all that it was checked on. Their two texts "
-            "differ in much besides the concept, which adds to every error here and flatters the "
-            "proxy against “no effect”. Beating the second control shows that the concepts matter."
-        )
-    else:
-        kind = "These are your own edits, so the model's answer to each is the true effect."
-    blocks.paragraph(
-        f"It was asked about {held['pairs']:,} pairs whose texts it had never seen. {kind}"
-    )
+    held_out = summary["held_out"]
     names = {
-        "proxy": f"The proxy ({_METHODS[summary['method']]})",
+        "proxy": f"The proxy ({METHOD_TITLES[summary['method']]})",
         "no_effect": "Control: “no effect”",
         "average_output": "Control: always the average output",
     }
-    rows = [
-        (
-            name,
-            *(f"{distance:.2f}" for distance in held["errors"][key].values()),
-            _interval(*held["gains"][key].values()) if key in held["gains"] else "",
-        )
-        for key, name in names.items()
-    ]
-    blocks.table(
+    rows = []
+    for key, name in names.items():
+        errors = [f"{distance:.2f}" for distance in held_out["errors"][key].values()]
+        gain = "" if key == "proxy" else _interval(*held_out["gains"][key].values())
+        rows.append([name, *errors, gain])
+    table = html_table(
         pd.DataFrame(rows, columns=["", "L2", "Cosine", "NormDiff", "The proxy's gain in L2"]),
         "How far the estimated change in the probabilities is from the observed one: in all, in "
         "direction, and in size. Lower is better. Intervals are 95%.",
     )
+    blocks.show(_html(summary).error(table))
 
 
 def reading(summary: Summary) -> None:
-    blocks.heading("What not to conclude")
-    blocks.bullets(summary["cautions"])
-    blocks.heading("What was read, and what was done")
-    predicted = zip(summary["classes"], summary["predicted"], strict=True)
-    source = "sampled from the labels" if summary["pairs"] == "sampled" else "from the file"
-    blocks.bullets(
-        [
-            f"{summary['file']} has {summary['rows']:,} rows.",
-            *summary["notes"],
-            f"The answers of {summary['model']}: {_counted(predicted)}.",
-            f"The proxy took {summary['steps']:,} steps on {summary['training_pairs']:,} pairs "
-            f"{source}, with seed {summary['seed']}. Ask it about any text with: "
-            'cpm whatif proxy "TEXT"',
-        ]
-    )
     rows = [
-        (
-            concept,
-            "model-labelled" if concept in summary["model_labelled"] else "the file",
-            _counted(counts.items()),
-        )
+        {
+            "Concept": concept,
+            "Labels": "model-labelled" if concept in summary["model_labelled"] else "the file",
+            "Values": _with_counts(counts.items()),
+        }
         for concept, counts in summary["concepts"].items()
     ]
-    blocks.table(pd.DataFrame(rows, columns=["Concept", "Labels", "Values"]), "Counts of texts.")
+    answers = _with_counts(zip(summary["classes"], summary["predicted"], strict=True))
+    blocks.show(_html(summary).reading(answers, html_table(pd.DataFrame(rows), "Counts of texts.")))
 
 
-def _counted(counts: Any) -> str:
+def _with_counts(counts: Iterable[tuple[str, int]]) -> str:
     return ", ".join(f"{name} ({count:,})" for name, count in counts)

@@ -4,18 +4,22 @@ The CPM paper lists every two texts that differ in one concept alone, and their 
 the square of the texts'. Here each text draws a few partners from that same list.
 """
 
-import networkx as nx
 import numpy as np
 import pandas as pd
 
 from cpm_core.errors import InputError
+from cpm_core.proxy.pairs import connected_groups
 
-QUESTIONS_PER_TEXT, PARTNERS = 12, 4
+QUESTIONS_PER_TEXT = 12
+PARTNERS = 4
 COLUMNS = ["text", "counterfactual", "concept", "base_value", "value", "exact"]
 TRAIN, DEV, TEST = "train", "dev", "test"
-_HELD_SHARE, _MOST_HELD, _ALWAYS_TRAINED = 0.2, 1000, 2
-_CANDIDATES = 256
-_FEW_EXACT, _FEW_EXACT_SHARE = 10, 0.1
+_HELD_SHARE = 0.2
+_MOST_HELD = 1000
+_ALWAYS_TRAINED = 2  # groups of each value
+_CANDIDATES = 256  # among which a text with no exact partner finds its closest
+_FEW_EXACT = 10
+_FEW_EXACT_SHARE = 0.1
 
 
 def capped_pairs(labels: pd.DataFrame, generator: np.random.Generator) -> pd.DataFrame:
@@ -30,7 +34,8 @@ def capped_pairs(labels: pd.DataFrame, generator: np.random.Generator) -> pd.Dat
     asked_share = np.minimum(1, QUESTIONS_PER_TEXT / np.maximum(1, (codes >= 0) @ (values - 1)))
     parts = []
     for column, concept in enumerate(labels):
-        own, others = codes[:, column], np.delete(codes, column, axis=1)
+        own = codes[:, column]
+        others = np.delete(codes, column, axis=1)
         kinds = np.unique(others, axis=0, return_inverse=True)[1]
         for value in range(values[column]):
             bases = np.flatnonzero((own >= 0) & (own != value))
@@ -38,7 +43,8 @@ def capped_pairs(labels: pd.DataFrame, generator: np.random.Generator) -> pd.Dat
             bases = bases[asked] if asked.sum() >= _FEW_EXACT else bases
             partners = np.flatnonzero(own == value)
             found, exact = _matches(bases, partners, kinds, others, generator)
-            texts, names = labels.index.to_numpy()[found.T], labels[concept].to_numpy()[found.T]
+            texts = labels.index.to_numpy()[found.T]
+            names = labels[concept].to_numpy()[found.T]
             cells = [*texts, concept, *names, exact]
             parts.append(pd.DataFrame(dict(zip(COLUMNS, cells, strict=True))))
     return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=COLUMNS)
@@ -62,7 +68,8 @@ def _matches(
     drawn = by_kind[first[base] + (starts[base] + step) % counts[base]]
     found = exact = np.column_stack([bases[base], drawn])
     if np.count_nonzero(counts) < max(_FEW_EXACT, _FEW_EXACT_SHARE * len(bases)):
-        alone, candidates = bases[counts == 0], partners[:_CANDIDATES]
+        alone = bases[counts == 0]
+        candidates = partners[:_CANDIDATES]
         distance = generator.random((len(alone), len(candidates)))  # below 1, so it only parts ties
         for labels in others.T:
             distance += labels[alone, None] != labels[candidates]
@@ -91,10 +98,9 @@ def split_edits(edits: pd.DataFrame, generator: np.random.Generator) -> pd.DataF
     swapped = {"text": "counterfactual", "base_value": "value"}
     reverses = edits.dropna().rename(columns=swapped | {b: a for a, b in swapped.items()})
     pairs = pd.concat([edits, reverses]).drop_duplicates(COLUMNS[:3] + ["value"], ignore_index=True)
-    joined = nx.connected_components(nx.from_pandas_edgelist(pairs, "text", "counterfactual"))
-    groups = pairs["text"].map({text: n for n, texts in enumerate(joined) for text in texts})
+    groups = connected_groups(pairs)
     asked = pairs.groupby(["concept", "value"]).ngroup()
-    parts = _parts(groups.to_numpy(), [asked], generator)
+    parts = _parts(groups, [asked], generator)
     return _checked(pairs.assign(exact=True, group=groups, part=parts))
 
 
@@ -103,13 +109,15 @@ def _parts(
 ) -> np.ndarray:
     """Each row's part. However rare a kind is, some of it is trained on."""
     order = generator.permutation(groups.max() + 1)
-    rank, kept = order.argsort()[groups], np.zeros(len(order), dtype=bool)
+    rank = order.argsort()[groups]
+    kept = np.zeros(len(order), dtype=bool)
     for kind in kinds:
         seen = pd.DataFrame({"kind": kind.to_numpy(), "rank": rank}).dropna().drop_duplicates()
         kept[seen.sort_values("rank").groupby("kind").head(_ALWAYS_TRAINED)["rank"]] = True
     held = order[~kept][: min(round(_HELD_SHARE * len(order)), _MOST_HELD)]
     parts = np.full(len(order), TRAIN)
-    parts[held[::2]], parts[held[1::2]] = TEST, DEV
+    parts[held[::2]] = TEST
+    parts[held[1::2]] = DEV
     return parts[groups]
 
 

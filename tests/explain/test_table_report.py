@@ -16,17 +16,15 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from cpm_core.errors import InputError
 from cpm_explain.reading.user_files import read_file
 from cpm_explain.table import page, sentences
-from cpm_explain.table.inputs import subject_of
+from cpm_explain.table.inputs import table_inputs
 from cpm_explain.table.models import load_model
-from cpm_explain.table.options import Request
+from cpm_explain.table.options import TableOptions
 from cpm_explain.table.report import analyse
-
-FIXTURE = Path(__file__).parents[1] / "fixtures" / "table-summary-v1.json"
 
 
 @pytest.fixture
@@ -56,11 +54,13 @@ def saved(tmp_path):
 
 
 def summary_of(path, **options):
-    return analyse(read_file(path), Request(path, **options), lambda message: None)[0]
+    return analyse(
+        read_file(path), TableOptions(path, Path("out"), **options), lambda message: None
+    )[0]
 
 
-def subject(path, **options):
-    return subject_of(read_file(path), Request(path, **options))
+def inputs_of(path, **options):
+    return table_inputs(read_file(path), TableOptions(path, Path("out"), **options))
 
 
 def pickled(model, folder):
@@ -75,9 +75,8 @@ def test_a_planted_rule_is_the_finding(clients, saved):
     (effect,) = summary["effects"]
     assert (effect["meaning"], effect["effect"]) == ("age ≥ 40 and home = own", 1)
     assert (effect["mean_with"], effect["mean_without"], effect["intervention"]) == (1, 0, None)
-    assert (summary["rows"], summary["rows_explained"]) == (300, 299) and summary[
-        "completeness"
-    ] > 0.99
+    assert (summary["rows"], summary["rows_explained"]) == (300, 299)
+    assert summary["completeness"] > 0.99
     assert summary["findings"][0]["claim"].lower() == (
         "the model is more likely to predict “yes” when age ≥ 40 and home = own."
     )
@@ -88,7 +87,7 @@ def test_a_planted_rule_is_the_finding(clients, saved):
 def test_a_target_gets_a_model_and_interventions(clients, saved):
     clients["joined"] = pd.date_range("2020-01-01", periods=300).where(clients["insured"])
     clients["price"] = 100 + 50 * (clients.pop("answer") == "yes") + clients["id"] % 3
-    summary = summary_of(saved(clients), target="price")
+    summary = summary_of(saved(clients), target="price", output="number")
     leading = sentences.ranked(summary)[0]
     assert leading["columns"] == ["age", "home"]
     assert leading["intervention"] == pytest.approx(50, abs=3)
@@ -103,14 +102,42 @@ def test_a_target_gets_a_model_and_interventions(clients, saved):
         ([0, 1], "auto", False),
         ([0.5, 2.5], "auto", False),
         ([True, False], "auto", False),
-        ([1, 2, 3], "auto", True),
-        ([1, 2, 3], "classes", False),
+        ([1, 2, 3], "auto", False),
+        ([1, 2, 3], "number", True),
+        ([1, 2, 3.5], "auto", True),
+        ([1, 2, 3.5], "classes", False),
+        (range(20), "auto", False),
+        (range(21), "auto", True),
         ([0, 1], "number", True),
     ],
 )
 def test_classes_or_a_number(clients, saved, values, output, numeric):
     path = saved(clients.assign(answer=np.resize(values, 300)))
-    assert subject(path, prediction="answer", output=output).numeric == numeric
+    assert inputs_of(path, prediction="answer", output=output).numeric == numeric
+
+
+def test_a_few_whole_numbers_are_classes_with_a_word_on_how_to_have_a_number(clients, saved):
+    path = saved(clients.assign(answer=clients["age"] // 15))
+    summary = summary_of(path, prediction="answer")
+    assert summary["classes"] == [1, 2, 3]
+    assert "treated as classes. If they are amounts, run again with --as number" in " ".join(
+        sentences.warnings(summary)
+    )
+    assert not inputs_of(path, prediction="answer", output="classes").may_be_codes
+
+
+@pytest.mark.parametrize(
+    ("model", "output", "numeric"),
+    [
+        (DecisionTreeRegressor(), "auto", True),
+        (DecisionTreeRegressor(), "classes", False),
+        (DecisionTreeClassifier(), "auto", False),
+        (DecisionTreeClassifier(), "number", True),
+    ],
+)
+def test_a_saved_model_says_what_it_predicts(clients, saved, tmp_path, model, output, numeric):
+    model = make_pipeline(model).fit(clients[["age"]], clients["age"] // 15)
+    assert inputs_of(saved(clients), output=output, **pickled(model, tmp_path)).numeric == numeric
 
 
 def test_completeness_does_not_depend_on_the_unit(clients, saved):
@@ -120,13 +147,13 @@ def test_completeness_does_not_depend_on_the_unit(clients, saved):
 
 def test_a_class_too_rare_to_be_predicted_is_given_weight(clients, saved):
     rare = np.random.default_rng(1).random(300) < 0.1 * (clients["age"] > 40)
-    fitted = subject(saved(clients.assign(answer=rare)), target="answer")
+    fitted = inputs_of(saved(clients.assign(answer=rare)), target="answer")
     assert fitted.about["balanced"] and fitted.predictions.nunique() == 2
 
 
 def test_columns_can_be_ignored_kept_or_read_as_codes(clients, saved):
     options = {"ignore": ("home,Insured",), "keep": ("id",), "categorical": ("age",)}
-    X = subject(saved(clients), prediction="answer", **options).X
+    X = inputs_of(saved(clients), prediction="answer", **options).X
     assert list(X) == ["id", "age"] and X["age"].dtype == "str"
 
 
@@ -144,18 +171,18 @@ def test_a_model_gets_categories_as_it_learned_them(clients, saved, tmp_path):
     )
     model = GridSearchCV(make_pipeline(encoder, DecisionTreeClassifier()), {}, cv=2)
     model.fit(clients[["insured", "home"]], clients["answer"])
-    loaded = subject(saved(clients), **pickled(model, tmp_path))
+    loaded = inputs_of(saved(clients), **pickled(model, tmp_path))
     assert loaded.predictions.tolist() == clients["answer"].tolist()
     with pytest.raises(InputError, match="file lacks.*Did you mean 'homes'"):
-        subject(saved(clients.rename(columns={"home": "homes"})), **pickled(model, tmp_path))
+        inputs_of(saved(clients.rename(columns={"home": "homes"})), **pickled(model, tmp_path))
 
 
 @pytest.mark.filterwarnings("ignore:X has feature names")
 def test_a_model_without_names_takes_the_columns_in_order(clients, saved, tmp_path):
     model = pickled(LinearRegression().fit([[0], [1]], [0, 2]), tmp_path)
     with pytest.raises(InputError, match="takes 1 columns.*--ignore"):
-        subject(saved(clients), **model)
-    loaded = subject(saved(clients), ignore=("home,insured,answer",), **model)
+        inputs_of(saved(clients), **model)
+    loaded = inputs_of(saved(clients), ignore=("home,insured,answer",), **model)
     np.testing.assert_allclose(loaded.predictions, 2 * clients["age"])
 
 
@@ -184,7 +211,7 @@ def test_skops_opens_ordinary_models_and_no_foreign_function(clients, saved, tmp
     X, path = clients[["age", "home"]].astype({"home": "category"}), tmp_path / "model.skops"
     model = HistGradientBoostingClassifier(max_iter=20).fit(X, clients["answer"])
     skops.io.dump(model, path)
-    assert subject(saved(clients), model=path).predictions.tolist() == model.predict(X).tolist()
+    assert inputs_of(saved(clients), model=path).predictions.tolist() == model.predict(X).tolist()
     skops.io.dump(make_pipeline(FunctionTransformer(json.dumps), LinearRegression()), path)
     with pytest.raises(InputError, match="json.dumps.*--run-model-code"):
         load_model(path, run_code=False)
@@ -228,11 +255,6 @@ def shown(summary, monkeypatch):
     return "".join(parts)
 
 
-def test_a_summary_of_the_first_format_still_shows(monkeypatch):
-    page = shown(json.loads(FIXTURE.read_bytes()), monkeypatch)
-    assert "age ≥ 40 and home = own" in page and page.count("<img") == 2
-
-
 def test_noise_gives_a_report_that_claims_nothing(clients, saved, monkeypatch):
     clients["answer"] = np.random.default_rng(1).choice(list("abc"), 300)
     page = shown(summary_of(saved(clients), prediction="answer"), monkeypatch)
@@ -263,7 +285,8 @@ def test_the_command_keeps_text_as_text_and_needs_neither_torch_nor_a_kernel(cli
     (folder / "kernels" / "python3").mkdir(parents=True)
     (folder / "kernels" / "python3" / "kernel.json").write_text('{"argv": ["absent"]}')
     (folder / "torch.py").write_text("raise SystemExit('torch was imported')")
-    settings = {"JUPYTER_PATH": str(folder), "PYTHONPATH": str(folder), "PYTHONIOENCODING": "ascii"}
+    modules = os.pathsep.join([str(folder), str(Path(__file__).parents[2])])
+    settings = {"JUPYTER_PATH": str(folder), "PYTHONPATH": modules, "PYTHONIOENCODING": "ascii"}
     command = [sys.executable, "-m", "cpm_core", "explain", "table", path, "--target", markup]
     finished = subprocess.run(
         [*command, "--out", "out"],

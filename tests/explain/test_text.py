@@ -79,7 +79,7 @@ def test_the_report_finds_the_one_concept_that_the_model_reads(explain, elsewher
     assert "checked only on approximate pairs" in page and "model-labelled" not in page
     assert str(elsewhere.parent) not in page + json.dumps(summary)
     proxy = CausalProxy.load("out/proxy")
-    assert proxy.settings["temperature"] == 1, "only then is its belief fit to be averaged"
+    assert proxy.settings["temperature"] == 1, "only then are its probabilities fit to be averaged"
     assert proxy.effect("Table for two. The soup was bland.", "food", "fine")[0, 2] > 0.4
 
 

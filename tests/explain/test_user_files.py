@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from cpm_core.errors import InputError
 from cpm_explain.reading import limits
 from cpm_explain.reading.user_columns import read_columns
-from cpm_explain.reading.user_files import read_file
+from cpm_explain.reading.user_files import ENCODING_WARNING, read_file
 
 CLEAN = pd.DataFrame(
     {
@@ -168,15 +168,24 @@ def test_a_sheet_and_an_encoding_can_be_named(opened):
     assert polish.text("a").tolist() == ["Łódź"]
 
 
-@pytest.mark.parametrize("cell", ["£5", "5 €", "Don’t – “x”", "Ñandú año", "°C", "Größe"])
-def test_a_few_western_characters_are_read_as_windows_wrote_them(opened, cell):
-    assert opened(f"a,b\n{cell},1\nplain,2\n".encode("cp1252")).text("a").iloc[0] == cell
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize("cell", ["£5", "5 €", "Don’t – “x”", "Ñandú año", "naïve", "Größe"])
+def test_the_common_encodings_are_told_apart(opened, cell, encoding):
+    file = opened(f"a,b\n{cell},1\nplain,2\n".encode(encoding))
+    assert file.text("a").iloc[0] == cell
+    assert (ENCODING_WARNING in file.notes) == (encoding == "cp1252")
 
 
-def test_cyrillic_is_not_taken_for_western(opened):
-    towns = ["Москва столица", "Санкт-Петербург", "Нижний Новгород"] * 5
-    content = "город;число\n" + "".join(f"{town};1\n" for town in towns)
-    assert opened(content.encode("cp1251")).text("город").tolist() == towns
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_only_accent_may_come_late_in_a_long_file(opened, encoding):
+    content = "a,b\n" + f"{'x' * 100},1\n" * 3000 + "café,2\n"
+    assert opened(content.encode(encoding)).text("a").iloc[-1] == "café"
+
+
+def test_another_code_page_gets_a_warning_or_an_error_that_names_the_option(opened):
+    assert ENCODING_WARNING in opened("a,b\nМосква,1\n".encode("cp1251")).notes
+    with pytest.raises(InputError, match="--encoding"):
+        opened("a,b\n東京、大阪,1\n".encode("cp932"))
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,12 @@
-"""The arguments that both `cpm explain` commands take."""
+"""The options that both `cpm explain` commands take. `cpm --help` imports this, so it is light."""
 
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
+
+MAX_EXAMPLES = 20
+MAX_SEED = 2**32 - 1
 
 File = Annotated[Path, Argument(help="CSV, Excel (.xlsx), Parquet or JSON lines.")]
 Out = Annotated[Path, Option(help="A new or empty folder, or this same run's own.")]

@@ -2,8 +2,9 @@ import pandas as pd
 import pytest
 
 from cpm_core import InputError
-from cpm_explain.text.inputs import read_study
-from cpm_explain.text.options import TextRequest
+from cpm_explain.reading.user_files import read_file
+from cpm_explain.text.inputs import text_inputs
+from cpm_explain.text.options import TextOptions
 
 TEXTS = [f"Review {n}, with café and a comma." for n in range(60)]
 LABELLED = pd.DataFrame(
@@ -12,14 +13,18 @@ LABELLED = pd.DataFrame(
 EDITS = LABELLED.assign(counterfactual=[f"Edit {n}" for n in range(60)])
 
 
+def inputs_of(path, concepts, **options):
+    options = TextOptions(path, "unused", path.parent / "out", concepts=[concepts], **options)
+    return text_inputs(read_file(path), options)
+
+
 @pytest.fixture
 def read(tmp_path):
-    def study(table, concepts="price,tone", **options):
+    def save_and_read(table, concepts="price,tone", **options):
         table.to_csv(tmp_path / "a.csv", index=False)
-        request = TextRequest("unused", concepts=(concepts,) * bool(concepts), **options)
-        return read_study(tmp_path / "a.csv", request.checked())
+        return inputs_of(tmp_path / "a.csv", concepts, **options)
 
-    return study
+    return save_and_read
 
 
 def test_a_file_as_a_spreadsheet_saves_it_gives_the_clean_files_labels(read, tmp_path):
@@ -27,35 +32,35 @@ def test_a_file_as_a_spreadsheet_saves_it_gives_the_clean_files_labels(read, tmp
     untidy.loc[:5, "Price"] = untidy["Price"].str.upper()
     lines = untidy.to_csv(index=False, sep=";", lineterminator="\r\n")
     (tmp_path / "b.txt").write_bytes(f"Our survey;;\r\n\r\n{lines};;\r\n".encode("cp1252"))
-    study = read_study(tmp_path / "b.txt", TextRequest("unused", concepts=("price, TONE",)))
-    assert study.rows == 60
-    assert study.labels.rename(columns=str.lower).equals(read(LABELLED).labels)
+    inputs = inputs_of(tmp_path / "b.txt", "price, TONE")
+    assert inputs.rows == 60
+    assert inputs.labels.rename(columns=str.lower).equals(read(LABELLED).labels)
 
 
 def test_blanks_and_repeats_are_settled_and_reported(read):
     extra = [(TEXTS[0], "high", "warm")] * 2 + [("?", "low", "warm"), ("Unlabelled", "", "?")]
     table = pd.concat([LABELLED, pd.DataFrame(extra, columns=LABELLED.columns)])
-    study = read(table.assign(urgent=["x"] + [""] * 63), "price,tone")
-    assert study.rows == 64 and study.texts == TEXTS and study.labels.iloc[0, 0] == "high"
+    inputs = read(table.assign(urgent=["x"] + [""] * 63), "price,tone")
+    assert inputs.rows == 64 and inputs.texts == TEXTS and inputs.labels.iloc[0, 0] == "high"
     for note in ("1 row(s) have no text", "1 text(s) have no label", "2 row(s) repeat"):
-        assert note in " ".join(study.notes)
+        assert note in " ".join(inputs.notes)
 
 
 def test_a_column_of_ticks_has_two_values(read):
-    study = read(LABELLED.assign(urgent=["x", "", ""] * 20), "urgent")
-    assert study.labels["urgent"].value_counts().to_dict() == {"absent": 40, "x": 20}
+    inputs = read(LABELLED.assign(urgent=["x", "", ""] * 20), "urgent")
+    assert inputs.labels["urgent"].value_counts().to_dict() == {"absent": 40, "x": 20}
 
 
 def test_sampling_keeps_a_rare_value(read):
     table = pd.DataFrame({"text": [f"t{n}" for n in range(2000)], "price": ["a", "b"] * 1000})
     table.loc[1234, "price"] = "rare"
-    study = read(table, "price", max_texts=100)
-    assert len(study.texts) == 100 and "t1234" in study.texts and study.rows == 2000
+    inputs = read(table, "price", max_texts=100)
+    assert len(inputs.texts) == 100 and "t1234" in inputs.texts and inputs.rows == 2000
 
 
 def test_concepts_that_are_no_column_go_to_the_labeller(read):
-    study = read(LABELLED, "food,speed=Fast/slow")
-    assert study.to_label == {"food": (), "speed": ("fast", "slow")} and len(study.texts) == 60
+    inputs = read(LABELLED, "food,speed=Fast/slow")
+    assert inputs.to_label == {"food": (), "speed": ("fast", "slow")} and len(inputs.texts) == 60
     mixed = read(LABELLED, "tone,prices", zero_shot=True)
     assert list(mixed.to_label) == ["prices"] and list(mixed.labels) == ["tone"]
 
