@@ -10,7 +10,7 @@ from cpm_core.errors import InputError
 from cpm_core.names import choose
 
 
-class Entry(NamedTuple):
+class DataSource(NamedTuple):
     """`files` are the forms in which a copy may be found. A data set with none is built in."""
 
     title: str
@@ -19,21 +19,25 @@ class Entry(NamedTuple):
 
 
 CATALOGUE = {
-    "cebab": Entry("CEBaB restaurant reviews", (CEBAB,), lambda: locate(CEBAB)),
-    "generated": Entry("The generated reviews"),
-    "bank": Entry("Bank Marketing", (tabular.BANK, tabular.BANK_ARCHIVE), tabular.load_bank),
-    "divorce": Entry("Divorce Predictors", (tabular.DIVORCE,), tabular.load_divorce),
+    "cebab": DataSource("CEBaB restaurant reviews", (CEBAB,), lambda: locate(CEBAB)),
+    "generated": DataSource("The generated reviews"),
+    "bank": DataSource("Bank Marketing", (tabular.BANK, tabular.BANK_ARCHIVE), tabular.load_bank),
+    "divorce": DataSource("Divorce Predictors", (tabular.DIVORCE,), tabular.load_divorce),
 }
 
 
 def whereabouts(name: str) -> str:
-    """Never downloads."""
+    """The data set's path on this machine, or why it has none. Never downloads."""
     files = CATALOGUE[name].files
+    if not files:
+        return "built in"
     try:
-        found = next(filter(None, map(find, files)), None)
+        for file in files:
+            if path := find(file):
+                return str(path)
     except InputError as error:
         return str(error)
-    return str(found or f"not found; `cpm data {name}` fetches it") if files else "built in"
+    return f"not found; `cpm data {name}` fetches it"
 
 
 def fetch_one(name: str) -> str:

@@ -38,9 +38,8 @@ class Corpus:
         kind = choose(kind, ["human", "sampled", "dev", "test"], "kind of pairs")
         if kind == "sampled":
             return sampled_pairs(self.exclusive, self.concepts)
-        return human_pairs(
-            self.inclusive if kind == "human" else getattr(self, kind), self.concepts
-        )
+        texts = self.inclusive if kind == "human" else getattr(self, kind)
+        return human_pairs(texts, self.concepts)
 
     def questions(self, split: str) -> pd.DataFrame:
         """All that an explainer is told of the `dev` or `test` pairs: never the counterfactual.
@@ -58,21 +57,20 @@ class Corpus:
 
         A label with no majority becomes "unknown" here, as in the paper's own training.
         """
-        pairs, texts = self.pairs(kind), self.exclusive
+        pairs = self.pairs(kind)
+        texts = self.exclusive
         if kind == "human":
             paired = self.inclusive[self.inclusive["id"].isin(pairs["base_id"])]
             texts = pd.concat([texts, paired]).drop_duplicates("id")
         if with_null_pairs:
             pairs = pd.concat([pairs, null_pairs(texts, self.concepts)], ignore_index=True)
-        settled = {NO_MAJORITY: UNKNOWN}
-        labelled = texts[["text", *self.concepts]].replace(dict.fromkeys(self.concepts, settled))
-        return pairs.replace({"value": settled, "base_value": settled}), labelled.reset_index(
-            drop=True
-        )
+        to_unknown = {NO_MAJORITY: UNKNOWN}
+        pairs = pairs.replace({"value": to_unknown, "base_value": to_unknown})
+        labelled = texts[["text", *self.concepts]].replace(dict.fromkeys(self.concepts, to_unknown))
+        return pairs, labelled.reset_index(drop=True)
 
     def with_edits_of(self, reviews: int, seed: int) -> "Corpus":
         """The same corpus, keeping the training edits of only so many reviews."""
         groups = np.random.default_rng(seed).permutation(self.inclusive["group"].unique())
-        return replace(
-            self, inclusive=self.inclusive[self.inclusive["group"].isin(groups[:reviews])]
-        )
+        kept = self.inclusive["group"].isin(groups[:reviews])
+        return replace(self, inclusive=self.inclusive[kept])

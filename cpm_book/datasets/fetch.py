@@ -54,7 +54,7 @@ def locate(file: DataFile) -> Path:
     return find(file) or _download(file)
 
 
-def unavailable(file: DataFile, cause: str) -> DataUnavailable:
+def unavailable_error(file: DataFile, cause: str) -> DataUnavailable:
     return DataUnavailable(
         f"{file.name} is not in CPM_DATA_DIR or {download_dir()}, and {cause}. Download "
         f"{file.url} on any machine, and set CPM_DATA_DIR to the folder that holds it."
@@ -63,7 +63,7 @@ def unavailable(file: DataFile, cause: str) -> DataUnavailable:
 
 def _download(file: DataFile) -> Path:
     if offline():
-        raise unavailable(file, "CPM_OFFLINE forbids downloads")
+        raise unavailable_error(file, "CPM_OFFLINE forbids downloads")
     import pooch
 
     pooch.get_logger().setLevel("WARNING")
@@ -72,7 +72,7 @@ def _download(file: DataFile) -> Path:
     try:
         pooch.retrieve(file.url, file.sha256, target.name, target.parent, downloader=downloader)
     except OSError as error:
-        raise unavailable(file, f"the download failed ({type(error).__name__})") from error
+        raise unavailable_error(file, f"the download failed ({type(error).__name__})") from error
     except ValueError as error:
-        raise unavailable(file, "the download did not match its checksum") from error
+        raise unavailable_error(file, "the download did not match its checksum") from error
     return target

@@ -65,10 +65,13 @@ def draw_reviews(count: int, confounding: float = 0.5, seed: int = 0) -> list[Re
     if not 0 <= confounding <= 1:
         raise InputError(f"confounding must be between 0 and 1, not {confounding}.")
     generator = np.random.default_rng(seed)
-    return [Review(_visit(generator, confounding), _writer(generator)) for _ in range(count)]
+    return [
+        Review(_draw_concepts(generator, confounding), _draw_writer(generator))
+        for _ in range(count)
+    ]
 
 
-def _visit(generator: np.random.Generator, confounding: float) -> dict[str, str]:
+def _draw_concepts(generator: np.random.Generator, confounding: float) -> dict[str, str]:
     restaurant = generator.normal()
     concepts = {}
     for concept, mentioned in _MENTIONED.items():
@@ -78,7 +81,7 @@ def _visit(generator: np.random.Generator, confounding: float) -> dict[str, str]
     return concepts
 
 
-def _writer(generator: np.random.Generator) -> Writer:
+def _draw_writer(generator: np.random.Generator) -> Writer:
     return Writer(
         mood=int(generator.integers(-1, 2)),
         opening=int(generator.integers(phrases.CHOICES)),
@@ -119,14 +122,5 @@ def load_generated(
     inclusive, dev, test = (texts[split == part].reset_index(drop=True) for part in range(3))
     exclusive = inclusive[inclusive["edited"].isna()].reset_index(drop=True)
     checksum = digest([rows, train, held_out])
-    return Corpus(
-        "generated",
-        "the generated reviews",
-        checksum,
-        tuple(WEIGHTS),
-        STARS,
-        exclusive,
-        inclusive,
-        dev,
-        test,
-    )
+    splits = (exclusive, inclusive, dev, test)
+    return Corpus("generated", "the generated reviews", checksum, tuple(WEIGHTS), STARS, *splits)

@@ -49,12 +49,12 @@ def null_pairs(texts: pd.DataFrame, concepts: Sequence[str]) -> pd.DataFrame:
 
 
 def _differing(texts: pd.DataFrame, concept: str, alike: list[str]) -> pd.DataFrame:
+    """Every pair of texts that agree in the columns `alike`, and differ on `concept`."""
     rows = texts.dropna(subset=concept).reset_index(drop=True)
-    kinds = pd.DataFrame(
-        {"kind": rows.groupby(alike, dropna=False).ngroup() if alike else 0}, rows.index
-    )
-    matches = kinds.reset_index().merge(kinds.reset_index(), on="kind")
-    pairs = _pair_up(rows.iloc[matches["index_x"]], rows.iloc[matches["index_y"]], concept)
+    keys = pd.DataFrame({"row": rows.index})
+    keys["key"] = rows.groupby(alike, dropna=False).ngroup() if alike else 0
+    matches = keys.merge(keys, on="key")
+    pairs = _pair_up(rows.iloc[matches["row_x"]], rows.iloc[matches["row_y"]], concept)
     return pairs[pairs["base_value"] != pairs["value"]]
 
 
@@ -74,6 +74,5 @@ def _pair_up(base: pd.DataFrame, other: pd.DataFrame, concept: str) -> pd.DataFr
 
 
 def _in_order(parts: list[pd.DataFrame]) -> pd.DataFrame:
-    return pd.concat(parts).sort_values(
-        ["base_id", "counterfactual_id", "concept"], ignore_index=True
-    )
+    order = ["base_id", "counterfactual_id", "concept"]
+    return pd.concat(parts).sort_values(order, ignore_index=True)

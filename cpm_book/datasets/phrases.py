@@ -1,6 +1,6 @@
 """The words of the generated reviews."""
 
-CHOICES = 6
+CHOICES = 6  # how many alternatives each string below holds, separated by "|"
 
 _OPENINGS = {
     -1: "I am hard to please.|It had been a bad day.|Our table was an hour late.|"
@@ -38,8 +38,7 @@ def opening(mood: int, choice: int) -> str:
 
 def remark(concept: str, value: str, wording: tuple[int, ...]) -> str:
     """One sentence on a concept. `wording` picks its frame, its subject and its adjective."""
-    banks = (_FRAMES, _SUBJECTS[concept], _VERDICTS[concept, value])
-    frame, subject, verdict = (
-        bank.split("|")[pick] for bank, pick in zip(banks, wording, strict=True)
-    )
+    frame = _FRAMES.split("|")[wording[0]]
+    subject = _SUBJECTS[concept].split("|")[wording[1]]
+    verdict = _VERDICTS[concept, value].split("|")[wording[2]]
     return frame.format(subject, verdict)

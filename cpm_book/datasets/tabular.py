@@ -51,7 +51,8 @@ def load_bank(full: bool = False) -> TableData:
     else:
         with zipfile.ZipFile(fetch.locate(BANK_ARCHIVE)) as archive, archive.open(file.name) as csv:
             frame = pd.read_csv(csv, sep=";")
-    return TableData("Bank Marketing" + " (full)" * full, frame.drop(columns="y"), frame["y"])
+    name = "Bank Marketing (full)" if full else "Bank Marketing"
+    return TableData(name, frame.drop(columns="y"), frame["y"])
 
 
 def load_divorce() -> TableData:
@@ -68,10 +69,10 @@ def load_divorce() -> TableData:
 def _divorce_from_openml() -> pd.DataFrame:
     """The publisher's own download is a RAR archive, which Python cannot open."""
     if fetch.offline():
-        raise fetch.unavailable(DIVORCE, "CPM_OFFLINE forbids downloads")
+        raise fetch.unavailable_error(DIVORCE, "CPM_OFFLINE forbids downloads")
     from sklearn.datasets import fetch_openml
 
-    patience = socket.getdefaulttimeout()
+    old_timeout = socket.getdefaulttimeout()
     socket.setdefaulttimeout(fetch.TIMEOUT_SECONDS)  # fetch_openml has no time-out of its own.
     try:
         home = str(fetch.download_dir())
@@ -79,15 +80,15 @@ def _divorce_from_openml() -> pd.DataFrame:
         frame = frame.astype(float).astype("int64")
     except (OSError, ValueError) as error:
         cause = f"the download from OpenML failed ({type(error).__name__})"
-        raise fetch.unavailable(DIVORCE, cause) from error
+        raise fetch.unavailable_error(DIVORCE, cause) from error
     finally:
-        socket.setdefaulttimeout(patience)
+        socket.setdefaulttimeout(old_timeout)
     if (
         frame.shape != (170, 55)
         or frame.iloc[:, -1].sum() != 84
         or not frame.isin(range(5)).all(axis=None)
     ):
-        raise fetch.unavailable(DIVORCE, "OpenML's copy is not the published table")
+        raise fetch.unavailable_error(DIVORCE, "OpenML's copy is not the published table")
     return frame
 
 
