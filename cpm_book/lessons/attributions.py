@@ -1,17 +1,20 @@
 """Showing and scoring concept-aware attributions, live or from a record."""
 
 from collections.abc import Mapping, Sequence
-from html import escape
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 from IPython.display import display
+from markupsafe import Markup
 
 from cpm_book.datasets import phrases
 from cpm_book.datasets.generated import Review
+from cpm_book.lessons.display import html_table
 from cpm_book.runs import scores
 from cpm_book.runs.measures import Score
 from cpm_book.runs.records import Record
+from cpm_core.errors import InputError
 from cpm_core.metrics import resampled_sums
 from cpm_core.proxy.settings import UNKNOWN
 from cpm_explain.coloured import coloured_text
@@ -28,13 +31,14 @@ def through_slices(
 ) -> tuple[list[str], np.ndarray]:
     """A text's tokens, and their (concepts, tokens) scores through each of CPM_HI's slices."""
     from cpm_core.proxy.attribution import integrated_gradients
-    from cpm_core.proxy.fast.models import HiddenProxy
 
     black_box, model, *_ = proxy.fitted_
-    assert isinstance(model, HiddenProxy), "only CPM_HI has slices"
+    slices = model.concept_slices()
+    if not slices:
+        raise InputError("Only CPM_HI has slices.")
     found = [
-        integrated_gradients(black_box, model.network, text, classes, (model.site, owned)).scores
-        for owned in model.slices
+        integrated_gradients(black_box, model.network, text, classes, one).scores
+        for one in slices.values()
     ]
     tokens = black_box.tokenizer.convert_ids_to_tokens(black_box.tokenize([text])[0].tolist())
     return tokens, np.stack(found)
@@ -69,16 +73,19 @@ def on_target(way: str, concept: str | None = None) -> Score:
     """The mean `share` on the words that an edit changed. `way` is proxy, black_box or even."""
 
     def score(arrays: scores.Arrays) -> np.ndarray:
-        cuts, pairs = np.cumsum(arrays["sample_length"])[:-1], arrays["sample_pair"]
-        changed = np.split(arrays["sample_changed"], cuts)
-        found = np.split(arrays.get(f"sample_{way}", np.ones(len(arrays["sample_changed"]))), cuts)
+        pairs = arrays["sample_pair"]
+        changed = arrays["sample_changed"]
+        values = arrays.get(f"sample_{way}", np.ones(len(changed)))
+        # Both hold the tokens of every sampled text, end to end.
+        ends = np.cumsum(arrays["sample_length"])[:-1]
+        texts = list(zip(np.split(values, ends), np.split(changed, ends), strict=True))
         # The markers at each end are the same in the blank, and so never have a score.
-        shares = [share(a[1:-1], b[1:-1]) for a, b in zip(found, changed, strict=True)]
-        edited = arrays["interventions"][arrays["test_asked"][pairs], 0]
-        counted = np.array([one.any() for one in changed]) & (edited == (concept or edited))
-        sums = resampled_sums(
-            np.column_stack([shares * counted, counted]), scores.pair_reviews(arrays)[pairs]
-        )
+        shares = [share(found[1:-1], wanted[1:-1]) for found, wanted in texts]
+        counted = np.array([wanted.any() for _, wanted in texts])
+        if concept:
+            counted &= arrays["interventions"][arrays["test_asked"][pairs], 0] == concept
+        columns = np.column_stack([np.where(counted, shares, 0), counted])
+        sums = resampled_sums(columns, scores.pair_reviews(arrays)[pairs])
         return sums[:, 0] / sums[:, 1]
 
     return score
@@ -87,19 +94,16 @@ def on_target(way: str, concept: str | None = None) -> Score:
 def show(rows: Mapping[Any, np.ndarray], tokens: Sequence[str], caption: str) -> None:
     """A line of coloured text for each row of scores, with the largest score beside it."""
     kept = [n for n, token in enumerate(tokens) if token not in _MARKERS]
-    words, html, plain = [tokens[n] for n in kept], [], []
+    words = [tokens[n] for n in kept]
+    cells = {}
+    lines = []
     for key, row in rows.items():
         name = ", ".join(key) if isinstance(key, tuple) else key
         top = np.abs(row[kept]).argmax()
         largest = f"{row[kept][top]:+z.2f}"
-        html.append(
-            f'<tr><th>{escape(name)}</th><td style="text-align:left;min-width:22em">'
-            f"{coloured_text(words, row[kept])}</td><td>{largest}</td></tr>"
-        )
-        plain.append(f"{name}: {words[top]} {largest}")
-    head = '<thead><tr><th></th><th style="text-align:left">Words</th><th>Largest</th></tr></thead>'
-    table = (
-        f'<table class="dataframe"><caption>{escape(caption)}</caption>{head}'
-        f"<tbody>{''.join(html)}</tbody></table>"
-    )
-    display({"text/html": table, "text/plain": "\n".join([*plain, caption])}, raw=True)
+        cells[name] = [Markup(coloured_text(words, row[kept])), largest]
+        lines.append(f"{name}: {words[top]} {largest}")
+    frame = pd.DataFrame.from_dict(cells, "index", object, ["Words", "Largest"])
+    wide = {"Words": [{"selector": "", "props": "text-align: left; min-width: 22em"}]}
+    html = html_table(frame, caption).set_uuid("words").set_table_styles(wide).to_html()
+    display({"text/html": html, "text/plain": "\n".join([*lines, caption])}, raw=True)

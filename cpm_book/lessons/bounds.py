@@ -8,29 +8,28 @@ from cpm_book.runs.records import Record
 from cpm_core import conformal
 
 
-def _pairs(arrays: scores.Arrays, split: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each pair's estimated output, doubt and L2 error."""
+def _outputs_and_errors(
+    arrays: scores.Arrays, split: str
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each pair's estimated output, expected error and true L2 error."""
     before = arrays[f"{split}_black_box"][arrays[f"{split}_base"]].astype(float)
     outputs = before + arrays[f"{split}_effect"]
-    # The paper's proxies estimate just what they believe, so their doubt can be worked out again.
-    expected_errors = arrays.get(
-        f"{split}_doubt", conformal.expected_error(outputs, outputs.clip(min=0))
-    )
-    return (
-        outputs,
-        expected_errors.astype(float),
-        scores.pair_errors(arrays, split)["l2"].to_numpy(),
-    )
+    expected_errors = arrays.get(f"{split}_doubt")
+    if expected_errors is None:
+        # CPM_HI and CPM_IN store none, since it follows from their estimated probabilities.
+        expected_errors = conformal.expected_error(outputs, outputs.clip(min=0))
+    errors = scores.pair_errors(arrays, split)["l2"].to_numpy()
+    return outputs, expected_errors.astype(float), errors
 
 
 def bounded_pairs(record: Record, level: float) -> pd.DataFrame:
     """A row for each test pair. `constant` is one bound for all, and `size` the true effect's."""
-    arrays, reviews = record.arrays, scores.pair_reviews(record.arrays, "dev")
-    _, dev_doubts, dev_errors = _pairs(arrays, "dev")
-    outputs, expected_errors, errors = _pairs(arrays, "test")
-    bounds = conformal.Calibration.of(dev_errors, dev_doubts, reviews).bounds(
-        outputs, expected_errors, level
-    )
+    arrays = record.arrays
+    reviews = scores.pair_reviews(arrays, "dev")
+    _, dev_expected_errors, dev_errors = _outputs_and_errors(arrays, "dev")
+    outputs, expected_errors, errors = _outputs_and_errors(arrays, "test")
+    calibration = conformal.Calibration.of(dev_errors, dev_expected_errors, reviews)
+    bounds = calibration.bounds(outputs, expected_errors, level)
     return pd.DataFrame(
         {
             "concept": arrays["interventions"][arrays["test_asked"], 0],

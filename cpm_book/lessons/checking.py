@@ -6,7 +6,8 @@ from numpy.typing import ArrayLike
 
 def check(answer: ArrayLike, expected: ArrayLike, tolerance: float = 1e-6) -> None:
     """Print "Correct." or raise an AssertionError that says what differed."""
-    given, wanted = np.asarray(answer, float), np.asarray(expected, float)
+    given = np.asarray(answer, float)
+    wanted = np.asarray(expected, float)
     if given.shape != wanted.shape:
         raise AssertionError(f"Your answer has shape {given.shape}; expected {wanted.shape}.")
     wrong = ~np.isclose(given, wanted, rtol=0, atol=tolerance)

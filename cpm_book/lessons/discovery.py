@@ -11,31 +11,28 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 from cpm_core.cmic.clustering import detector_margins, discriminative_clusters
 
-Reader = Callable[[list[str]], np.ndarray]
+TextFunction = Callable[[list[str]], np.ndarray]
 
 
 def sentences(text: str) -> list[str]:
     return re.split(r"(?<=[.!?])\s+", text.strip())
 
 
-def embedder(backbone: str = "minilm") -> Reader:
+def embedder(backbone: str = "minilm") -> TextFunction:
     """A function from texts to unit vectors, which reads no text twice."""
     from cpm_core.proxy.black_box import BlackBoxCache
     from cpm_core.proxy.loading import new_black_box
 
     encoder = BlackBoxCache(new_black_box(backbone, ["unused", "head"], 0), 0)
-    known: dict[str, np.ndarray] = {}
 
     def embed(texts: list[str]) -> np.ndarray:
-        if new := [text for text in dict.fromkeys(texts) if text not in known]:
-            known.update(zip(new, encoder.mean_states(new).cpu().numpy(), strict=True))
-        vectors = np.array([known[text] for text in texts], dtype=float)
+        vectors = encoder.mean_states(texts).cpu().numpy().astype(float)
         return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
     return embed
 
 
-def telling_words(texts: Sequence[str], members: np.ndarray, count: int = 3) -> list[str]:
+def distinctive_words(texts: Sequence[str], members: np.ndarray, count: int = 3) -> list[str]:
     """For each column of `members`, the words that best mark its texts out (by their F1)."""
     counter = CountVectorizer(binary=True, stop_words="english")
     has_word = counter.fit_transform(texts)
@@ -54,25 +51,31 @@ class TextConcepts:
 
     def __init__(
         self,
-        embed: Reader,
-        rate: Reader | None = None,
+        embed: TextFunction,
+        rate: TextFunction | None = None,
         split: Callable[[str], list[str]] = sentences,
         clusters: int = 12,
         components: int = 6,
         rating_weight: float = 2.0,
     ) -> None:
-        self.embed, self.rate, self.split = embed, rate, split
-        self.clusters, self.components, self.rating_weight = clusters, components, rating_weight
+        self.embed = embed
+        self.rate = rate
+        self.split = split
+        self.clusters = clusters
+        self.components = components
+        self.rating_weight = rating_weight
 
     def fit(self, texts: Sequence[str], seed: int = 0) -> Self:
         parts = [part for text in texts for part in self.split(text)]
         self._axes = PCA(self.components, svd_solver="covariance_eigh").fit(self.embed(parts))
         inputs = self._inputs(parts)
-        self._mean, self._scale = inputs.mean(axis=0), inputs.std(axis=0)
+        self._mean = inputs.mean(axis=0)
+        self._scale = inputs.std(axis=0)
         self._scale[self.components :] /= self.rating_weight
-        scores, generator = (inputs - self._mean) / self._scale, np.random.default_rng(seed)
-        self._detectors = discriminative_clusters(scores, self.clusters, None, generator)
-        words = telling_words(parts, self._detect(parts))
+        scaled = (inputs - self._mean) / self._scale
+        generator = np.random.default_rng(seed)
+        self._detectors = discriminative_clusters(scaled, self.clusters, None, generator)
+        words = distinctive_words(parts, self._detect(parts))
         self.names = [f"A{number}: {name}" for number, name in enumerate(words, 1)]
         return self
 
@@ -88,5 +91,5 @@ class TextConcepts:
         return np.column_stack([self._axes.transform(self.embed(parts)), *ratings])
 
     def _detect(self, parts: list[str]) -> np.ndarray:
-        scores = (self._inputs(parts) - self._mean) / self._scale
-        return detector_margins(scores, self._detectors) > 0
+        scaled = (self._inputs(parts) - self._mean) / self._scale
+        return detector_margins(scaled, self._detectors) > 0

@@ -12,6 +12,7 @@ import pandas as pd
 from IPython.display import display
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
+from pandas.io.formats.style import Styler
 
 from cpm_core.plots import use_style
 
@@ -34,25 +35,31 @@ def glue(**values: Any) -> None:
         glue_one(name, round(plain, 6) if isinstance(plain, float) else plain, display=False)
 
 
-def table(frame: pd.DataFrame, caption: str, digits: int = 2, index: bool = True) -> None:
-    """Show a table. The caption says which data, and whether computed, recorded or quoted."""
-    styled = (
-        frame.style.set_uuid("table")
+def html_table(frame: pd.DataFrame, caption: str, digits: int = 2) -> Styler:
+    """Every table of the chapters. All text is escaped, unless it is a `markupsafe.Markup`."""
+    return (
+        Styler(frame, uuid="table", cell_ids=False)
         .format(precision=digits, thousands=",", na_rep="", escape="html")
         .format_index(escape="html", axis=0)
         .format_index(escape="html", axis=1)
         .set_caption(escape(caption))
         .set_table_attributes('class="dataframe tex2jax_ignore mathjax_ignore"')
     )
-    styled.cell_ids = False
+
+
+def table(frame: pd.DataFrame, caption: str, digits: int = 2, index: bool = True) -> None:
+    """Show a table. The caption says which data, and whether computed, recorded or quoted."""
+    styled = html_table(frame, caption, digits)
+    if not index:
+        styled = styled.hide()
     text = frame.to_string(index=index, float_format=f"{{:.{digits}f}}".format, na_rep="")
-    html = (styled if index else styled.hide()).to_html()
-    display({"text/html": html, "text/plain": f"{text}\n{caption}"}, raw=True)
+    display({"text/html": styled.to_html(), "text/plain": f"{text}\n{caption}"}, raw=True)
 
 
 def figure(fig: Figure, alt: str) -> None:
     """Show a figure, with a description for readers who cannot see it."""
-    image, about = io.BytesIO(), {"alt": alt, "plotted": _plotted(fig)}
+    about = {"alt": alt, "plotted": _plotted(fig)}
+    image = io.BytesIO()
     fig.savefig(image, format="png", bbox_inches="tight", metadata={"Software": None})
     plt.close(fig)
     bundle = {"image/png": b64encode(image.getvalue()).decode(), "text/plain": alt}
@@ -72,5 +79,5 @@ def _plotted(fig: Figure) -> list[float]:
     numbers = np.concatenate([np.ma.filled(np.ma.asarray(p, float), 0).ravel() for p in parts])
     numbers = np.nan_to_num(numbers, posinf=0, neginf=0)
     # Uneven weights make the second sum notice two numbers that change places.
-    sums = numbers.sum(), np.abs(numbers) @ (1.5 + np.sin(np.arange(len(numbers))))
-    return [len(numbers), *(round(float(one), 7) for one in sums)]
+    weighted = np.abs(numbers) @ (1.5 + np.sin(np.arange(len(numbers))))
+    return [len(numbers), round(float(numbers.sum()), 7), round(float(weighted), 7)]

@@ -9,8 +9,10 @@ from cpm_core.metrics import no_effect_error
 
 def disagreements(arrays: scores.Arrays, split: str) -> pd.DataFrame:
     """L2 distances for each question that has two counterfactuals, and the question's `review`."""
-    true, errors = scores.true_effects(arrays, split), scores.pair_errors(arrays, split)["l2"]
-    sizes, reviews = no_effect_error(true)["l2"], scores.pair_reviews(arrays, split)
+    true = scores.true_effects(arrays, split)
+    errors = scores.pair_errors(arrays, split)["l2"]
+    sizes = no_effect_error(true)["l2"]
+    reviews = scores.pair_reviews(arrays, split)
     questions = errors.groupby([arrays[f"{split}_base"], arrays[f"{split}_asked"]]).indices
     twins = np.array([rows[:2] for rows in questions.values() if len(rows) > 1])
     apart = np.linalg.norm(true[twins[:, 0]] - true[twins[:, 1]], axis=1)

@@ -1,6 +1,6 @@
 """Tables that set our recorded results beside the CPM paper's. Nothing here needs torch."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -13,37 +13,63 @@ from cpm_book.runs.cpm_results import MODELS, QUOTED_ONLY
 from cpm_book.runs.measures import Measure, Run
 
 Cell = Callable[[str], Measure | None]  # from a backbone's name
+Shown = tuple[str, Measure | None]  # a cell's backbone, and its measure if it has been run
+_MORE_SEEDS = "*"
+_OTHER_BLACK_BOX = "‡"
 
 
-def source(shown: Iterable[tuple[str, Measure | None]], results: str) -> str:
+def source(shown: Iterable[Shown], results: str) -> str:
     """A caption's account of these measures, each given with its backbone."""
-    seeds: dict[str, set[int]] = {}
-    marked = False
-    for backbone, found in shown:
-        marked = marked or bool(_mark(backbone, found))
-        seeds.setdefault(MODELS[backbone], set()).add(found.seeds if found else 0)
-    repeated = [name for name, counts in seeds.items() if max(counts) > 1]
-    most = max(max(counts) for counts in seeds.values())
-    account = "CEBaB, recorded: profile book, one seed"
-    if repeated:
-        every = all(seeds[name] == {most} for name in repeated)
-        account += f", or {'' if every else 'up to '}{most} for {' and '.join(repeated)}"
-    if marked:
-        account += (
-            ". ‡ marks a run on a second black box, trained by the same recipe on another machine, "
-            "which compares only roughly with the unmarked cells"
+    shown = list(shown)
+    fewest, *more = _seed_counts(shown)
+    seeds = "one seed" if fewest == 1 else f"{fewest} seeds"
+    if more:
+        seeds += f", or {' or '.join(map(str, more))} where marked {_MORE_SEEDS}"
+    sentences = [f"CEBaB, recorded: profile book, {seeds}."]
+    marks = _marks(shown)
+    if any(_OTHER_BLACK_BOX in mark for mark in marks):
+        sentences.append(
+            f"{_OTHER_BLACK_BOX} marks a run on another black box than the backbone's main run, "
+            "trained by the same recipe on another machine."
         )
-    lacking = any(0 in counts for counts in seeds.values())
-    return account + "." + f" What is not run, `cpm reproduce {results}` fills." * lacking
+    if any(2 * _OTHER_BLACK_BOX in mark for mark in marks):
+        sentences.append(f"{2 * _OTHER_BLACK_BOX} marks yet another, and so on.")
+    if any(marks):
+        sentences.append("Cells with different marks compare only roughly.")
+    if not all(found for _, found in shown):
+        sentences.append(f"What is not run, `cpm reproduce {results}` fills.")
+    return " ".join(sentences)
 
 
-def _mark(backbone: str, found: Measure | None) -> str:
-    """For a cell that explains another black box than its backbone's main run does."""
-    main = {one["spec"]["seed"]: one["black_box"] for one in Run(backbone, "hi").records()}
-    return "‡" * any(
-        main.get(one["spec"]["seed"], one["black_box"]) != one["black_box"]
-        for one in (found.records if found else ())
-    )
+def _seed_counts(shown: Sequence[Shown]) -> list[int]:
+    """The numbers of seeds that the cells have, lowest first."""
+    return sorted({found.seeds for _, found in shown if found}) or [1]
+
+
+def _marks(shown: Sequence[Shown]) -> list[str]:
+    """Each cell's marks: for more seeds than the fewest, and for another black box.
+
+    Within a backbone, the first other black box has one ‡, the next has two, and so on.
+    """
+    fewest = _seed_counts(shown)[0]
+    main: dict[tuple[str, int], str] = {}
+    groups: dict[str, list[set[str]]] = {}
+    for backbone in {backbone for backbone, _ in shown}:
+        groups[backbone] = [set()]
+        for record in Run(backbone, "hi").records():
+            main[backbone, record["spec"]["seed"]] = record["black_box"]
+    marks = []
+    for backbone, found in shown:
+        others = set()
+        for record in found.records if found else ():
+            # Each seed has its own black box. Where the main run lacks one, the first seen counts.
+            usual = main.setdefault((backbone, record["spec"]["seed"]), record["black_box"])
+            others |= {record["black_box"]} - {usual}
+        if others not in groups[backbone]:
+            groups[backbone].append(others)
+        seeds_mark = _MORE_SEEDS if found and found.seeds > fewest else ""
+        marks.append(seeds_mark + _OTHER_BLACK_BOX * groups[backbone].index(others))
+    return marks
 
 
 def by_backbone(
@@ -54,16 +80,13 @@ def by_backbone(
     digits: int = 2,
 ) -> None:
     """Show a row for each measure and a column for each backbone, with 95% intervals."""
-    found = {name: {row: cell(name) for row, cell in rows.items()} for name in backbones}
-    cells = {
-        MODELS[name]: {
-            row: f"{one:.{digits}f}{_mark(name, one)}" if one else NOT_RUN
-            for row, one in column.items()
-        }
-        for name, column in found.items()
-    }
-    shown = [(name, one) for name, column in found.items() for one in column.values()]
-    table(pd.DataFrame(cells), f"{caption} {source(shown, results)}")
+    places = [(backbone, row) for backbone in backbones for row in rows]
+    shown = [(backbone, rows[row](backbone)) for backbone, row in places]
+    columns: dict[str, dict[str, str]] = {}
+    for (backbone, row), (_, found), mark in zip(places, shown, _marks(shown), strict=True):
+        text = f"{found:.{digits}f}{mark}" if found else NOT_RUN
+        columns.setdefault(MODELS[backbone], {})[row] = text
+    table(pd.DataFrame(columns), f"{caption} {source(shown, results)}")
 
 
 def beside_paper(
@@ -77,48 +100,48 @@ def beside_paper(
     quoted = cells.set_index(["counterfactuals", "method", "model"])["mean"].to_dict()
     rows = list(dict.fromkeys([*(key[:2] for key in quoted), *more]))
     rows.sort(key=lambda row: ["none", "sampled", "human"].index(row[0]))
-    grid, shown = {}, []
+    ours: dict[tuple[str, str, str], Shown] = {}
     for backbone, model in MODELS.items():
-        column = []
         for pairs, method in rows:
-            found = cpm_results.ours(number, model, pairs, method, metric)
-            own = f"{found.mean:.2f}{_mark(backbone, found)}" if found else NOT_RUN
-            if method == QUOTED_ONLY or (backbone, method) == ("lstm", "CausaLM"):
-                own = ""
-            else:
-                shown.append((backbone, found))
-            paper = quoted.get((pairs, method, model))
-            theirs = "" if paper is None else "(?)" if np.isnan(paper) else f"({paper:.2f})"
-            column.append(f"{own} {theirs}".strip())
-        grid[model] = column
-    frame = pd.DataFrame(grid, pd.MultiIndex.from_tuples(rows, names=["Pairs", "Method"]))
-    lost = ", or ? where it is illegible" * bool(cells["mean"].isna().any())
+            if method != QUOTED_ONLY and (backbone, method) != ("lstm", "CausaLM"):
+                found = cpm_results.ours(number, model, pairs, method, metric)
+                ours[pairs, method, model] = (backbone, found)
+    shown = list(ours.values())
+    index = pd.MultiIndex.from_tuples(rows, names=["Pairs", "Method"])
+    texts = {}
+    for key, (_, found), mark in zip(ours, shown, _marks(shown), strict=True):
+        texts[key] = f"{found.mean:.2f}{mark}" if found else NOT_RUN
+    for key, value in quoted.items():
+        figure = "?" if np.isnan(value) else f"{value:.2f}"
+        texts[key] = f"{texts.get(key, '')} ({figure})".strip()
+    grid = {model: [texts.get((*row, model), "") for row in rows] for model in MODELS.values()}
+    illegible = ", or ? where it is illegible" if cells["mean"].isna().any() else ""
     table(
-        frame,
+        pd.DataFrame(grid, index),
         f"{caption} {source(shown, results or f'table{number}')} "
-        f"In brackets, the figure quoted from the paper's Table {number}{lost}.",
+        f"In brackets, the figure quoted from the paper's Table {number}{illegible}.",
     )
 
 
 def verdicts(name: str) -> str:
     """Show each case of a claim with its paired interval, and return the tally in words."""
-    claim, cases = claims.CLAIMS[name], claims.cases(name)
-    marks = {claims.HOLDS: "✓", claims.FAILS: "✗", claims.UNCLEAR: "?"}
+    claim = claims.CLAIMS[name]
+    cases = claims.cases(name)
+    symbols = {claims.HOLDS: "✓", claims.FAILS: "✗", claims.UNCLEAR: "?"}
     backbones = {model: backbone for backbone, model in MODELS.items()}
     shown = list(zip(cases["model"].map(backbones), cases["measure"], strict=True))
     cases["cell"] = [
-        f"{marks[verdict]} {found:.3f}{_mark(backbone, found)}" if found else NOT_RUN
-        for (backbone, found), verdict in zip(shown, cases["verdict"], strict=True)
+        f"{symbols[verdict]} {found:.3f}{mark}" if found else NOT_RUN
+        for (_, found), verdict, mark in zip(shown, cases["verdict"], _marks(shown), strict=True)
     ]
     cases["case"] = cases["case"].str.partition(":")[0]
     grid = cases.pivot(index="case", columns="model", values="cell")
-    lacking = NOT_RUN in set(cases["verdict"])
-    pairing = " Follow it with `--paired`, so that both sides share a black box." * lacking
-    table(
-        grid.loc[cases["case"].unique(), list(backbones)].rename_axis(index=None, columns=None),
+    grid = grid.loc[cases["case"].unique(), list(backbones)]
+    caption = (
         f'"{claim.words}." {claim.quantity}, with its paired 95% interval: ✓ if that is all above '
-        f"{claim.threshold:g}, ✗ if all below, and ? if neither. "
-        + source(shown, claim.results)
-        + pairing,
+        f"{claim.threshold:g}, ✗ if all below, and ? if neither. {source(shown, claim.results)}"
     )
+    if NOT_RUN in set(cases["verdict"]):
+        caption += " Follow it with `--paired`, so that both sides share a black box."
+    table(grid.rename_axis(index=None, columns=None), caption)
     return claims.tally(cases["verdict"])

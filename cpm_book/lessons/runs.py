@@ -41,9 +41,8 @@ def live_black_box(
     from cpm_book.runs.black_boxes import MODEL, BlackBoxStore
     from cpm_core.proxy.loading import open_black_box
 
-    record = BlackBoxStore().black_box(
-        Spec(corpus.name, backbone, profile=profile, seed=seed).checked()
-    )
+    spec = Spec(corpus.name, backbone, profile=profile, seed=seed).checked()
+    record = BlackBoxStore().black_box(spec)
     return open_black_box(record.folder / MODEL), record
 
 
@@ -79,9 +78,8 @@ def scoreboard(
         raise InputError("These runs explain different black boxes, so they share no control.")
     arrays = next(iter(records.values())).arrays
     control = no_effect_error(scores.true_effects(arrays))
-    errors = {'"No effect" control': control} | {
-        name: scores.pair_errors(one.arrays) for name, one in records.items()
-    }
+    errors = {'"No effect" control': control}
+    errors |= {name: scores.pair_errors(one.arrays) for name, one in records.items()}
     rows: dict[str, dict[str, Any]] = {}
     for name, each in errors.items():
         spread = bootstrap_interval(each, scores.pair_reviews(arrays))

@@ -30,13 +30,14 @@ TOY_SETTINGS = {
 
 def word_tokenizer(texts: Iterable[str], marked: bool = True) -> Any:
     """One token for each word of `texts`, between [CLS] and [SEP] if `marked`."""
-    lower, split = normalizers.BertNormalizer(), pre_tokenizers.Whitespace()
+    lower = normalizers.BertNormalizer()
+    split = pre_tokenizers.Whitespace()
     words = {word for word, _ in split.pre_tokenize_str(lower.normalize_str(" ".join(texts)))}
-    vocabulary = {
-        word: n for n, word in enumerate(["[PAD]", "[UNK]", "[CLS]", "[SEP]", *sorted(words)])
-    }
+    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", *sorted(words)]
+    vocabulary = {token: number for number, token in enumerate(tokens)}
     core = Tokenizer(models.WordLevel(vocabulary, unk_token="[UNK]"))
-    core.normalizer, core.pre_tokenizer = lower, split
+    core.normalizer = lower
+    core.pre_tokenizer = split
     if marked:
         markers = [("[CLS]", 2), ("[SEP]", 3)]
         core.post_processor = processors.TemplateProcessing(

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from cpm_book.lessons.discovery import TextConcepts, embedder, telling_words
+from cpm_book.lessons.discovery import TextConcepts, distinctive_words, embedder
 from cpm_core.cmic.evaluation import overlaps
 
 TOPICS, VERDICTS = ["soup", "waiter", "music"], ["fine", "poor"]
@@ -45,7 +45,10 @@ def test_without_the_black_box_only_the_topics_are_found():
 
 def test_a_word_that_every_text_has_does_not_name_a_concept():
     texts = ["dinner soup", "dinner soup", "dinner waiter", "dinner music"]
-    assert telling_words(texts, np.array([[1, 0], [1, 0], [0, 1], [0, 0]]), 1) == ["soup", "waiter"]
+    assert distinctive_words(texts, np.array([[1, 0], [1, 0], [0, 1], [0, 0]]), 1) == [
+        "soup",
+        "waiter",
+    ]
 
 
 def test_embeddings_are_unit_vectors_in_the_order_asked(tiny_backbone):
