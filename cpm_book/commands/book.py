@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from cpm_book import locations
 from cpm_book.commands import PROFILE_HELP, say
 from cpm_core.errors import InputError
 
@@ -30,20 +31,44 @@ def book(
     ] = None,
 ) -> None:
     """Run the chapters and build the site. Add -p NAME VALUE to set a chapter parameter."""
-    from cpm_book.site.build import build_book
-    from cpm_book.site.chapters import ChapterFailed
+    from cpm_book.site import build, chapters, evidence, parallel
 
-    flags, names, values = (context.args[start::3] for start in range(3))
-    if len(context.args) % 3 or set(flags) - {"-p"}:
+    root = locations.project_root()
+    given = _parameter_options(context.args)
+    if profile:
+        given["profile"] = profile
+    if no_run and (update or force or given):
         raise InputError(
-            f"Cannot read {' '.join(context.args)!r}. Set a parameter with -p NAME VALUE."
+            "--no-run shows the committed outputs, "
+            "so it takes no --update, --force, --profile or -p."
         )
-    parameters = dict(zip(names, values, strict=True)) | ({"profile": profile} if profile else {})
+    if update and (given or root != locations.checkout()):
+        raise InputError(
+            "--update rewrites a checkout's chapters from their defaults. "
+            "Run it in one, with no --profile or -p."
+        )
+    parameters = chapters.read_parameters(given, root, chapters.choose_chapters(root, chapter))
     try:
-        page = build_book(
-            chapter, parameters, not no_run, update, say, student=student, force=force, jobs=jobs
-        )
-    except ChapterFailed as error:
+        with build.copy_of_book() as source:
+            if not no_run:
+                planned = build.plan_jobs(source, parameters, say, force=force, update=update)
+                parallel.run_jobs(planned, jobs, say)
+            out = source.parent
+            if student:
+                out = out / "student"
+                build.make_student_copy(source, out)
+                say(f"Wrote the notebooks without solutions to {out / 'notebooks'}")
+            say("Rendering the site")
+            evidence.add_evidence(source, chapters.list_chapters(root).values())
+            build.render(source, out / "html")
+    except chapters.ChapterFailed as error:
         say(str(error))
         raise typer.Exit(1) from None
-    print(f"Open {page.as_uri()}")
+    print(f"Open {(out / 'html' / 'index.html').as_uri()}")
+
+
+def _parameter_options(words: list[str]) -> dict[str, str]:
+    """Read each `-p NAME VALUE`. Typer has no repeated option of two values."""
+    if len(words) % 3 or set(words[::3]) - {"-p"}:
+        raise InputError(f"Cannot read {' '.join(words)!r}. Set a parameter with -p NAME VALUE.")
+    return dict(zip(words[1::3], words[2::3], strict=True))

@@ -18,12 +18,13 @@ def audit_book(say: Callable[[str], None]) -> dict[str, Any]:
     paths = list(list_chapters(root).values())
     with replay.workers(min(2, len(paths) or 1)) as pool:
         # From the back, so that the ledger, which takes longest, starts first.
-        running = pool.map(_audit, [root / path for path in reversed(paths)])
+        running = pool.map(_check_chapter, [root / path for path in reversed(paths)])
         folders = record_folders()
         say(f"Recomputing {len(folders)} records and {len(paths)} chapters")
-        problems, replays = check_records(folders), list(running)[::-1]
+        problems = check_records(folders)
+        replays = list(running)[::-1]
     for path, result in zip(paths, replays, strict=True):
-        problems += [Problem(path.as_posix(), cause) for cause in result.causes]
+        problems += [Problem(path.as_posix(), cause) for cause in result.problems]
     return {
         "records": len(folders),
         "chapters": len(paths),
@@ -32,24 +33,23 @@ def audit_book(say: Callable[[str], None]) -> dict[str, Any]:
     }
 
 
-def _audit(path: Path) -> replay.Replay:
-    """Code that has lost its seal is not run."""
+def _check_chapter(path: Path) -> replay.Replay:
+    """Replay a chapter, unless it has changed since it ran."""
     try:
-        causes = checksums.breaches(nbformat.read(path, as_version=4))
+        causes = checksums.mismatches(nbformat.read(path, as_version=4))
     except (ValueError, nbformat.ValidationError) as error:
         causes = [f"it is no longer a notebook ({type(error).__name__})"]
     return replay.Replay(0, [], causes) if causes else replay.replay(path)
 
 
-def note_records(path: Path) -> replay.Replay:
+def note_records(path: Path) -> None:
     """Replay a chapter that has just run, and write into it which records its numbers need."""
     with replay.workers(1) as pool:
         result = pool.submit(replay.replay, path).result()
-    if result.causes:
+    if result.problems:
         raise ChapterFailed(
-            f"{path.name} ran, but not its recorded cells alone: {'; '.join(result.causes)}"
+            f"{path.name} ran, but not its recorded cells alone: {'; '.join(result.problems)}"
         )
     notebook = nbformat.read(path, as_version=4)
     notebook.metadata[checksums.KEY]["records"] = result.records
     nbformat.write(notebook, path)
-    return result

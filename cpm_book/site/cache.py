@@ -15,7 +15,7 @@ import cpm_explain
 from cpm_book import locations
 from cpm_core.files import atomic_file, digest, sha256
 
-_PAGES = {".ipynb", ".md", ".bib", ".css", ".js"}
+_PAGE_SUFFIXES = {".ipynb", ".md", ".bib", ".css", ".js"}
 _ENVIRONMENT = ("CPM_DEVICE", "CPM_PRECISION")
 
 
@@ -30,15 +30,21 @@ def _checksums(paths: Iterable[Path]) -> list[tuple[str, str]]:
     return [(str(path), sha256(path)) for path in paths]
 
 
+def package_folders() -> list[Path]:
+    return [Path(package.__path__[0]) for package in (cpm_core, cpm_explain, cpm_book)]
+
+
 def shared_inputs(root: Path, missing_data: Iterable[str]) -> str:
     """A checksum of all that any chapter may read: the library, packages, records and data."""
-    packages = [Path(package.__path__[0]) for package in (cpm_core, cpm_explain, cpm_book)]
-    library = (p for folder in packages for p in _files(folder) if "_packaged" not in p.parts)
-    folders = dict.fromkeys([root / "data", locations.output_root() / "data" / "results"])
-    beside = (path for path in _files(root / "book") if path.suffix not in _PAGES)
+    files = [path for path in _files(root / "book") if path.suffix not in _PAGE_SUFFIXES]
+    for folder in package_folders():
+        # An installed `cpm_book` holds the book itself, whose pages are not inputs.
+        files += [path for path in _files(folder) if "_packaged" not in path.parts]
+    for folder in dict.fromkeys([root / "data", locations.results_dir()]):
+        files += _files(folder)
     return digest(
         [
-            _checksums([*library, *beside, *(p for folder in folders for p in _files(folder))]),
+            _checksums(files),
             sorted(f"{package.name} {package.version}" for package in metadata.distributions()),
             sorted(missing_data),
             [os.environ.get(name) for name in _ENVIRONMENT],
@@ -47,7 +53,7 @@ def shared_inputs(root: Path, missing_data: Iterable[str]) -> str:
 
 
 class LastRun:
-    """Only a run that ended well is kept, so a chapter that failed is never skipped."""
+    """A chapter's outputs from its last run that ended well. One that failed is never skipped."""
 
     def __init__(self, notebook: Path, parameters: Mapping[str, Any], shared: str) -> None:
         cells = nbformat.read(notebook, as_version=4).cells

@@ -34,38 +34,49 @@ def list_chapters(root: Path) -> dict[str, Path]:
     return {page.stem: page for page in pages if (root / page).is_file()}
 
 
+def choose_chapters(root: Path, names: Sequence[str] | None) -> list[Path]:
+    """The named chapters, or all if none is named: their paths below `root`, in reading order."""
+    pages = list_chapters(root)
+    chosen = {choose(Path(name).stem, pages, "chapter") for name in names or [] if name}
+    return [page for name, page in pages.items() if name in chosen or not chosen]
+
+
 def default_parameters(notebook: Path) -> dict[str, Any]:
     cells = nbformat.read(notebook, as_version=4).cells
-    sources = [cell.source for cell in cells if "parameters" in cell.metadata.get("tags", [])]
+    sources = [cell.source for cell in cells if checksums.has_tag(cell, "parameters")]
     assignments = [
         line for line in ast.parse("\n".join(sources)).body if isinstance(line, ast.Assign)
     ]
     return {ast.unparse(line.targets[0]): ast.literal_eval(line.value) for line in assignments}
 
 
-def read_parameters(given: Mapping[str, str], notebooks: Sequence[Path]) -> list[dict[str, Any]]:
-    """For each notebook, those of `given` that it takes, with the types of its defaults.
+def read_parameters(
+    given: Mapping[str, str], root: Path, pages: Sequence[Path]
+) -> dict[Path, dict[str, Any]]:
+    """For each page, those of `given` that it takes, with the types of its defaults.
 
     papermill alone would only warn of a misspelt name, and then run for minutes without it.
     """
-    defaults = [default_parameters(notebook) for notebook in notebooks]
-    known = sorted({name for one in defaults for name in one})
+    defaults = {page: default_parameters(root / page) for page in pages}
+    known = sorted(set().union(*defaults.values()))
     named = {choose(name, known, "parameter"): text for name, text in given.items()}
-    return [
-        {name: _typed(name, text, one[name]) for name, text in named.items() if name in one}
-        for one in defaults
-    ]
+    return {
+        page: {
+            name: _parse_value(name, text, own[name]) for name, text in named.items() if name in own
+        }
+        for page, own in defaults.items()
+    }
 
 
-def _typed(name: str, text: str, default: Any) -> Any:
+def _parse_value(name: str, text: str, default: Any) -> Any:
     if name == "profile":
         return choose(text, PROFILES, "profile")
     if name == "backbone":
-        return _backbone(text)
+        return _parse_backbone(text)
     if isinstance(default, bool):
         return _BOOLEANS[choose(text, _BOOLEANS, f"value of {name}")]
     if isinstance(default, int | float):
-        return _number(name, text, default)
+        return _parse_number(name, text, default)
     if not isinstance(default, list | tuple):
         return text
     with suppress(ValueError, SyntaxError):
@@ -74,7 +85,7 @@ def _typed(name: str, text: str, default: Any) -> Any:
     raise InputError(f"The parameter {name} takes a list such as {list(default)}, not {text!r}.")
 
 
-def _number(name: str, text: str, default: float) -> float:
+def _parse_number(name: str, text: str, default: float) -> float:
     try:
         number = type(default)(text)
     except ValueError:
@@ -90,7 +101,7 @@ def _number(name: str, text: str, default: float) -> float:
 
 
 @cache
-def _backbone(text: str) -> str:
+def _parse_backbone(text: str) -> str:
     if fold(text) in BACKBONES:
         return fold(text)
     from cpm_book.models.backbones import backbone_shape
@@ -102,7 +113,7 @@ def _backbone(text: str) -> str:
     return text
 
 
-class _Labelled(io.TextIOBase):
+class _LabelledStderr(io.TextIOBase):
     """A chapter's progress bars and warnings as whole lines, which two chapters cannot garble."""
 
     def __init__(self, name: str) -> None:
@@ -126,7 +137,7 @@ def execute(notebook: Path, parameters: dict[str, Any], cwd: Path) -> None:
             kernel_name="python3",
             cwd=cwd,
             progress_bar=False,
-            stderr_file=_Labelled(notebook.stem),
+            stderr_file=_LabelledStderr(notebook.stem),
             request_save_on_cell_execute=False,
             extra_arguments=["--log-level=CRITICAL"],
         )
@@ -139,7 +150,8 @@ def execute(notebook: Path, parameters: dict[str, Any], cwd: Path) -> None:
         raise ChapterFailed(
             f"{notebook.name} lost its kernel, most likely for want of memory. Try --jobs 1."
         ) from error
-    nbformat.write(checksums.seal(tidy(nbformat.read(notebook, as_version=4))), notebook)
+    executed = tidy(nbformat.read(notebook, as_version=4))
+    nbformat.write(checksums.add_checksums(executed), notebook)
 
 
 def tidy(notebook: Any) -> Any:

@@ -4,7 +4,8 @@ from typing import Any
 
 from cpm_core.files import digest
 
-KEY, FORMAT_VERSION = "cpm", 1
+KEY = "cpm"  # in the notebook's metadata
+FORMAT_VERSION = 1
 
 
 def code_cells(notebook: Any) -> list[Any]:
@@ -16,16 +17,13 @@ def has_tag(cell: Any, tag: str) -> bool:
 
 
 def _checksums(notebook: Any) -> list[str]:
+    """For each code cell, the checksums of its code and of its outputs."""
     return [f"{digest(c.source)[:10]} {digest(c.outputs)[:10]}" for c in code_cells(notebook)]
 
 
-def seal(notebook: Any) -> Any:
-    kept = notebook.metadata.get(KEY, {})
-    notebook.metadata[KEY] = {
-        **kept,
-        "format_version": FORMAT_VERSION,
-        "cells": _checksums(notebook),
-    }
+def add_checksums(notebook: Any) -> Any:
+    stored = notebook.metadata.setdefault(KEY, {})
+    stored.update(format_version=FORMAT_VERSION, cells=_checksums(notebook))
     return notebook
 
 
@@ -34,9 +32,10 @@ def records_of(notebook: Any) -> list[str]:
     return notebook.metadata.get(KEY, {}).get("records", [])
 
 
-def breaches(notebook: Any) -> list[str]:
-    """How the notebook differs from what was sealed. Code cells are counted from one."""
-    stored, found = notebook.metadata.get(KEY, {}), _checksums(notebook)
+def mismatches(notebook: Any) -> list[str]:
+    """How the notebook differs from its checksums. Code cells are counted from one."""
+    stored = notebook.metadata.get(KEY, {})
+    found = _checksums(notebook)
     if stored.get("format_version") != FORMAT_VERSION:
         return ["it has no checksums that this release reads"]
     if len(stored.get("cells", [])) != len(found):

@@ -10,17 +10,13 @@ from typing import Any
 import numpy as np
 
 from cpm_book.runs import scores
+from cpm_book.runs.cpm_results import MODELS
 from cpm_book.runs.records import Record
+from cpm_book.runs.spec import PAIRED
+from cpm_core.proxy.settings import METHOD_TITLES
 
-QUOTED, SCRIPT = Path("book/play-reviews.json"), Path("book/_static/play-data.js")
-_PROXIES = {"in": "CPM_IN", "hi": "CPM_HI", "plus": "plus"}
-_BACKBONES = {
-    "bert": "BERT",
-    "minilm": "MiniLM",
-    "roberta": "RoBERTa",
-    "gpt2": "GPT-2",
-    "lstm": "LSTM",
-}
+QUOTED = Path("book/play-reviews.json")
+SCRIPT = Path("book/_static/play-data.js")
 _TABLES = {"bank": "Bank Marketing", "divorce": "Divorce"}
 
 
@@ -38,19 +34,19 @@ def black_boxes(quoted: dict[str, Any]) -> list[dict[str, Any]]:
     for record in scores.text_records():
         spec = record["spec"]
         main = (spec["dataset"], spec["pairs"], spec["profile"]) == ("cebab", "human", "book")
-        if main and spec["method"] in _PROXIES and spec["variant"] in ("", "paired"):
+        if main and spec["method"] in METHOD_TITLES and spec["variant"] in ("", PAIRED):
             group = groups.setdefault((spec["backbone"], record["black_box"]), {})
             group.setdefault(spec["method"], record)
     found = []
-    for backbone, title in _BACKBONES.items():
+    for backbone, title in MODELS.items():
         if options := [group for (name, _), group in groups.items() if name == backbone]:
             group = max(options, key=len)
-            proxies = {name: group[method] for method, name in _PROXIES.items() if method in group}
+            proxies = {name: group[key] for key, name in METHOD_TITLES.items() if key in group}
             found.append(
                 {
                     "name": title,
                     "proxies": {name: one.folder.name for name, one in proxies.items()},
-                    "reviews": [*_edited(proxies, quoted), *_unedited(proxies)],
+                    "reviews": [*_test_reviews(proxies, quoted), *_own_sentences(proxies)],
                 }
             )
     return found
@@ -60,10 +56,11 @@ def _rounded(values: np.ndarray) -> list[float]:
     return values.astype(float).round(4).tolist()
 
 
-def _edited(proxies: dict[str, Record], quoted: dict[str, Any]) -> list[dict[str, Any]]:
+def _test_reviews(proxies: dict[str, Record], quoted: dict[str, Any]) -> list[dict[str, Any]]:
     """Test reviews, for which the black box's answer to each edit is known."""
     arrays = next(iter(proxies.values())).arrays
-    ids, outputs = arrays["test_id"].astype(str).tolist(), arrays["test_black_box"]
+    ids = arrays["test_id"].astype(str).tolist()
+    outputs = arrays["test_black_box"]
     reviews = []
     for base in map(ids.index, quoted["originals"]):
         changes = {}
@@ -79,7 +76,7 @@ def _edited(proxies: dict[str, Record], quoted: dict[str, Any]) -> list[dict[str
     return reviews
 
 
-def _unedited(proxies: dict[str, Record]) -> list[dict[str, Any]]:
+def _own_sentences(proxies: dict[str, Record]) -> list[dict[str, Any]]:
     """The book's own sentences, with every what-if and no truth."""
     first = next(iter(proxies.values()))
     reviews = []

@@ -11,23 +11,31 @@ from contextlib import contextmanager
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
-from unittest import mock
 
 import nbformat
 import numpy as np
+from IPython.core.inputtransformer2 import TransformerManager
+from IPython.core.interactiveshell import InteractiveShell
+from IPython.display import display
+from IPython.utils.capture import capture_output
+from threadpoolctl import threadpool_limits
+from traitlets.config import Config
 
-from cpm_book.runs.records import Record
+from cpm_book.runs.records import log_reads
 from cpm_book.site.checksums import code_cells, has_tag
+from cpm_book.site.evidence import record_name
 
 TAG = "recorded"
 _MODEL_LIBRARIES = {"torch", "transformers", "captum", "datasets", "huggingface_hub"}
-_LOOK_UPS = {"kind", "spec", "black_box", "weights_sha256"}  # read to find a record, not to use it
+_SEARCH_KEYS = {"kind", "spec", "black_box", "weights_sha256"}  # read to find a record, not use it
 
 
 class Replay(NamedTuple):
+    """How many cells were replayed, the records that they used, and what went wrong."""
+
     cells: int
     records: list[str]
-    causes: list[str]
+    problems: list[str]
 
 
 @contextmanager
@@ -35,132 +43,110 @@ def workers(count: int) -> Iterator[ProcessPoolExecutor]:
     """Processes to call `replay` in. They can reach neither a model nor a data set."""
     context = multiprocessing.get_context("spawn")
     with (
-        tempfile.TemporaryDirectory() as empty,
-        ProcessPoolExecutor(count, context, _isolate, (empty,)) as pool,
+        tempfile.TemporaryDirectory() as empty_folder,
+        ProcessPoolExecutor(count, context, _isolate, (empty_folder,)) as pool,
     ):
         yield pool
 
 
-class _NoModels:
+class _ModelImportBlocker:
     @staticmethod
     def find_spec(name: str, path: object = None, target: object = None) -> None:
         if name in _MODEL_LIBRARIES:
             raise ModuleNotFoundError(f"a recorded cell may not import {name}", name=name)
 
 
-def _isolate(empty: str) -> None:
-    os.environ.update(dict.fromkeys(["CPM_DATA_DIR", "CPM_CACHE_DIR", "IPYTHONDIR"], empty))
+def _isolate(empty_folder: str) -> None:
+    os.environ.update(dict.fromkeys(["CPM_DATA_DIR", "CPM_CACHE_DIR", "IPYTHONDIR"], empty_folder))
     os.environ.update(CPM_OFFLINE="1", CPM_PROGRESS="0", MPLBACKEND="agg")
-    sys.meta_path.insert(0, _NoModels)
-    from IPython.core.interactiveshell import InteractiveShell
-    from matplotlib.figure import Figure
-    from threadpoolctl import threadpool_limits
-    from traitlets.config import Config
-
-    from cpm_book.lessons import start
+    sys.meta_path.insert(0, _ModelImportBlocker)
+    from cpm_book.lessons import start  # only now, since matplotlib reads MPLBACKEND on import
 
     threadpool_limits(1)
     InteractiveShell.instance(config=Config({"HistoryManager": {"enabled": False}}))
-    # A figure is compared by the numbers plotted in it, so its pixels need not be drawn.
-    mock.patch.object(Figure, "savefig").start()
     start()
 
 
 def replay(path: Path) -> Replay:
     """Run the parameters and the recorded cells. Of the rest, only the imports that those use."""
     cells = code_cells(nbformat.read(path, as_version=4))
-    tagged = [cell for cell in cells if has_tag(cell, TAG)]
-    used = {
-        node.id
-        for cell in tagged
-        for node in ast.walk(ast.parse(cell.source))
-        if isinstance(node, ast.Name)
-    }
-    names: dict[str, Any] = {"__name__": "__main__"}
-    causes = []
-    with _watching_records() as consulted:
-        for number, cell in enumerate(cells if tagged else [], 1):
+    recorded = [cell for cell in cells if has_tag(cell, TAG)]
+    if not recorded:
+        return Replay(0, [], [])
+    tree = ast.parse("\n".join(cell.source for cell in recorded))
+    used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+    variables: dict[str, Any] = {"__name__": "__main__"}
+    problems = []
+    with log_reads() as reads:
+        for number, cell in enumerate(cells, 1):
+            whole = has_tag(cell, TAG) or has_tag(cell, "parameters")
             try:
-                if has_tag(cell, TAG):
-                    difference = _difference(_shown(cell.outputs), _shown(_run(cell.source, names)))
-                    causes += [f"code cell {number} {difference}"] if difference else []
-                elif has_tag(cell, "parameters"):
-                    _run(cell.source, names)
-                else:
-                    _run(_imports(cell.source, used), names)
+                outputs = _run(cell.source if whole else _imports(cell.source, used), variables)
             except Exception as error:
-                hint = f' Tag the cell that makes it "{TAG}".' * isinstance(error, NameError)
-                causes.append(f"code cell {number} fails on the records: {error!r}.{hint}")
+                problem = f"code cell {number} fails on the records: {error!r}."
+                if isinstance(error, NameError):
+                    problem += f' Tag the cell that makes it "{TAG}".'
+                problems.append(problem)
                 break
-    return Replay(len(tagged), sorted(consulted), causes)
-
-
-@contextmanager
-def _watching_records() -> Iterator[set[str]]:
-    consulted, read = set(), Record.__getitem__
-
-    def watched(record: Record, key: str) -> Any:
-        if key not in _LOOK_UPS:
-            consulted.add("/".join(record.folder.parts[-2:]))
-        return read(record, key)
-
-    with mock.patch.object(Record, "__getitem__", watched):
-        yield consulted
+            if has_tag(cell, TAG) and (difference := _difference(cell.outputs, outputs)):
+                problems.append(f"code cell {number} {difference}")
+    folders = {folder for folder, key in reads if key not in _SEARCH_KEYS}
+    return Replay(len(recorded), sorted(map(record_name, folders)), problems)
 
 
 def _imports(source: str, used: set[str]) -> str:
-    from IPython.core.inputtransformer2 import TransformerManager
-
+    """A cell's import statements, for the names in `used` alone."""
     kept = []
     for line in ast.parse(TransformerManager().transform_cell(source)).body:
         if isinstance(line, ast.Import | ast.ImportFrom):
             line.names = [n for n in line.names if (n.asname or n.name.split(".")[0]) in used]
-            kept += [ast.unparse(line)] if line.names else []
+            if line.names:
+                kept.append(ast.unparse(line))
     return "\n".join(kept)
 
 
-def _run(source: str, names: dict[str, Any]) -> list[dict[str, Any]]:
-    """A cell's outputs, in a notebook's form."""
-    from IPython.display import display
-    from IPython.utils.capture import capture_output
-
+def _run(source: str, variables: dict[str, Any]) -> list[dict[str, Any]]:
+    """A cell's outputs, in a notebook's form. As there, a last expression shows its value."""
     tree = ast.parse(source)
-    last = tree.body[-1] if tree.body and not source.rstrip().endswith(";") else None
-    value = last.value if isinstance(last, ast.Expr) else None
-    tree.body = tree.body[:-1] if value else tree.body
+    last_value = "None"
+    if tree.body and isinstance(tree.body[-1], ast.Expr) and not source.rstrip().endswith(";"):
+        last_value = ast.unparse(tree.body.pop())
     with capture_output() as captured:
-        exec(compile(tree, "<cell>", "exec"), names)
-        result = eval(compile(ast.Expression(value), "<cell>", "eval"), names) if value else None
-        if result is not None:
-            display(result)
+        exec(compile(tree, "<cell>", "exec"), variables)
+        if (value := eval(last_value, variables)) is not None:
+            display(value)
     shown = [{"data": one.data, "metadata": one.metadata} for one in captured.outputs]
     return [*shown, {"text": captured.stdout}]
 
 
-def _shown(outputs: Sequence[Mapping[str, Any]]) -> list[Any]:
+def _shown(outputs: Sequence[Mapping[str, Any]]) -> Iterator[Any]:
     """Each line of text that the outputs hold, and a summary of each figure's numbers."""
-    items: list[Any] = "".join(output.get("text", "") for output in outputs).splitlines()
+    yield from "".join(output.get("text", "") for output in outputs).splitlines()
     for output in outputs:
-        data, metadata = output.get("data", {}), output.get("metadata", {})
+        data = output.get("data", {})
+        metadata = output.get("metadata", {})
         if "image/png" in data:
-            plotted = metadata.get("image/png", {}).get("plotted")
-            items += [] if plotted is None else [plotted]
+            if plotted := metadata.get("image/png", {}).get("plotted"):
+                yield plotted
             continue
-        name = metadata.get("scrapbook", {}).get("name")
+        glued = metadata.get("scrapbook", {}).get("name")
         # Plain text first, since it makes the clearest message.
         for kind in sorted(data, key=lambda kind: (kind != "text/plain", kind)):
-            items += [f"{name} = {data[kind]}"] if name else str(data[kind]).splitlines()
-    return items
+            yield from [f"{glued} = {data[kind]}"] if glued else str(data[kind]).splitlines()
 
 
-def _difference(stored: list[Any], fresh: list[Any]) -> str:
-    for then, now in zip_longest(stored, fresh, fillvalue=""):
-        if isinstance(then, list) or isinstance(now, list):
-            if np.shape(then) != np.shape(now) or not np.allclose(then, now, rtol=1e-6, atol=1e-6):
+def _difference(stored: Sequence[Mapping[str, Any]], fresh: Sequence[Mapping[str, Any]]) -> str:
+    """The first difference between two lists of outputs, in words. Empty if there is none."""
+    for old, new in zip_longest(_shown(stored), _shown(fresh), fillvalue=""):
+        if isinstance(old, list) or isinstance(new, list):
+            if np.shape(old) != np.shape(new) or not np.allclose(old, new, rtol=1e-6, atol=1e-6):
                 return "shows a figure of other numbers than the records give"
-        elif then.split() != now.split():  # one wider cell moves the spaces of a table's every line
-            then, now = " ".join(then.split()), " ".join(now.split())
-            start = max(0, len(os.path.commonprefix([then, now])) - 60)
-            then, now = then[start : start + 160], now[start : start + 160]
-            return f"shows {then!r}, but the records give {now!r}"
+            continue
+        # Spaces do not count, since one wider cell moves them in every line of a table.
+        old = " ".join(old.split())
+        new = " ".join(new.split())
+        if old != new:
+            start = max(0, len(os.path.commonprefix([old, new])) - 60)
+            excerpt = slice(start, start + 160)
+            return f"shows {old[excerpt]!r}, but the records give {new[excerpt]!r}"
     return ""

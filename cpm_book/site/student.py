@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import nbformat
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from cpm_book.site import checksums
 from cpm_book.site.chapters import ChapterFailed, tidy
@@ -15,29 +16,24 @@ _WHOLE = re.compile(r"^(`{3,}|:{3,})\{solution\}.*?^\1[ \t]*$", re.MULTILINE | r
 _ANSWER = "# Your answer"
 
 
-def _outside(text: str, inside: bool) -> tuple[list[str | None], bool]:
-    """The stretches outside solutions, with None where one starts; and whether one is left open."""
-    parts: list[str | None] = []
-    while found := (_END if inside else _START).search(text):
-        parts += [] if inside else [text[: found.start()], None]
-        text, inside = text[found.end() :], not inside
-    parts += [] if inside else [text]
-    return [part and _WHOLE.sub("", part).strip("\n") for part in parts], inside
-
-
 def without_solutions(notebook: Any) -> Any:
     """Each solution, with its outputs and glued values, gives way to an empty cell."""
-    cells, inside = [], False
+    cells = []
+    inside = False  # a solution may run over several cells
     for cell in notebook.cells:
         if cell.cell_type != "markdown":
-            cells += [] if inside else [cell]
+            if not inside:
+                cells.append(cell)
             continue
-        parts, inside = _outside(cell.source, inside)
-        for part in parts:
-            if part is None:
-                cells.append(nbformat.v4.new_code_cell(_ANSWER, metadata={"tags": ["remove-cell"]}))
-            elif part.strip():
-                cells.append(nbformat.v4.new_markdown_cell(part, metadata=cell.metadata))
+        text = cell.source
+        while marker := (_END if inside else _START).search(text):
+            if not inside:
+                cells += _prose_cells(text[: marker.start()], cell.metadata)
+                cells.append(new_code_cell(_ANSWER, metadata={"tags": ["remove-cell"]}))
+            text = text[marker.end() :]
+            inside = not inside
+        if not inside:
+            cells += _prose_cells(text, cell.metadata)
     if inside:
         raise ValueError("a solution has no {solution-end}")
     notebook.cells = cells
@@ -45,20 +41,22 @@ def without_solutions(notebook: Any) -> Any:
     return tidy(notebook)
 
 
+def _prose_cells(text: str, metadata: Any) -> list[Any]:
+    """A cell of the text without its `{solution}` blocks, or none if nothing is left."""
+    text = _WHOLE.sub("", text).strip("\n")
+    return [new_markdown_cell(text, metadata=metadata)] if text.strip() else []
+
+
 def remove_solutions(folder: Path) -> None:
+    """Rewrite every notebook and Markdown page below `folder`."""
     for path in sorted([*folder.rglob("*.ipynb"), *folder.rglob("*.md")]):
-        page = path.suffix == ".md"
-        if page:
-            text = nbformat.v4.new_markdown_cell(path.read_text(encoding="utf-8"))
-            notebook = nbformat.v4.new_notebook(cells=[text])
-        else:
-            notebook = nbformat.read(path, as_version=4)
         try:
-            notebook = without_solutions(notebook)
+            if path.suffix == ".ipynb":
+                nbformat.write(without_solutions(nbformat.read(path, as_version=4)), path)
+            else:
+                page = new_notebook(cells=[new_markdown_cell(path.read_text(encoding="utf-8"))])
+                cells = without_solutions(page).cells
+                kept = (cell.source for cell in cells if cell.cell_type == "markdown")
+                path.write_text("\n\n".join(kept) + "\n", encoding="utf-8")
         except ValueError as error:
             raise ChapterFailed(f"In {path.name}, {error}.") from None
-        if page:
-            kept = (cell.source for cell in notebook.cells if cell.cell_type == "markdown")
-            path.write_text("\n\n".join(kept) + "\n", encoding="utf-8")
-        else:
-            nbformat.write(notebook, path)

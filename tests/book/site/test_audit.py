@@ -26,27 +26,27 @@ CELLS = [
 ]
 
 
-def test_seals_of_format_1_tell_edited_code_from_altered_output():
+def test_checksums_of_format_1_tell_edited_code_from_altered_output():
     def opened():
-        return nbformat.read(ROOT / "tests" / "fixtures" / "sealed_v1.ipynb", as_version=4)
+        return nbformat.read(ROOT / "tests" / "fixtures" / "checksums_v1.ipynb", as_version=4)
 
-    assert checksums.breaches(opened()) == [] and checksums.records_of(opened()) == [RECORD]
+    assert checksums.mismatches(opened()) == [] and checksums.records_of(opened()) == [RECORD]
     prose, code, output, fewer = (opened() for _ in range(4))
     prose.cells[0].source += " Reworded."
     code.cells[1].source += " + 1"
     output.cells[1].outputs[0].text = "43\n"
     del fewer.cells[1]
-    assert checksums.breaches(prose) == []
-    assert checksums.breaches(code) == [
+    assert checksums.mismatches(prose) == []
+    assert checksums.mismatches(code) == [
         "code cell 1 was edited after it ran, so its output is stale"
     ]
-    assert checksums.breaches(output) == ["the stored output of code cell 1 was altered"]
-    assert "added or removed" in checksums.breaches(fewer)[0]
+    assert checksums.mismatches(output) == ["the stored output of code cell 1 was altered"]
+    assert "added or removed" in checksums.mismatches(fewer)[0]
 
 
 @pytest.mark.integration
 def test_a_changed_number_is_caught_in_the_chapter_or_in_the_record(tiny_book, cpm, monkeypatch):
-    monkeypatch.setattr(build, "_render", lambda *_: None)
+    monkeypatch.setattr(build, "render", lambda *_: None)
     (chapter,) = tiny_book(one=CELLS)
     record = shutil.copytree(ROOT / "data/results" / RECORD, f"data/results/{RECORD}")
     assert cpm("book", "--update")[0] == 0
@@ -58,7 +58,7 @@ def test_a_changed_number_is_caught_in_the_chapter_or_in_the_record(tiny_book, c
     def variant(name, cell, change):
         notebook = nbformat.read(chapter, as_version=4)
         change(notebook.cells[cell])
-        nbformat.write(checksums.seal(notebook), name)
+        nbformat.write(checksums.add_checksums(notebook), name)
         return Path(name).resolve()
 
     forged = variant("forged.ipynb", 4, lambda cell: cell.outputs[0].update(text="9.99\n"))
@@ -68,8 +68,8 @@ def test_a_changed_number_is_caught_in_the_chapter_or_in_the_record(tiny_book, c
         results = list(pool.map(replay.replay, [chapter, forged, untagged, with_model]))
     assert results[0] == (3, [RECORD], [])
     seconds = sound.cells[4].outputs[0].text.strip()
-    assert results[1].causes == [f"code cell 4 shows '9.99', but the records give '{seconds}'"]
-    assert "Tag the cell" in results[2].causes[0] and "import torch" in results[3].causes[0]
+    assert results[1].problems == [f"code cell 4 shows '9.99', but the records give '{seconds}'"]
+    assert "Tag the cell" in results[2].problems[0] and "import torch" in results[3].problems[0]
 
     nbval = [sys.executable, "-m", "pytest", "-q", "--nbval", "--nbval-current-env", forged]
     compared = subprocess.run(nbval, capture_output=True, text=True)

@@ -1,28 +1,31 @@
 """`cpm book`, on books of a few cells."""
 
 import subprocess
+from importlib import import_module
 from pathlib import Path
 
 import pytest
+from bs4 import BeautifulSoup
 from filelock import FileLock
 
-from cpm_book.site import build, cache, chapters, evidence
-from cpm_core import InputError
+from cpm_book.site import build, cache, chapters, evidence, parallel
+
+ROOT = Path(__file__).parents[3]
 
 
 @pytest.fixture
 def unrendered(monkeypatch):
     """For tests of what runs. Sphinx would take most of their time."""
-    monkeypatch.setattr(build, "_render", lambda *_: None)
+    monkeypatch.setattr(build, "render", lambda *_: None)
 
 
-def test_parameters_take_their_defaults_types(tiny_book):
+def test_parameters_take_their_defaults_types(tiny_book, elsewhere):
     notebooks = tiny_book(
         a=[("seed = 0\nslow = True\nname = 'x'", "parameters")],
         b=[("seed = 0\nrate = 0.5\nsizes = [1, 2]", "parameters")],
     )
     given = {"Seed": "3", "slow": "False", "rate": "1", "name": "007", "sizes": "4, 5"}
-    assert chapters.read_parameters(given, notebooks) == [
+    assert list(chapters.read_parameters(given, elsewhere, notebooks).values()) == [
         {"seed": 3, "slow": False, "name": "007"},
         {"seed": 3, "rate": 1.0, "sizes": [4, 5]},
     ]
@@ -42,25 +45,40 @@ def test_parameters_take_their_defaults_types(tiny_book):
     ],
 )
 def test_a_bad_parameter_is_refused_before_anything_runs(name, value, message, tiny_book, cpm):
-    defaults = "seed, rate, slow, sizes, profile, backbone", "0", "0.5", "True", "[1]", "''", "''"
-    lines = map(" = ".join, zip(defaults[0].split(", "), defaults[1:], strict=True))
-    tiny_book(one=[("\n".join(lines), "parameters")])
+    defaults = "seed = 0\nrate = 0.5\nslow = True\nsizes = [1]\nprofile = ''\nbackbone = ''"
+    tiny_book(one=[(defaults, "parameters")])
     code, _, error = cpm("book", "-p", name, value)
     assert code == 2 and message in error and not Path("_build").exists()
 
 
-def test_two_builds_do_not_share_a_folder(tiny_book):
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--no-run --force", "takes no --update, --force"),
+        ("--update --profile book", "from their defaults"),
+        ("-p seed", "-p NAME VALUE"),
+        ("--chapter two", "chapter"),
+    ],
+)
+def test_options_that_make_no_sense_are_refused(options, message, tiny_book, cpm):
+    tiny_book(one=[])
+    code, _, error = cpm("book", *options.split())
+    assert code == 2 and message in error and not Path("_build").exists()
+
+
+def test_two_builds_do_not_share_a_folder(tiny_book, cpm):
     tiny_book(one=[])
     Path("_build").mkdir()
-    with FileLock("_build/.lock"), pytest.raises(InputError, match="Another `cpm book`"):
-        build.build_book(None, {}, False, False, print)
+    with FileLock("_build/.lock"):
+        code, _, error = cpm("book", "--no-run")
+    assert code == 2 and "Another `cpm book`" in error
 
 
 @pytest.mark.parametrize(("asked", "run"), [("c a c", "a c"), ("b.ipynb", "b"), ("", "a b c")])
 def test_each_chapter_that_is_named_runs_once(asked, run, tiny_book, unrendered, cpm, monkeypatch):
     tiny_book(a=[], b=[], c=[])
     jobs = []
-    monkeypatch.setattr(build.parallel, "run_jobs", lambda todo, *_: jobs.extend(todo))
+    monkeypatch.setattr(parallel, "run_jobs", lambda todo, *_: jobs.extend(todo))
     code, _, _ = cpm("book", *(f"--chapter={name}" for name in asked.split()))
     assert code == 0 and [job.notebook.stem for job in jobs] == run.split()
 
@@ -79,6 +97,31 @@ def test_a_kept_run_serves_only_the_same_inputs(tiny_book, elsewhere):
     assert cache.shared_inputs(elsewhere, []) != shared
     tiny_book(one=[("seed = 1", "parameters")])
     assert not cache.LastRun(notebook, {}, shared).restore()
+
+
+@pytest.mark.parametrize("package", ["cpm_core", "cpm_explain", "cpm_book"])
+def test_every_file_of_every_package_is_an_input(package, elsewhere, monkeypatch):
+    folder = elsewhere / package
+    monkeypatch.setattr(import_module(package), "__path__", [str(folder)])
+
+    def inputs_after_writing(name, text):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+        return cache.shared_inputs(elsewhere, [])
+
+    for name in ("deep/code.py", "templates/page.html", "rules.yaml", "words.md"):
+        before = inputs_after_writing(name, "1")
+        after = inputs_after_writing(name, "2")
+        assert after != before, name
+    assert inputs_after_writing("__pycache__/code.pyc", "1") == after
+
+
+@pytest.mark.integration
+def test_force_runs_a_chapter_whose_inputs_are_unchanged(tiny_book, unrendered, cpm):
+    tiny_book(one=[("open('runs.txt', 'a').write('x')",)])
+    for options, runs in [([], 1), ([], 1), (["--force"], 2), ([], 2)]:
+        assert cpm("book", *options)[0] == 0
+        assert len(Path("runs.txt").read_text()) == runs
 
 
 @pytest.mark.integration
@@ -102,9 +145,29 @@ def test_a_failing_chapter_fails_every_build_and_a_sound_one_runs_once(tiny_book
 
 @pytest.mark.integration
 def test_a_warning_fails_the_build(tiny_book, cpm):
-    tiny_book(one=["See {ref}`nowhere`."])
+    lost = "```{literalinclude} ../cpm_core/metrics.py\n:pyobject: moved_away\n```"
+    tiny_book(one=["See {ref}`nowhere`.", lost])
     code, _, error = cpm("book", "--no-run")
-    assert code == 1 and "nowhere" in error and not Path("_build/html").exists()
+    assert code == 1 and not Path("_build/html").exists()
+    assert "nowhere" in error and "moved_away" in error
+
+
+@pytest.mark.integration
+def test_a_link_lands_on_a_functions_highlighted_source(tiny_book, cpm):
+    tiny_book(
+        one=["See {ref}`the code <code-error>`."],
+        code=[
+            "(code-error)=\n```{literalinclude} ../cpm_core/metrics.py\n"
+            ":pyobject: icace_error\n:lineno-match:\n```"
+        ],
+    )
+    assert cpm("book", "--no-run")[0] == 0
+    assert 'href="code.html#code-error"' in Path("_build/html/book/one.html").read_text()
+    page = BeautifulSoup(Path("_build/html/book/code.html").read_bytes(), "html.parser")
+    assert page.select_one("#code-error .nf").text == "icace_error"
+    lines = (ROOT / "cpm_core" / "metrics.py").read_text(encoding="utf-8").splitlines()
+    first = int(page.select_one("#code-error .linenos").text)
+    assert lines[first - 1].startswith("def icace_error(")
 
 
 @pytest.mark.integration
@@ -130,6 +193,11 @@ def test_the_students_site_and_notebooks_hold_no_trace_of_a_solution(tiny_book, 
     assert b"outside a git checkout" in files[Path("_build/student/html/book/one.html")]
 
 
+def test_a_link_to_a_record_keeps_its_name_as_text():
+    link = evidence.record_link('text/a"b', 2, "<i>")
+    assert link == '<a href="../../data/results/text/a%22b/record.json">&lt;i&gt;</a>'
+
+
 def test_a_page_names_its_commit_and_any_change_since(tmp_path):
     def git(*arguments):
         who = ["-c", "user.name=test", "-c", "user.email=test", "-c", "commit.gpgsign=false"]
@@ -143,6 +211,6 @@ def test_a_page_names_its_commit_and_any_change_since(tmp_path):
         ["tag", "-am1", "v-1"],
     ):
         git(*command)
-    assert f"commit {git('rev-parse', 'HEAD')[:12]} of" in evidence.built_from(tmp_path)
+    assert f"commit {git('rev-parse', 'HEAD')[:12]} of" in evidence.footer(tmp_path)
     (tmp_path / "page").write_text("two")
-    assert "with uncommitted changes" in evidence.built_from(tmp_path)
+    assert "with uncommitted changes" in evidence.footer(tmp_path)
