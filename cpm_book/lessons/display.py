@@ -16,6 +16,9 @@ from pandas.io.formats.style import Styler
 
 from cpm_core.plots import use_style
 
+# `cpm verify` sets this variable. It compares a figure's numbers, and drawing takes time.
+SKIP_DRAWING = "CPM_SKIP_DRAWING"
+
 
 def start() -> None:
     """Call once at the top of a chapter."""
@@ -60,7 +63,8 @@ def figure(fig: Figure, alt: str) -> None:
     """Show a figure, with a description for readers who cannot see it."""
     about = {"alt": alt, "plotted": _plotted(fig)}
     image = io.BytesIO()
-    fig.savefig(image, format="png", bbox_inches="tight", metadata={"Software": None})
+    if not os.environ.get(SKIP_DRAWING):
+        fig.savefig(image, format="png", bbox_inches="tight", metadata={"Software": None})
     plt.close(fig)
     bundle = {"image/png": b64encode(image.getvalue()).decode(), "text/plain": alt}
     display(bundle, raw=True, metadata={"image/png": about})

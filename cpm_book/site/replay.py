@@ -60,8 +60,10 @@ def _isolate(empty_folder: str) -> None:
     os.environ.update(dict.fromkeys(["CPM_DATA_DIR", "CPM_CACHE_DIR", "IPYTHONDIR"], empty_folder))
     os.environ.update(CPM_OFFLINE="1", CPM_PROGRESS="0", MPLBACKEND="agg")
     sys.meta_path.insert(0, _ModelImportBlocker)
-    from cpm_book.lessons import start  # only now, since matplotlib reads MPLBACKEND on import
+    # Only now, since matplotlib reads MPLBACKEND on import.
+    from cpm_book.lessons.display import SKIP_DRAWING, start
 
+    os.environ[SKIP_DRAWING] = "1"
     threadpool_limits(1)
     InteractiveShell.instance(config=Config({"HistoryManager": {"enabled": False}}))
     start()

@@ -5,6 +5,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 from cpm_book.site import chapters
 
 CONFIG = """
+only_build_toc_files: true
 execute: {execute_notebooks: "off"}
 sphinx: {extra_extensions: [sphinx_exercise]}
 """
