@@ -66,8 +66,8 @@ def find_separator(text: str) -> str | None:
             if mark == " ":  # Any sentence has spaces, so more evidence is needed.
                 splits_header = splits_header and regular and widths[0] >= width - 1
             if (regular and count > 1) or splits_header:
-                scores[mark] = count + 0.5 * (widths[0] == width)
                 fits_header[mark] = widths[0] == width
+                scores[mark] = count + 0.5 if fits_header[mark] else count
     if any(fits for mark, fits in fits_header.items() if mark != " ") or not fits_header.get(" "):
         scores[" "] = scores.get(" ", 0) / _SAMPLE_ROWS  # Only as a last resort.
     return max(scores, key=scores.__getitem__) if fits_header else None

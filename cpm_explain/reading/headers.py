@@ -34,7 +34,7 @@ def table_of(rows: Iterator[Row], text_only: bool) -> tuple[pd.DataFrame, list[s
     named_width = _last_filled(header) or width
     limits.check_shape(0, width)
     body = chain(first[start:], filled)
-    parts = []
+    parts: list[pd.DataFrame] = []
     skipped = []
     short = []
     while batch := list(islice(body, _ROWS_AT_ONCE)):
@@ -57,7 +57,7 @@ def table_of(rows: Iterator[Row], text_only: bool) -> tuple[pd.DataFrame, list[s
         limits.check_shape(sum(map(len, parts)) + len(kept), width)
         kind = "str" if text_only else object
         parts.append(pd.DataFrame(list(kept.values()), list(kept), range(width), dtype=kind))
-    if not any(map(len, parts)):
+    if all(part.empty for part in parts):
         raise InputError("The file has a header and no rows. Add a row for each case.")
     frame = pd.concat(parts).set_axis(header, axis=1)
     if footer := _footer_length(frame):

@@ -49,16 +49,15 @@ def table_inputs(file: UserFile, options: TableOptions) -> TableInputs:
     numeric = _is_numeric(answers, f"column {name!r}", options.output, columns[name].note)
     could_be_amounts = answers.dtype.kind in "iuf" and answers.nunique() > 2
     may_be_codes = could_be_amounts and not numeric and options.output == "auto"
-    if not numeric and answers.dtype.kind == "f":
-        answers = answers.map("{:.15g}".format) if (answers % 1).any() else answers.astype(int)
-    if answers.dtype == "str" and max(answers.unique(), key=str.lower) != answers.max():
-        answers = answers.str.lower()  # Effects are on the later class, and "YES" < "no".
+    if not numeric:
+        answers = _as_classes(answers)
     features = [other for other, column in columns.items() if other != name and not column.aside]
     if not features:
-        reasons = [f"{n!r} {c.aside}" for n, c in columns.items() if n != name] or ["none is there"]
+        reasons = [f"{other!r} {columns[other].aside}" for other in columns if other != name]
+        why = "; ".join(reasons[:5]) if reasons else "none is there"
         raise InputError(
-            f"No column is left to explain {name!r} by: {'; '.join(reasons[:5])}. Add the columns "
-            "that the model reads, or use one all the same with --keep COL."
+            f"No column is left to explain {name!r} by: {why}. Add the columns that the model "
+            "reads, or use one all the same with --keep COL."
         )
     X = pd.DataFrame({feature: columns[feature].values for feature in features}).loc[answers.index]
     notes = []
@@ -136,6 +135,14 @@ def _is_numeric(answers: pd.Series, what: str, output: str, note: str = "") -> b
             f"are amounts, {cure}. {note}".strip()
         )
     return numeric
+
+
+def _as_classes(answers: pd.Series) -> pd.Series:
+    if answers.dtype.kind == "f":
+        return answers.map("{:.15g}".format) if (answers % 1).any() else answers.astype(int)
+    if answers.dtype == "str" and max(answers.unique(), key=str.lower) != answers.max():
+        return answers.str.lower()  # Effects are on the later class, and "YES" < "no".
+    return answers
 
 
 def _predict(model: Any, X: pd.DataFrame) -> pd.Series:
