@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cpm_core.errors import InputError
+from cpm_core.released import renamed_arguments
 
 _LEVELS = 1000  # a calibration keeps one multiplier for each level from 0.001 to 0.999
-_LEAST_DOUBT = 0.01
+_LEAST_EXPECTED_ERROR = 0.01
 
 
 def distances_to_classes(outputs: np.ndarray) -> np.ndarray:
@@ -18,9 +19,10 @@ def distances_to_classes(outputs: np.ndarray) -> np.ndarray:
     return np.sqrt(squares.clip(min=0))
 
 
-def expected_error(outputs: np.ndarray, belief: np.ndarray) -> np.ndarray:
+@renamed_arguments(belief="chances")
+def expected_error(outputs: np.ndarray, chances: np.ndarray) -> np.ndarray:
     """The error to expect of `outputs`, if the black box picks one class with these chances."""
-    return (belief * distances_to_classes(outputs)).sum(-1)
+    return (chances * distances_to_classes(outputs)).sum(-1)
 
 
 doubt = expected_error  # its released name
@@ -42,25 +44,23 @@ def conformal_quantiles(scores: ArrayLike, groups: ArrayLike, levels: ArrayLike)
     return ranked[np.searchsorted(votes, np.asarray(levels) - 1e-9)]
 
 
-def _scale(expected_errors: np.ndarray) -> np.ndarray:
-    return np.sqrt(expected_errors + _LEAST_DOUBT)
+def _scale(expected: np.ndarray) -> np.ndarray:
+    return np.sqrt(expected + _LEAST_EXPECTED_ERROR)
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """Turns an estimate's doubt into a bound on its L2 error."""
+    """Turns an estimate's expected error into a bound on its L2 error."""
 
     multipliers: list[float]  # for each level in turn, as far as there are reviews to vouch for it
 
     @classmethod
-    def of(
-        cls, errors: np.ndarray, expected_errors: np.ndarray, groups: ArrayLike
-    ) -> "Calibration":
+    def of(cls, errors: np.ndarray, expected: np.ndarray, groups: ArrayLike) -> "Calibration":
         levels = np.arange(1, _LEVELS) / _LEVELS
-        found = conformal_quantiles(errors / _scale(expected_errors), groups, levels)
+        found = conformal_quantiles(errors / _scale(expected), groups, levels)
         return cls(found[np.isfinite(found)].tolist())
 
-    def bounds(self, outputs: np.ndarray, expected_errors: np.ndarray, level: float) -> np.ndarray:
+    def bounds(self, outputs: np.ndarray, expected: np.ndarray, level: float) -> np.ndarray:
         """`outputs` are the estimated probabilities after the change.
 
         No true output is farther from one than the farthest class is, so no bound need be.
@@ -69,6 +69,4 @@ class Calibration:
             raise InputError(f"level must be between 0 and 1, such as 0.9, not {level!r}.")
         rank = max(0, int(np.ceil(level * _LEVELS - 1e-6)) - 1)
         multiplier = self.multipliers[rank] if rank < len(self.multipliers) else np.inf
-        return np.minimum(
-            multiplier * _scale(expected_errors), distances_to_classes(outputs).max(-1)
-        )
+        return np.minimum(multiplier * _scale(expected), distances_to_classes(outputs).max(-1))

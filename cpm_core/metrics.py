@@ -37,13 +37,15 @@ def icace_error(estimated: ArrayLike, true: ArrayLike) -> pd.DataFrame:
          l2  cosine  normdiff
     0  0.85     2.0       0.0
     """
-    estimate, truth = _effects(estimated, "estimated"), _effects(true, "true")
+    estimate = _effects(estimated, "estimated")
+    truth = _effects(true, "true")
     if estimate.shape != truth.shape:
         raise InputError(
             f"The estimated effects have shape {estimate.shape} and the true ones {truth.shape}. "
             "Give both a row for each pair and a column for each class."
         )
-    estimate_length, true_length = np.linalg.norm(estimate, axis=1), np.linalg.norm(truth, axis=1)
+    estimate_length = np.linalg.norm(estimate, axis=1)
+    true_length = np.linalg.norm(truth, axis=1)
     lengths = estimate_length * true_length
     similarity = (estimate * truth).sum(axis=1) / np.where(lengths > 0, lengths, np.inf)
     return pd.DataFrame(

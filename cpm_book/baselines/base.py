@@ -80,19 +80,21 @@ class Baseline(ABC):
     """Constructing one fits it."""
 
     needs_gold: ClassVar[bool] = False  # whether it reads the explained text's own true labels
+    splits: ClassVar[tuple[str, ...]] = ("dev", "test")  # those that a run scores it on
 
-    def __init__(self, evidence: TrainingData) -> None:
-        self.evidence, self.interventions = evidence, evidence.interventions
-        self.concept_of = evidence.interventions.concept_numbers
-        self.notes: dict[str, Any] = {}  # whatever is worth recording besides the effects
+    def __init__(self, data: TrainingData) -> None:
+        self.data = data
+        self.interventions = data.interventions
+        self.concept_of = data.interventions.concept_numbers
+        self.notes: dict[str, Any] = {}  # diagnostics for its record
         self.fit()
 
     def fit(self) -> None:  # noqa: B027 (some have nothing to learn)
-        """Learn from `self.evidence`."""
+        """Learn from `self.data`."""
 
     @abstractmethod
-    def estimate(self, texts: list[str], asked: int, gold: pd.DataFrame) -> np.ndarray:
-        """`effect`, for the intervention numbered `asked`."""
+    def estimate(self, texts: list[str], intervention_id: int, gold: pd.DataFrame) -> np.ndarray:
+        """`effect`, for the intervention with that number."""
 
     def effect(
         self, texts: Sequence[str], concept: str, value: str, gold: pd.DataFrame | None = None
@@ -106,13 +108,17 @@ class Baseline(ABC):
         shown = gold if self.needs_gold and gold is not None else pd.DataFrame()
         return self.estimate(as_texts(texts), self.interventions.number(concept, value), shown)
 
-    def generator(self, asked: int) -> np.random.Generator:
-        return np.random.default_rng([self.evidence.seed, asked])
+    def diagnostics(self, corpus: Corpus) -> dict[str, Any]:
+        """What its record keeps besides the effects. Asked last, so it cannot change them."""
+        return dict(self.notes)
+
+    def generator(self, intervention_id: int) -> np.random.Generator:
+        return np.random.default_rng([self.data.seed, intervention_id])
 
 
 def answer_all(baseline: Baseline, questions: pd.DataFrame) -> np.ndarray:
     """The effect for each row of `Corpus.questions`. A question asked twice has one answer."""
-    effects = np.zeros((len(questions), len(baseline.evidence.cache.black_box.classes)))
+    effects = np.zeros((len(questions), len(baseline.data.cache.black_box.classes)))
     gold = ["label", *baseline.interventions.values]
     for (concept, value), rows in questions.reset_index().groupby(["concept", "value"]):
         distinct = rows.drop_duplicates("base_id")

@@ -3,36 +3,35 @@
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from cpm_book.models.schedule import black_box_schedule
 from cpm_core.proxy.settings import Schedule, Shape, checked
 
-if TYPE_CHECKING:
-    from cpm_book.baselines.base import Baseline
 
-
-class Entry(NamedTuple):
+class BaselineInfo(NamedTuple):
     title: str
     place: str  # its module and class, which are imported only when it runs
     pairs: tuple[str, ...]  # the kinds of training pairs that it can use
 
 
-_ANY, _SOME, _NONE = ("none", "sampled", "human"), ("sampled", "human"), ("none",)
+_ANY = ("none", "sampled", "human")
+_SOME = ("sampled", "human")
+_NONE = ("none",)
 BASELINES = {
-    "s_learner": Entry("S-Learner", "learners.SLearner", _ANY),
-    "x_learner": Entry("X-Learner", "learners.XLearner", _ANY),
-    "approx": Entry("Approx", "lookups.Approx", _ANY),
-    "random": Entry("Random", "lookups.Random", _ANY),
-    "matching": Entry("Top-K matching", "lookups.Matching", _ANY),
-    "cace": Entry("CaCE", "averages.CaCE", _SOME),
-    "ate": Entry("ATE", "averages.ATE", _SOME),
-    "conexp": Entry("CONEXP", "averages.CONEXP", _NONE),
-    "inlp": Entry("INLP", "directions.INLP", _NONE),
-    "tcav": Entry("TCAV", "directions.TCAV", _NONE),
-    "conceptshap": Entry("ConceptSHAP", "conceptshap.ConceptSHAP", _NONE),
-    "causalm": Entry("CausaLM", "causalm.CausaLM", _NONE),
-    "editor": Entry("Editor", "editor.Editor", _SOME),
+    "s_learner": BaselineInfo("S-Learner", "learners.SLearner", _ANY),
+    "x_learner": BaselineInfo("X-Learner", "learners.XLearner", _ANY),
+    "approx": BaselineInfo("Approx", "lookups.Approx", _ANY),
+    "random": BaselineInfo("Random", "lookups.Random", _ANY),
+    "matching": BaselineInfo("Top-K matching", "lookups.Matching", _ANY),
+    "cace": BaselineInfo("CaCE", "averages.CaCE", _SOME),
+    "ate": BaselineInfo("ATE", "averages.ATE", _SOME),
+    "conexp": BaselineInfo("CONEXP", "averages.CONEXP", _NONE),
+    "inlp": BaselineInfo("INLP", "directions.INLP", _NONE),
+    "tcav": BaselineInfo("TCAV", "directions.TCAV", _NONE),
+    "conceptshap": BaselineInfo("ConceptSHAP", "conceptshap.ConceptSHAP", _NONE),
+    "causalm": BaselineInfo("CausaLM", "causalm.CausaLM", _NONE),
+    "editor": BaselineInfo("Editor", "editor.Editor", _SOME),
 }
 # The methods whose best score, cell by cell, is the paper's BEST_CEBaB. Its text leaves out
 # Approx, but its Table 1 has Approx's NormDiff.
@@ -58,6 +57,6 @@ def baseline_settings(
     return replace(settings, **checked(changes or {}, BaselineSettings))
 
 
-def baseline_class(method: str) -> "type[Baseline]":
+def baseline_class(method: str) -> Any:
     module, name = BASELINES[method].place.split(".")
     return getattr(import_module(f"cpm_book.baselines.{module}"), name)

@@ -18,7 +18,8 @@ from cpm_core.proxy.fast.base import trainable_copy
 from cpm_core.proxy.settings import Schedule
 from cpm_core.proxy.training import seeded, train
 
-MOST_CONCEPTS, HIDDEN_WIDTH = 8, 500
+MOST_CONCEPTS = 8
+HIDDEN_WIDTH = 500
 SCHEDULE = Schedule(50, 0.01, 128, new_learning_rate=0.01, warmup=0, weight_decay=0, clip=0)
 
 
@@ -62,17 +63,18 @@ class ConceptSHAP(Baseline):
     """A concept's share of the logits, when they are rebuilt from concept scores alone."""
 
     def fit(self) -> None:
-        evidence, concepts = self.evidence, len(self.interventions.values)
+        data = self.data
+        concepts = len(self.interventions.values)
         if concepts > MOST_CONCEPTS:
             raise InputError(f"ConceptSHAP tries every subset of at most {MOST_CONCEPTS} concepts.")
-        original = evidence.cache.black_box.network
-        network = trainable_copy(original, replace(evidence.settings, frozen=original.depth))
+        original = data.cache.black_box.network
+        network = trainable_copy(original, replace(data.settings, frozen=original.depth))
         self.head = network.eval().requires_grad_(False).head
-        self.directions = removal_directions(evidence)
-        scores = self._scores(list(evidence.texts["text"]))
-        classes = np.eye(len(evidence.cache.black_box.classes))[evidence.texts["label"]]
+        self.directions = removal_directions(data)
+        scores = self._scores(list(data.texts["text"]))
+        classes = np.eye(len(data.cache.black_box.classes))[data.texts["label"]]
         targets = torch.tensor(classes).to(scores)
-        with seeded(evidence.seed):
+        with seeded(data.seed):
             self.decoders = Decoders(concepts, network.width).to(scores.device)
 
         def loss(rows: np.ndarray) -> Tensor:
@@ -80,10 +82,10 @@ class ConceptSHAP(Baseline):
             return F.binary_cross_entropy_with_logits(logits, targets[rows].expand_as(logits))
 
         task = task_over_rows("Training ConceptSHAP", len(scores), SCHEDULE.batch_size, loss)
-        train(self.decoders, task, SCHEDULE, evidence.seed)
+        train(self.decoders, task, SCHEDULE, data.seed)
 
     def _scores(self, texts: list[str]) -> Tensor:
-        return self.evidence.cache.readouts(texts) @ self.directions.T
+        return self.data.cache.readouts(texts) @ self.directions.T
 
     def _logits(self, scores: Tensor) -> Tensor:
         return self.head(self.decoders(scores).flatten(0, 1)).unflatten(0, (-1, len(scores)))
@@ -95,5 +97,5 @@ class ConceptSHAP(Baseline):
         weights = torch.tensor(shapley_weights(len(self.directions))).to(logits)
         return torch.einsum("ps,stc->ptc", weights, logits)
 
-    def estimate(self, texts: list[str], asked: int, gold: pd.DataFrame) -> np.ndarray:
-        return probabilities(self.shapley_values(texts)[self.concept_of[asked]]) - 0.5
+    def estimate(self, texts: list[str], intervention_id: int, gold: pd.DataFrame) -> np.ndarray:
+        return probabilities(self.shapley_values(texts)[self.concept_of[intervention_id]]) - 0.5

@@ -21,11 +21,13 @@ from cpm_core.proxy.fast.base import trainable_copy
 from cpm_core.proxy.fast.network import Network
 from cpm_core.proxy.settings import UNKNOWN
 
-PROJECTIONS, HEAD_STEPS, HEAD_RATE = 10, 5, 2e-5
+PROJECTIONS = 10
+HEAD_STEPS = 5
+HEAD_RATE = 2e-5
 PRESENT = "positive"
 
 
-def separating(vectors: np.ndarray, labels: np.ndarray, seed: int) -> np.ndarray:
+def svm_weights(vectors: np.ndarray, labels: np.ndarray, seed: int) -> np.ndarray:
     """The weights of a linear support vector machine."""
     with warnings.catch_warnings():
         # Once a concept has been projected out there is nothing to converge to.
@@ -35,21 +37,23 @@ def separating(vectors: np.ndarray, labels: np.ndarray, seed: int) -> np.ndarray
 
 def nullspace_projection(vectors: np.ndarray, labels: np.ndarray, seed: int) -> np.ndarray:
     """Project out whatever a linear classifier reads the labels from, again and again."""
-    projection, removed = np.eye(vectors.shape[1]), []
+    projection = np.eye(vectors.shape[1])
+    removed = []
     for _ in range(PROJECTIONS):
-        removed.append(separating(vectors @ projection, labels, seed))
+        removed.append(svm_weights(vectors @ projection, labels, seed))
         basis = orth(np.concatenate(removed).T)
         projection = np.eye(len(basis)) - basis @ basis.T
     return projection
 
 
-def removal_directions(evidence: TrainingData) -> Tensor:
+def removal_directions(data: TrainingData) -> Tensor:
     """(concepts, width): the unit vector from "positive" toward "unknown"."""
-    vectors, directions = evidence.cache.readouts(list(evidence.texts["text"])), []
-    for labels, concept in zip(evidence.labels.T, evidence.interventions.values, strict=True):
-        present, absent = (evidence.interventions.number(concept, v) for v in (PRESENT, UNKNOWN))
+    vectors = data.cache.readouts(list(data.texts["text"]))
+    directions = []
+    for labels, concept in zip(data.labels.T, data.interventions.values, strict=True):
+        present, absent = (data.interventions.number(concept, v) for v in (PRESENT, UNKNOWN))
         rows = np.isin(labels, [present, absent])
-        found = separating(vectors.cpu().numpy()[rows], labels[rows] == absent, evidence.seed)
+        found = svm_weights(vectors.cpu().numpy()[rows], labels[rows] == absent, data.seed)
         directions.append(found[0])
     return F.normalize(torch.tensor(np.stack(directions)).to(vectors), dim=-1)
 
@@ -58,18 +62,19 @@ class INLP(Baseline):
     """Iterative nullspace projection (Ravfogel et al., 2020), and a head tuned to match."""
 
     def fit(self) -> None:
-        evidence, self.removals = self.evidence, []
-        vectors = evidence.cache.readouts(list(evidence.texts["text"]))
-        stars = torch.tensor(evidence.texts["label"].to_numpy(), device=vectors.device)
-        for labels in evidence.labels.T:
+        data = self.data
+        self.removals = []
+        vectors = data.cache.readouts(list(data.texts["text"]))
+        stars = torch.tensor(data.texts["label"].to_numpy(), device=vectors.device)
+        for labels in data.labels.T:
             known = vectors.cpu().double().numpy()[labels >= 0]
-            found = nullspace_projection(known, labels[labels >= 0], evidence.seed)
+            found = nullspace_projection(known, labels[labels >= 0], data.seed)
             projection = torch.tensor(found).to(vectors)
             self.removals.append((projection, self._tuned(vectors @ projection, stars)))
 
     def _tuned(self, vectors: Tensor, stars: Tensor) -> Network:
-        original = self.evidence.cache.black_box.network
-        network = trainable_copy(original, replace(self.evidence.settings, frozen=original.depth))
+        original = self.data.cache.black_box.network
+        network = trainable_copy(original, replace(self.data.settings, frozen=original.depth))
         optimizer = torch.optim.Adam(network.eval().parameters(), HEAD_RATE)
         for _ in range(HEAD_STEPS):
             F.cross_entropy(network.head(vectors), stars).backward()
@@ -78,21 +83,21 @@ class INLP(Baseline):
         return network
 
     @torch.no_grad()
-    def estimate(self, texts: list[str], asked: int, gold: pd.DataFrame) -> np.ndarray:
-        projection, network = self.removals[self.concept_of[asked]]
-        logits = network.head(self.evidence.cache.readouts(texts) @ projection)
-        return probabilities(logits) - self.evidence.outputs(texts)
+    def estimate(self, texts: list[str], intervention_id: int, gold: pd.DataFrame) -> np.ndarray:
+        projection, network = self.removals[self.concept_of[intervention_id]]
+        logits = network.head(self.data.cache.readouts(texts) @ projection)
+        return probabilities(logits) - self.data.outputs(texts)
 
 
 class TCAV(Baseline):
     """Each logit's slope along the concept's direction, squashed (Kim et al., 2018)."""
 
     def fit(self) -> None:
-        self.directions = removal_directions(self.evidence)
+        self.directions = removal_directions(self.data)
 
-    def estimate(self, texts: list[str], asked: int, gold: pd.DataFrame) -> np.ndarray:
-        cache = self.evidence.cache
+    def estimate(self, texts: list[str], intervention_id: int, gold: pd.DataFrame) -> np.ndarray:
+        cache = self.data.cache
         vectors = cache.readouts(texts)
-        along = self.directions[self.concept_of[asked]].expand_as(vectors)
+        along = self.directions[self.concept_of[intervention_id]].expand_as(vectors)
         slopes = torch.autograd.functional.jvp(cache.black_box.network.head, vectors, along)[1]
         return slopes.tanh().cpu().double().numpy()

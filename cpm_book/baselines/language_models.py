@@ -15,8 +15,11 @@ from cpm_core.proxy import hardware
 from cpm_core.proxy.training import seeded
 
 LOCAL_EDITOR = "HuggingFaceTB/SmolLM2-135M-Instruct"
-MOST_NEW_TOKENS, TEMPERATURE = 80, 0.9
-RETRIES, TIMEOUT_SECONDS, REQUESTS_AT_ONCE = 5, 120, 4
+MOST_NEW_TOKENS = 80
+TEMPERATURE = 0.9
+RETRIES = 5
+TIMEOUT_SECONDS = 120
+REQUESTS_AT_ONCE = 4
 _CHAT_INSTRUCTION = "Continue the user's text. Reply with the one missing line and nothing else."
 
 
@@ -28,11 +31,12 @@ class LocalModel:
     """A causal language model from the hub or a folder."""
 
     def __init__(self, name: str = LOCAL_EDITOR) -> None:
-        self.name, self.device = name, hardware.device()
+        self.name = name
+        self.device = hardware.device()
         self.batch_size = 8 if self.device.type == "cpu" else 512
 
     @cached_property
-    def _parts(self) -> tuple[Any, Any, list[int]]:
+    def _loaded(self) -> tuple[Any, Any, list[int]]:
         # Such models are published in bf16, which a processor may have to emulate.
         kind = torch.bfloat16 if self.device.type == "cuda" else torch.float32
         model, tokenizer = open_generator(self.name, kind)
@@ -43,7 +47,7 @@ class LocalModel:
         return model.to(self.device).eval(), tokenizer, [*stops, *tokenizer.all_special_ids]
 
     def __call__(self, prompts: Sequence[str]) -> list[str]:
-        model, tokenizer, stops = self._parts
+        model, tokenizer, stops = self._loaded
         batch = tokenizer(list(prompts), padding=True, return_tensors="pt").to(self.device)
         length = batch["input_ids"].shape[1]
         if length + MOST_NEW_TOKENS > model.config.max_position_embeddings:
@@ -75,7 +79,8 @@ class Endpoint:
             raise InputError(
                 'An endpoint needs its client. In the checkout: pip install ".[editor]"'
             ) from error
-        self.name, key = name, os.environ.get("OPENAI_API_KEY", "none")
+        self.name = name
+        key = os.environ.get("OPENAI_API_KEY", "none")
         self.client = OpenAI(
             base_url=url, api_key=key, max_retries=RETRIES, timeout=TIMEOUT_SECONDS
         )

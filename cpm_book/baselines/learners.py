@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from itertools import permutations
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from cpm_book.baselines.base import Baseline
 from cpm_book.baselines.reader import concept_reader
+from cpm_book.datasets.corpus import Corpus
 
 Model = Callable[[np.ndarray], np.ndarray]
 
@@ -24,10 +26,16 @@ def soft_logistic(features: np.ndarray, targets: np.ndarray, weights: np.ndarray
 
 class Learner(Baseline):
     def fit(self) -> None:
-        self.reader, texts = concept_reader(self.evidence), self.evidence.texts
-        self.read = self.reader.chances(list(texts["text"])).argmax(-1)
-        self.outputs = self.evidence.outputs(texts["text"])
+        self.reader = concept_reader(self.data)
+        texts = self.data.texts
+        self.predicted = self.reader.probabilities(list(texts["text"])).argmax(-1)
+        self.outputs = self.data.outputs(texts["text"])
         self.weights = texts["weight"].to_numpy()
+
+    def diagnostics(self, corpus: Corpus) -> dict[str, Any]:
+        gold = self.interventions.label_ids(corpus.dev)
+        predicted = self.reader.probabilities(list(corpus.dev["text"])).argmax(-1)
+        return {"reader_dev_accuracy": float((predicted == gold)[gold >= 0].mean())}
 
     def indicators(self, labels: np.ndarray, without: int | None = None) -> np.ndarray:
         """A 0/1 column for each (concept, value), but for those of one concept."""
@@ -40,12 +48,12 @@ class SLearner(Learner):
 
     def fit(self) -> None:
         super().fit()
-        self.model = soft_logistic(self.indicators(self.read), self.outputs, self.weights)
+        self.model = soft_logistic(self.indicators(self.predicted), self.outputs, self.weights)
 
-    def estimate(self, texts: list[str], asked: int, gold: pd.DataFrame) -> np.ndarray:
-        before = self.reader.chances(texts).argmax(-1)
+    def estimate(self, texts: list[str], intervention_id: int, gold: pd.DataFrame) -> np.ndarray:
+        before = self.reader.probabilities(texts).argmax(-1)
         after = before.copy()
-        after[:, self.concept_of[asked]] = asked
+        after[:, self.concept_of[intervention_id]] = intervention_id
         return self.model(self.indicators(after)) - self.model(self.indicators(before))
 
 
@@ -56,8 +64,9 @@ class XLearner(Learner):
         super().fit()
         self.effects: dict[tuple[int, int], Model] = {}
         for concept in np.unique(self.concept_of):
-            others, read = self.indicators(self.read, concept), self.read[:, concept]
-            groups = {value: read == value for value in np.unique(read)}
+            others = self.indicators(self.predicted, concept)
+            predicted = self.predicted[:, concept]
+            groups = {value: predicted == value for value in np.unique(predicted)}
             outcomes = {
                 value: soft_logistic(others[rows], self.outputs[rows], self.weights[rows])
                 for value, rows in groups.items()
@@ -68,19 +77,19 @@ class XLearner(Learner):
                 fitted = LinearRegression().fit(others[rows], imputed, self.weights[rows])
                 self.effects[old, new] = fitted.predict
 
-    def estimate(self, texts: list[str], asked: int, gold: pd.DataFrame) -> np.ndarray:
-        concept, chances = self.concept_of[asked], self.reader.chances(texts)
-        read = chances.argmax(-1)
-        others, effects = (
-            self.indicators(read, concept),
-            np.zeros((len(texts), self.outputs.shape[1])),
-        )
-        for old in np.unique(read[:, concept]):
-            if (old, asked) in self.effects:
-                rows = read[:, concept] == old
-                stay, move = (chances[rows, concept, value, None] for value in (old, asked))
-                forward = self.effects[old, asked](others[rows])
+    def estimate(self, texts: list[str], intervention_id: int, gold: pd.DataFrame) -> np.ndarray:
+        concept = self.concept_of[intervention_id]
+        probabilities = self.reader.probabilities(texts)
+        predicted = probabilities.argmax(-1)
+        others = self.indicators(predicted, concept)
+        effects = np.zeros((len(texts), self.outputs.shape[1]))
+        for old in np.unique(predicted[:, concept]):
+            if (old, intervention_id) in self.effects:
+                rows = predicted[:, concept] == old
+                stay = probabilities[rows, concept, old, None]
+                move = probabilities[rows, concept, intervention_id, None]
+                forward = self.effects[old, intervention_id](others[rows])
                 # Equation 15 adds the reverse effect, which has the opposite sign.
-                reverse = -self.effects[asked, old](others[rows])
+                reverse = -self.effects[intervention_id, old](others[rows])
                 effects[rows] = (move * forward + stay * reverse) / (move + stay)
         return effects

@@ -13,24 +13,26 @@ from cpm_core.proxy.loading import new_black_box
 
 class Lookup(Baseline):
     @abstractmethod
-    def stand_ins(self, texts: list[str], asked: int, gold: pd.DataFrame) -> np.ndarray:
+    def substitutes(self, texts: list[str], intervention_id: int, gold: pd.DataFrame) -> np.ndarray:
         """(texts, any number): rows of the training texts."""
 
-    def having(self, asked: int) -> np.ndarray:
-        return np.flatnonzero(self.evidence.labels[:, self.concept_of[asked]] == asked)
+    def having(self, intervention_id: int) -> np.ndarray:
+        return np.flatnonzero(
+            self.data.labels[:, self.concept_of[intervention_id]] == intervention_id
+        )
 
-    def estimate(self, texts: list[str], asked: int, gold: pd.DataFrame) -> np.ndarray:
-        rows, evidence = self.stand_ins(texts, asked, gold), self.evidence
-        outputs = evidence.outputs(evidence.texts["text"].iloc[rows.flatten()])
-        return outputs.reshape(*rows.shape, -1).mean(1) - evidence.outputs(texts)
+    def estimate(self, texts: list[str], intervention_id: int, gold: pd.DataFrame) -> np.ndarray:
+        rows = self.substitutes(texts, intervention_id, gold)
+        outputs = self.data.outputs(self.data.texts["text"].iloc[rows.flatten()])
+        return outputs.reshape(*rows.shape, -1).mean(1) - self.data.outputs(texts)
 
 
 class Random(Lookup):
     """Any training text at all (Equation 11)."""
 
-    def stand_ins(self, texts: list[str], asked: int, gold: pd.DataFrame) -> np.ndarray:
-        everyone = np.arange(len(self.evidence.texts))
-        return self.evidence.draw(everyone, self.generator(asked), len(texts))[:, None]
+    def substitutes(self, texts: list[str], intervention_id: int, gold: pd.DataFrame) -> np.ndarray:
+        everyone = np.arange(len(self.data.texts))
+        return self.data.draw(everyone, self.generator(intervention_id), len(texts))[:, None]
 
 
 class Approx(Lookup):
@@ -38,12 +40,14 @@ class Approx(Lookup):
 
     needs_gold = True
 
-    def stand_ins(self, texts: list[str], asked: int, gold: pd.DataFrame) -> np.ndarray:
-        pool, generator = self.having(asked), self.generator(asked)
-        labels, drawn = self.evidence.labels[pool], []
+    def substitutes(self, texts: list[str], intervention_id: int, gold: pd.DataFrame) -> np.ndarray:
+        pool = self.having(intervention_id)
+        generator = self.generator(intervention_id)
+        labels = self.data.labels[pool]
+        drawn = []
         for own in self.interventions.label_ids(gold):
             agreement = (labels == own).sum(1)
-            drawn.append(self.evidence.draw(pool[agreement == agreement.max()], generator))
+            drawn.append(self.data.draw(pool[agreement == agreement.max()], generator))
         return np.stack(drawn)
 
 
@@ -51,14 +55,14 @@ class Matching(Lookup):
     """The K texts with the new value that are nearest in embedding (Gat et al., 2023)."""
 
     def fit(self) -> None:
-        classes = self.evidence.cache.black_box.classes
-        self.encoder = BlackBoxCache(new_black_box(self.evidence.pretrained, classes, 0), 0)
-        self.known = self.embed(list(self.evidence.texts["text"]))
+        classes = self.data.cache.black_box.classes
+        self.encoder = BlackBoxCache(new_black_box(self.data.pretrained, classes, 0), 0)
+        self.known = self.embed(list(self.data.texts["text"]))
 
     def embed(self, texts: list[str]) -> torch.Tensor:
         return torch.nn.functional.normalize(self.encoder.mean_states(texts), dim=-1).cpu()
 
-    def stand_ins(self, texts: list[str], asked: int, gold: pd.DataFrame) -> np.ndarray:
-        pool = self.having(asked)
-        count = max(1, min(self.evidence.settings.neighbours, len(pool)))
+    def substitutes(self, texts: list[str], intervention_id: int, gold: pd.DataFrame) -> np.ndarray:
+        pool = self.having(intervention_id)
+        count = max(1, min(self.data.settings.neighbours, len(pool)))
         return pool[(self.embed(texts) @ self.known[pool].T).topk(count).indices.numpy()]

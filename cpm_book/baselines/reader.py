@@ -19,14 +19,14 @@ class ConceptReader(nn.Module):
 
     concept_of: Tensor
 
-    def __init__(self, evidence: TrainingData) -> None:
+    def __init__(self, data: TrainingData) -> None:
         super().__init__()
-        self.cache, owners = evidence.cache, evidence.interventions.concept_numbers
-        self.network = trainable_copy(self.cache.black_box.network, evidence.settings)
+        self.cache = data.cache
+        owners = data.interventions.concept_numbers
+        self.network = trainable_copy(self.cache.black_box.network, data.settings)
         self.concept_of = nn.Buffer(torch.tensor(owners))
         self.pools = Pools(self.network.width, owners.max() + 1)
         self.head = nn.Linear(self.pools.width, len(owners))
-        self._read: dict[str, np.ndarray] = {}
 
     def forward(self, texts: Sequence[str]) -> Tensor:
         """(texts, concepts, interventions) logits, with -inf for another concept's values."""
@@ -36,30 +36,27 @@ class ConceptReader(nn.Module):
         concepts = torch.arange(logits.shape[1], device=logits.device)
         return logits.masked_fill(self.concept_of != concepts[:, None], -torch.inf)
 
-    @torch.no_grad()
-    def chances(self, texts: Sequence[str]) -> np.ndarray:
-        """(texts, concepts, interventions)."""
-        new = [text for text in dict.fromkeys(texts) if text not in self._read]
-        for rows in self.cache.batches(new, "Reading concepts"):
-            some = [new[row] for row in rows]
-            self._read.update(zip(some, self(some).softmax(-1).cpu().numpy(), strict=True))
-        return np.stack([self._read[text] for text in texts])
+    def probabilities(self, texts: Sequence[str]) -> np.ndarray:
+        """(texts, concepts, interventions), once training is over."""
+        return self.cache.cached(self, texts, lambda some: self(some).softmax(-1)).cpu().numpy()
 
 
-def concept_reader(evidence: TrainingData) -> ConceptReader:
+def concept_reader(data: TrainingData) -> ConceptReader:
     """Fit on the black box's own training texts alone, so every setting shares one."""
-    key = (ConceptReader, evidence.settings, evidence.seed)
-    if key not in evidence.shared:
-        evidence.shared[key] = _trained(evidence)
-    return evidence.shared[key]
+    key = (ConceptReader, data.settings, data.seed)
+    if key not in data.shared:
+        data.shared[key] = _trained(data)
+    return data.shared[key]
 
 
-def _trained(evidence: TrainingData) -> ConceptReader:
-    observed, device = evidence.texts["observed"], evidence.cache.black_box.network.device
-    texts, labels = list(evidence.texts["text"][observed]), torch.tensor(evidence.labels[observed])
-    with seeded(evidence.seed):
-        reader = ConceptReader(evidence).to(device)
-    evidence.cache.warm(texts)
+def _trained(data: TrainingData) -> ConceptReader:
+    observed = data.texts["observed"]
+    texts = list(data.texts["text"][observed])
+    labels = torch.tensor(data.labels[observed])
+    device = data.cache.black_box.network.device
+    with seeded(data.seed):
+        reader = ConceptReader(data).to(device)
+    data.cache.warm(texts)
 
     def loss(rows: np.ndarray) -> Tensor:
         logits = reader([texts[row] for row in rows]).flatten(0, 1)
@@ -67,7 +64,7 @@ def _trained(evidence: TrainingData) -> ConceptReader:
         total = nn.functional.cross_entropy(logits, wanted, ignore_index=-1, reduction="sum")
         return total / len(wanted)
 
-    size = evidence.settings.batch_size
+    size = data.settings.batch_size
     task = task_over_rows("Training the concept reader", len(texts), size, loss)
-    train_part(reader, task, evidence.settings, evidence.seed, evidence.checkpoint_for("reader"))
+    train_part(reader, task, data.settings, data.seed, data.checkpoint_for("reader"))
     return reader

@@ -8,12 +8,11 @@ from typing import Any
 
 import pandas as pd
 
-from cpm_book.bench.proxies import ALL_LAYERS, TrainingBenchmark, scaling
+from cpm_book.bench.proxies import ALL_LAYERS, TrainingBenchmark, matmul_peak, scaling
 from cpm_book.bench.ratios import RATIOS, ratio_table
 from cpm_book.bench.structure import structure_ratios
 from cpm_book.datasets.cebab import load_cebab
 from cpm_book.runs.black_boxes import machine_details, peak_memory_gb
-from cpm_book.runs.forecast import matmul_peak
 from cpm_book.runs.records import provenance
 from cpm_book.runs.scores import text_records
 from cpm_core.errors import InputError
@@ -31,34 +30,36 @@ def measure(say: Callable[[str], None]) -> dict[str, Any]:
 
 
 def _measure(say: Callable[[str], None]) -> dict[str, Any]:
-    corpus, peak = load_cebab(), matmul_peak(2.0)
+    corpus = load_cebab()
+    peak = matmul_peak()
     # Speed does not depend on the weights, so the head is left untrained.
     black_box = new_black_box("bert", corpus.classes, 0)
     say("[1/6] CPM_HI in the book profile")
-    contest = TrainingBenchmark(black_box, corpus)
-    rates = {"hi_book": contest.ours("hi", {})}
-    flops = contest.flops_per_pair("hi", {})
+    benchmark = TrainingBenchmark(black_box, corpus)
+    rates = {"hi_book": benchmark.ours("hi", {})}
+    flops = benchmark.flops_per_pair("hi", {})
     say("[2/6] Ten times the pairs")
-    growth, book_memory = scaling(black_box, corpus), peak_memory_gb()
+    growth = scaling(black_box, corpus)
+    book_memory = peak_memory_gb()
     say("[3/6] Both proxies with every layer trained, and their reference steps")
     for method in ("hi", "in"):
-        rates[f"{method}_all_layers"] = contest.ours(method, ALL_LAYERS)
-        rates[f"{method}_reference"] = contest.reference(method)
+        rates[f"{method}_all_layers"] = benchmark.ours(method, ALL_LAYERS)
+        rates[f"{method}_reference"] = benchmark.reference(method)
     say("[4/6] pyvene")
-    rates["hi_pyvene"] = contest.pyvene()
+    rates["hi_pyvene"] = benchmark.pyvene()
     say("[5/6] Explaining")
-    rates["explain"], rates["explain_reference"] = contest.explaining()
+    rates["explain"], rates["explain_reference"] = benchmark.explaining()
     say("[6/6] CMIC's structure search, and pgmpy's")
     structure = structure_ratios()
 
-    peak = max(peak, matmul_peak(2.0))
+    peak = max(peak, matmul_peak())
     recorded = [one["peak_memory_gb"] for one in text_records() if one["spec"]["profile"] == "book"]
     return {
         "format_version": 1,
         "precision": hardware.precision(hardware.device()),
         "ratios": {name: rates[ours] / rates[theirs] for name, (ours, theirs) in RATIOS.items()},
         "ratios_with_setup": {
-            name: 1 / (1 / rates[ours] + contest.setup_per_pair) / rates[theirs]
+            name: 1 / (1 / rates[ours] + benchmark.setup_per_pair) / rates[theirs]
             for name, (ours, theirs) in RATIOS.items()
             if "_train_" in name
         },
@@ -77,7 +78,8 @@ def _measure(say: Callable[[str], None]) -> dict[str, Any]:
 
 
 def in_words(report: dict[str, Any]) -> str:
-    growth, machine = report["scaling"], report["hardware"]
+    growth = report["scaling"]
+    machine = report["hardware"]
     return "\n\n".join(
         [
             f"BERT on CEBaB pairs: {machine['processor']}, {machine['device']}, "

@@ -2,14 +2,16 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor
 
-from cpm_book.bench.reference import PlainBatch, objective, padded, pass_by_site
+from cpm_book.bench.reference import PlainBatch, as_in_paper, tokenized
 from cpm_core.proxy.black_box import BlackBoxCache
-from cpm_core.proxy.fast.models import HiddenProxy, interchange
+from cpm_core.proxy.fast.losses import Targets, distillation_loss
+from cpm_core.proxy.paper import interchange
 
 
-def intervenable(proxy: HiddenProxy) -> Any:
+def intervenable(proxy: Any) -> Any:
     """The proxy's own BERT under pyvene, with every weight trained."""
     import pyvene
 
@@ -27,13 +29,21 @@ def intervenable(proxy: HiddenProxy) -> Any:
     return wrapped
 
 
-def pyvene_loss(
-    wrapped: Any, proxy: HiddenProxy, cache: BlackBoxCache, batch: PlainBatch
-) -> Tensor:
-    """Like the fast step, it takes the black box's logits from memory."""
-    base, source = (padded(cache.black_box, texts, None) for texts in (batch.texts, batch.sources))
-    factual, site = pass_by_site(proxy, base)
+def pyvene_loss(wrapped: Any, proxy: Any, cache: BlackBoxCache, batch: PlainBatch) -> Tensor:
+    """Like the fast step, it takes the black box's logits from the cache."""
+    settings = proxy.settings
+    plain: Any = as_in_paper(proxy)
+    inputs = tokenized(batch._replace(counterfactuals=[]), cache.black_box, padding="longest")
+    factual, hidden = plain(inputs.base)
     slices = proxy.slices[proxy.concept_of[batch.asked]]
-    _, intervened = wrapped(base, [source], {"sources->base": 0}, subspaces=[slices])
-    targets = [cache.logits(batch.texts), cache.logits(batch.counterfactuals)]
-    return objective(proxy, batch, [factual, intervened.logits], targets, site)
+    _, intervened = wrapped(inputs.base, [inputs.source], {"sources->base": 0}, subspaces=[slices])
+
+    def distance(logits: Tensor, texts: list[str]) -> Tensor:
+        targets = Targets.merge(cache.logits(texts), torch.arange(len(texts)), settings.temperature)
+        return distillation_loss(logits, targets)
+
+    return (
+        settings.mimic_weight * distance(factual, batch.texts)
+        + settings.counterfactual_weight * distance(intervened.logits, batch.counterfactuals)
+        + settings.probe_weight * plain.probe_loss(hidden, batch.labels)
+    )

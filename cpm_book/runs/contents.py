@@ -4,6 +4,7 @@
 """
 
 from difflib import SequenceMatcher
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,8 @@ EXAMPLES = (
     "Friendly people, but I could not finish the greasy noodles.",
 )
 ATTRIBUTED_EXAMPLES = 2
-EXAMPLE_STEPS, SAMPLE_STEPS = 50, 20
+EXAMPLE_STEPS = 50  # of integrated gradients
+SAMPLE_STEPS = 20
 PROBED_TEXTS = 500
 SOURCE_CHOICES = ("effect_single_source", "effect_random_source", "effect_probe_source")
 
@@ -52,7 +54,9 @@ def black_box_arrays(cache: BlackBoxCache, corpus: Corpus) -> Arrays:
         "example_black_box": probabilities(cache.logits(EXAMPLES)).astype(np.float32),
     }
     for split in ("dev", "test"):
-        texts, pairs = getattr(corpus, split), corpus.pairs(split)
+        texts = getattr(corpus, split)
+        pairs = corpus.pairs(split)
+        outputs = probabilities(cache.logits(list(texts["text"])))
         row_of = pd.Index(texts["id"]).get_indexer
         arrays |= {
             f"{split}_id": np.array(texts["id"], dtype="S"),
@@ -62,9 +66,7 @@ def black_box_arrays(cache: BlackBoxCache, corpus: Corpus) -> Arrays:
             f"{split}_base": row_of(pairs["base_id"]).astype(np.int32),
             f"{split}_counterfactual": row_of(pairs["counterfactual_id"]).astype(np.int32),
             f"{split}_asked": interventions.numbers(pairs).astype(np.int8),
-            f"{split}_black_box": probabilities(cache.logits(list(texts["text"]))).astype(
-                np.float32
-            ),
+            f"{split}_black_box": outputs.astype(np.float32),
         }
     return arrays
 
@@ -80,32 +82,32 @@ def split_arrays(
 
     Given `other_sources`, it also answers with each of those, and with each concept unknown.
     """
-    texts, pairs = list(getattr(corpus, split)["text"]), corpus.questions(split)
+    texts = list(getattr(corpus, split)["text"])
+    pairs = corpus.questions(split)
     bases = pd.Index(getattr(corpus, split)["id"]).get_indexer(pairs["base_id"])
-    asked, count = proxy.interventions.numbers(pairs), len(proxy.vectors)
-    questions, vectors = {"effect": (bases, asked)}, proxy.vectors
+    ids = proxy.interventions.numbers(pairs)
+    questions = {"effect": np.column_stack([bases, ids])}  # each array's texts and interventions
+    vectors = proxy.vectors
     if other_sources is not None:
         vectors = torch.cat([proxy.vectors, other_sources])
-        questions |= {name: (bases, asked + count * n) for n, name in enumerate(SOURCE_CHOICES, 1)}
+        for number, name in enumerate(SOURCE_CHOICES, 1):
+            questions[name] = np.column_stack([bases, ids + number * len(proxy.vectors)])
         unknown = [proxy.interventions.number(concept, UNKNOWN) for concept in corpus.concepts]
-        questions["debiased"] = (
-            np.tile(np.arange(len(texts)), len(unknown)),
-            np.repeat(unknown, len(texts)),
-        )
-    all_bases, all_asked = (
-        np.concatenate(column) for column in zip(*questions.values(), strict=True)
-    )
-    found = proxy.estimate(cache, texts, all_bases, all_asked, vectors)
+        questions["debiased"] = np.array([(t, n) for n in unknown for t in range(len(texts))])
+    all_bases, all_ids = np.concatenate(list(questions.values())).T
+    found = proxy.estimate(cache, texts, all_bases, all_ids, vectors)
     arrays: Arrays = {
         f"{split}_proxy": found.factual.astype(np.float32),
         f"{split}_doubt": found.expected_errors[: len(bases)].astype(np.float16),
     }
     start = 0
-    for name, (some, _) in questions.items():
-        kept = (found.outputs if name == "debiased" else found.effects)[start : start + len(some)]
-        shape = (-1, len(texts), kept.shape[1]) if name == "debiased" else kept.shape
-        arrays[f"{split}_{name}"] = kept.reshape(shape).astype(np.float16)
-        start += len(some)
+    for name, some in questions.items():
+        rows = slice(start, start + len(some))
+        values = found.effects[rows]
+        if name == "debiased":
+            values = found.outputs[rows].reshape(len(corpus.concepts), len(texts), -1)
+        arrays[f"{split}_{name}"] = values.astype(np.float16)
+        start = rows.stop
     return arrays
 
 
@@ -129,8 +131,8 @@ def other_sources(
 
 def example_arrays(proxy: Proxy, cache: BlackBoxCache) -> Arrays:
     count = len(proxy.vectors)
-    bases, asked = np.divmod(np.arange(len(EXAMPLES) * count), count)
-    found = proxy.estimate(cache, EXAMPLES, bases, asked)
+    bases, ids = np.divmod(np.arange(len(EXAMPLES) * count), count)
+    found = proxy.estimate(cache, EXAMPLES, bases, ids)
     return {
         "example_proxy": found.factual.astype(np.float32),
         "example_effect": found.effects.reshape(len(EXAMPLES), count, -1).astype(np.float32),
@@ -148,79 +150,57 @@ def example_tokens(cache: BlackBoxCache) -> list[list[str]]:
 
 
 def example_attributions(
-    proxy: HiddenProxy, cache: BlackBoxCache, of_black_box: bool = False
+    proxy: Proxy, cache: BlackBoxCache, of_black_box: bool = False
 ) -> dict[str, Any]:
     """Each example's (routes, tokens) scores: through each concept's slice, then unrestricted."""
     network = cache.black_box.network if of_black_box else proxy.network
-    routes = [*((proxy.site, owned) for owned in proxy.slices), None]
-    results = [
-        [
-            integrated_gradients(
-                cache.black_box, network, text, _favourable(cache), route, EXAMPLE_STEPS
-            )
-            for route in routes
-        ]
-        for text in EXAMPLES[:ATTRIBUTED_EXAMPLES]
-    ]
-    return {
-        "attribution": [
-            np.concatenate([one.scores for one in route]).tolist()
-            for route in zip(*results, strict=True)
-        ],
-        "attribution_total": [by_route[-1].total for by_route in results],
-    }
+    attribute = partial(integrated_gradients, cache.black_box, network, steps=EXAMPLE_STEPS)
+    scores = []
+    for route in [*proxy.concept_slices().values(), None]:
+        found = [attribute(t, _favourable(cache), route) for t in EXAMPLES[:ATTRIBUTED_EXAMPLES]]
+        scores.append(np.concatenate([one.scores for one in found]).tolist())
+    return {"attribution": scores, "attribution_total": [one.total for one in found]}
 
 
-def sample_attributions(
-    proxy: HiddenProxy, cache: BlackBoxCache, corpus: Corpus, size: int
-) -> Arrays:
+def sample_attributions(proxy: Proxy, cache: BlackBoxCache, corpus: Corpus, size: int) -> Arrays:
     """Attributions for test pairs that edit an original, with the tokens that each edit changed.
 
     The sample is the same for every run: one pair for each edited concept of a review.
     """
-    pairs, black_box = corpus.pairs("test"), cache.black_box
+    pairs = corpus.pairs("test")
     originals = corpus.test["id"][corpus.test["edited"].isna()]
     edits = pairs[pairs["base_id"].isin(originals) & (pairs["base_value"] != UNKNOWN)]
     edits = edits.sample(frac=1, random_state=0).drop_duplicates(["base_id", "concept"])
     chosen = edits.iloc[np.argsort(pd.factorize(edits["base_id"])[0], kind="stable")[:size]]
-    classes, whole, mediated, changed = _favourable(cache), {}, [], []
+    attribute = partial(integrated_gradients, cache.black_box, steps=SAMPLE_STEPS)
+    classes = _favourable(cache)
+    routes = proxy.concept_slices()
+    unrestricted = {}  # the black box's attribution of each text
+    mediated = []
+    changed = []
     with bar("Attributing", len(chosen), "pair") as progress:
-        for text, counterfactual, concept in chosen[
-            ["text", "counterfactual", "concept"]
-        ].to_numpy():
-            if text not in whole:
-                whole[text] = integrated_gradients(
-                    black_box, black_box.network, text, classes, None, SAMPLE_STEPS
-                )
-            route = (proxy.site, proxy.slices[list(proxy.interventions.values).index(concept)])
-            mediated.append(
-                integrated_gradients(
-                    black_box, proxy.network, text, classes, route, SAMPLE_STEPS
-                ).scores
-            )
-            changed.append(
-                changed_tokens(*(ids.tolist() for ids in cache.ids([text, counterfactual])))
-            )
+        for pair in chosen.itertuples():
+            if pair.text not in unrestricted:
+                unrestricted[pair.text] = attribute(cache.black_box.network, pair.text, classes)
+            mediated.append(attribute(proxy.network, pair.text, classes, routes[pair.concept]))
+            before, after = cache.ids([pair.text, pair.counterfactual])
+            changed.append(changed_tokens(before.tolist(), after.tolist()))
             progress.update()
+    whole = [unrestricted[text] for text in chosen["text"]]
     return {
         "sample_pair": chosen.index.to_numpy(np.int32),
         "sample_length": np.array([len(mask) for mask in changed], dtype=np.int32),
         "sample_changed": np.concatenate(changed),
-        "sample_proxy": np.concatenate(mediated).astype(np.float16),
-        "sample_black_box": np.concatenate([whole[text].scores for text in chosen["text"]]).astype(
-            np.float16
-        ),
-        "sample_black_box_total": np.array(
-            [whole[text].total for text in chosen["text"]], np.float32
-        ),
+        "sample_proxy": np.concatenate([one.scores for one in mediated]).astype(np.float16),
+        "sample_black_box": np.concatenate([one.scores for one in whole]).astype(np.float16),
+        "sample_black_box_total": np.array([one.total for one in whole], np.float32),
     }
 
 
 def changed_tokens(before: list[int], after: list[int]) -> np.ndarray:
     """True for each token of `before` that the edit replaced or removed."""
     changed = np.ones(len(before), dtype=bool)
-    for start, _, size in SequenceMatcher(
-        None, before, after, autojunk=False
-    ).get_matching_blocks():
+    matcher = SequenceMatcher(None, before, after, autojunk=False)
+    for start, _, size in matcher.get_matching_blocks():
         changed[start : start + size] = False
     return changed

@@ -21,7 +21,8 @@ from cpm_explain.cache import cache_dir
 
 def chosen_editor() -> dict[str, str]:
     """What a record says of the editor. An address may be private, so only its hash is kept."""
-    name, url = os.environ.get("CPM_EDITOR"), os.environ.get("CPM_EDITOR_URL")
+    name = os.environ.get("CPM_EDITOR")
+    url = os.environ.get("CPM_EDITOR_URL")
     if url and not name:
         raise InputError("CPM_EDITOR_URL is set. Set CPM_EDITOR to the name of a model there.")
     name = name or LOCAL_EDITOR
@@ -34,7 +35,8 @@ class CachedEditor:
     """Each batch of replies is stored as it comes, so that none is ever paid for twice."""
 
     def __init__(self) -> None:
-        self.about, url = chosen_editor(), os.environ.get("CPM_EDITOR_URL")
+        self.about = chosen_editor()
+        url = os.environ.get("CPM_EDITOR_URL")
         self.model = Endpoint(self.about["model"], url) if url else LocalModel(self.about["model"])
 
     def __call__(self, prompts: Sequence[str]) -> list[str]:

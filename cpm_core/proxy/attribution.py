@@ -8,10 +8,11 @@ import torch
 from captum.attr import IntegratedGradients
 from torch import Tensor
 
-from cpm_core.proxy.black_box import BlackBox, batch_tokens
-from cpm_core.proxy.fast.models import interchange
+from cpm_core.proxy.black_box import BlackBox
 from cpm_core.proxy.fast.network import Network
 from cpm_core.proxy.fast.packed import Packed
+from cpm_core.proxy.hardware import batch_tokens
+from cpm_core.proxy.paper import interchange
 
 
 class Attribution(NamedTuple):
@@ -47,32 +48,27 @@ def integrated_gradients(
     markers = torch.tensor(tokenizer(text, return_special_tokens_mask=True)["special_tokens_mask"])
     pad = tokenizer.pad_token_id if tokenizer.pad_token_id is not None else tokenizer.eos_token_id
     with torch.no_grad():
-        real, blank = (
-            network.embed([one]).rows[None] for one in (ids, ids.where(markers == 1, pad))
-        )
+        real = network.embed([ids]).rows[None]
+        blank = network.embed([ids.where(markers == 1, pad)]).rows[None]
+    site, in_slice = through or (0, None)
 
     def score(embedded: Tensor) -> Tensor:
-        states, start = Packed.join(embedded.unbind()), 0
-        if through is not None:
-            start, allowed = through
-            states = network.advance(states, 0, start)
-            read = network.readout(states)
-            everyone = torch.arange(len(read))
-            mediated = interchange(read.detach(), read, allowed)
-            cut = states._replace(rows=states.rows.detach())
-            states = cut.with_edits(everyone, network.read_at(cut), mediated).take(
-                everyone + len(read)
-            )
-        return network.logits(states, start)[:, list(classes)].sum(-1)
+        states = network.advance(Packed.join(embedded.unbind()), 0, site)
+        if in_slice is not None:
+            hidden = network.readout(states)
+            texts = torch.arange(len(hidden))
+            # The same values, but the gradient flows back through the slice alone.
+            mediated = interchange(hidden.detach(), hidden, in_slice)
+            states = states._replace(rows=states.rows.detach())
+            states = states.with_edits(texts, network.read_at(states), mediated)
+            states = states.take(texts + len(texts))
+        return network.logits(states, site)[:, list(classes)].sum(-1)
 
+    batch_size = max(1, batch_tokens(network.device) // len(ids))
     # cuDNN differentiates an LSTM only in training mode.
     with torch.backends.cudnn.flags(enabled=False):
-        scores = IntegratedGradients(score).attribute(
-            real,
-            blank,
-            n_steps=steps,
-            internal_batch_size=max(1, batch_tokens(network) // len(ids)),
-        )
+        method = IntegratedGradients(score)
+        scores = method.attribute(real, blank, n_steps=steps, internal_batch_size=batch_size)
     with torch.no_grad():
         total = score(real) - score(blank)
     return Attribution(scores[0].sum(-1).detach().cpu().numpy(), float(total))

@@ -1,9 +1,9 @@
-"""The model to be explained, and the lower blocks that it shares with its proxies."""
+"""The model to be explained, and a cache of what it computes for each text."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
-from typing import Any
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -15,34 +15,20 @@ from cpm_core.proxy import hardware
 from cpm_core.proxy.fast.families import family_of
 from cpm_core.proxy.fast.network import Network
 from cpm_core.proxy.fast.packed import Packed
+from cpm_core.proxy.pairs import as_texts
 from cpm_core.proxy.settings import Shape
 
 CACHE_BYTES = 2 * 1024**3
 _CHARACTERS_PER_TOKEN = 100  # no tokenizer comes near this, so longer texts need no counting
 
 
-def batch_tokens(network: Network) -> int:
-    """A processor is fastest on a batch that fits its cache, and a GPU on a far larger one."""
-    return 1024 if network.device.type == "cpu" else 32 * 1024
-
-
-def as_texts(texts: Iterable[Any], what: str = "Text") -> list[str]:
-    """A list of strings, none of them blank. A lone string is one text."""
-    if getattr(texts, "ndim", 1) != 1 or not isinstance(texts, Iterable):
-        raise InputError("Pass the texts as a string, a list or one column of a table.")
-    listed = [texts] if isinstance(texts, str) else list(texts)
-    for row, text in enumerate(listed):
-        if not isinstance(text, str):
-            raise InputError(f"{what} {row} is {text!r}, not a string. Fill it in or drop it.")
-        if not text.strip():
-            raise InputError(f"{what} {row} is empty. Give it some words, or drop it.")
-    return [str(text) for text in listed]
-
-
 class BlackBox:
     """A transformers sequence classifier with its tokenizer. It takes `model` over."""
 
+    is_function: ClassVar[bool] = False
+
     def __init__(self, model: Any, tokenizer: Any) -> None:
+        hardware.limit_kernel_cache()
         config = model.config
         self.network = family_of(config.model_type)(model).float().to(hardware.device()).eval()
         self.tokenizer = tokenizer
@@ -71,9 +57,9 @@ class BlackBox:
         except InputError:
             return False
 
-    def logits(self, texts: Sequence[str], states: Callable[[], Packed], depth: int) -> Tensor:
-        """(texts, classes). `states` gives the texts' states at `depth`."""
-        return self.network.logits(states(), depth)
+    def logits(self, texts: Sequence[str], cache: "BlackBoxCache") -> Tensor:
+        """(texts, classes), for one batch."""
+        return self.network.logits(cache.states(texts, self.network), cache.depth)
 
     def predict_proba(self, texts: Iterable[str]) -> np.ndarray:
         """(texts, classes) probabilities."""
@@ -92,20 +78,19 @@ def probabilities(logits: Tensor) -> np.ndarray:
 
 
 class BlackBoxCache:
-    """A black box's first `depth` blocks, which training leaves alone, with a memory.
+    """Keeps each text's token ids, its logits, and its states after the `depth` frozen blocks.
 
-    Each text is tokenized once and scored by the black box once. Its states at `depth` are kept
-    until they fill `cap` bytes; those of later texts are computed again when needed.
+    States are kept until they fill `cap` bytes. Those of later texts are computed again.
     """
 
     def __init__(self, black_box: BlackBox, depth: int, cap: int = CACHE_BYTES) -> None:
-        self.black_box, self.depth, self.cap = black_box, depth, cap
+        self.black_box = black_box
+        self.depth = depth
+        self.cap = cap
         self.bytes = 0
         self._ids: dict[str, Tensor] = {}
         self._states: dict[str, Tensor] = {}
-        self._logits: dict[str, Tensor] = {}
-        self._readouts: dict[str, Tensor] = {}
-        self._means: dict[str, Tensor] = {}
+        self._results: dict[Hashable, dict[str, Tensor]] = defaultdict(dict)
 
     def ids(self, texts: Sequence[str]) -> list[Tensor]:
         if new := _missing(texts, self._ids):
@@ -116,13 +101,12 @@ class BlackBoxCache:
         """The input to `network`'s first trained block."""
         if self.depth == 0:
             return network.embed(self.ids(texts))
-        fresh = self._compute(_missing(texts, self._states))
+        new = _missing(texts, self._states)
+        fresh = self._run_frozen_blocks(new) if new else {}
         return Packed.join([fresh[text] if text in fresh else self._states[text] for text in texts])
 
     @torch.no_grad()
-    def _compute(self, texts: list[str]) -> dict[str, Tensor]:
-        if not texts:
-            return {}
+    def _run_frozen_blocks(self, texts: list[str]) -> dict[str, Tensor]:
         network = self.black_box.network
         was_training = network.training
         with torch.autocast(network.device.type, enabled=False):
@@ -138,18 +122,13 @@ class BlackBoxCache:
         """Fill the cache in the batches that `logits` would use, since rounding depends on them."""
         new = _missing(texts, self._states) if self.depth else []
         for rows in self.batches(new, "Reading the texts"):
-            self._compute([new[row] for row in rows])
+            self._run_frozen_blocks([new[row] for row in rows])
 
     def logits(self, texts: Sequence[str]) -> Tensor:
         """The black box's (texts, classes) logits."""
-        network = self.black_box.network
         if not texts:
-            return torch.zeros(0, len(self.black_box.classes), device=network.device)
-
-        def compute(some: list[str]) -> Tensor:
-            return self.black_box.logits(some, partial(self.states, some, network), self.depth)
-
-        return self._remembered(texts, self._logits, compute)
+            return torch.zeros(0, len(self.black_box.classes), device=self.black_box.network.device)
+        return self.cached("logits", texts, lambda some: self.black_box.logits(some, self))
 
     def readouts(self, texts: Sequence[str]) -> Tensor:
         """(texts, width): the vector that the black box's head reads."""
@@ -159,7 +138,7 @@ class BlackBoxCache:
             states = self.states(some, network)
             return network.readout(network.advance(states, self.depth, network.depth))
 
-        return self._remembered(texts, self._readouts, compute)
+        return self.cached("readouts", texts, compute)
 
     def mean_states(self, texts: Sequence[str]) -> Tensor:
         """(texts, width): the mean token of the last block, as sentence embeddings are made."""
@@ -169,29 +148,26 @@ class BlackBoxCache:
             states = network.tokens(self.states(some, network), self.depth, network.depth)
             return torch.stack([tokens.mean(0) for tokens in states.split()])
 
-        return self._remembered(texts, self._means, compute)
+        return self.cached("mean states", texts, compute)
 
     @torch.no_grad()
-    def _remembered(
-        self, texts: Sequence[str], known: dict[str, Tensor], compute: Callable[[list[str]], Tensor]
-    ) -> Tensor:
+    def cached(self, key: Hashable, texts: Sequence[str], compute: Callable) -> Tensor:
+        """`compute(texts)`, a row for each. Under one `key`, no text is computed twice."""
+        known = self._results[key]
         new = _missing(texts, known)
-        for rows in self.batches(new, "Asking the black box") if new else ():
+        for rows in self.batches(new, "Reading the texts") if new else ():
             some = [new[row] for row in rows]
             known.update(zip(some, compute(some), strict=True))
         return torch.stack([known[text] for text in texts])
 
     def batches(self, texts: Sequence[str], label: str, copies: float = 1) -> Iterator[np.ndarray]:
-        """Positions in `texts`, in batches of like length that fit the processor's cache.
-
-        `copies` says how many sequences each text will turn into.
-        """
+        """Positions in `texts`, in batches of like length. A text becomes `copies` sequences."""
         lengths = np.array([len(ids) for ids in self.ids(texts)], dtype=int)
         order = np.argsort(lengths, kind="stable")
-        budget = batch_tokens(self.black_box.network)
-        numbers = lengths[order].cumsum() * copies**0.5 // budget
+        budget = hardware.batch_tokens(self.black_box.network.device)
+        batch_of = lengths[order].cumsum() * copies**0.5 // budget
         with bar(label, len(texts), "text") as progress:
-            for rows in np.split(order, np.flatnonzero(np.diff(numbers)) + 1) if texts else []:
+            for rows in np.split(order, np.flatnonzero(np.diff(batch_of)) + 1) if texts else []:
                 yield rows
                 progress.update(len(rows))
 

@@ -1,6 +1,7 @@
 """`CausalProxy`: the proxies behind a scikit-learn style interface."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from copy import deepcopy
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
@@ -11,7 +12,7 @@ import pandas as pd
 from cpm_core.errors import InputError
 from cpm_core.names import choose
 from cpm_core.proxy.black_box import BlackBox, BlackBoxCache, as_texts, probabilities
-from cpm_core.proxy.fast.base import Estimates, Proxy
+from cpm_core.proxy.fast.base import Estimates
 from cpm_core.proxy.fitting import FittedProxy, fit_proxy
 from cpm_core.proxy.function import FunctionBlackBox, class_names, is_function
 from cpm_core.proxy.loading import new_black_box, open_black_box
@@ -110,7 +111,8 @@ class CausalProxy:
             For a missing column, a blank cell, a text past the model's token limit, or a model
             that is unsupported or cannot be loaded.
         """
-        method, seed = choose(self.method, METHODS, "method"), self.random_state
+        method = choose(self.method, METHODS, "method")
+        seed = self.random_state
         if not isinstance(seed, Integral) or not 0 <= int(seed) < 2**32:
             raise InputError(
                 f"random_state must be a whole number from 0 to 2**32 - 1, not {seed!r}."
@@ -118,15 +120,8 @@ class CausalProxy:
         pairs = clean_pairs(pairs)
         black_box = self._open(method, pairs["text"].iloc[0], int(seed))
         settings = proxy_settings(black_box.shape, method, self.profile, self.settings)
-        fitted, _ = fit_proxy(
-            BlackBoxCache(black_box, settings.frozen),
-            method,
-            settings,
-            int(seed),
-            pairs,
-            labelled,
-            dev,
-        )
+        cache = BlackBoxCache(black_box, settings.frozen)
+        fitted, _ = fit_proxy(cache, method, settings, int(seed), pairs, labelled, dev)
         return self._set_fitted(fitted)
 
     def _open(self, method: str, text: str, seed: int) -> BlackBox:
@@ -145,30 +140,27 @@ class CausalProxy:
         """Wrap what `fit_proxy` trained. `arguments` are the constructor's, after `black_box`."""
         return cls(fitted.black_box, **arguments)._set_fitted(fitted)
 
-    def _set_fitted(self, trained: FittedProxy) -> Self:
-        self.fitted_ = trained
-        black_box, proxy, history, _ = trained
-        self.classes_ = list(black_box.classes)
-        self.concepts_ = {name: list(values) for name, values in proxy.interventions.values.items()}
-        self.history_ = pd.DataFrame(history.checks)
+    def _set_fitted(self, fitted: FittedProxy) -> Self:
+        self.fitted_ = fitted
+        self.classes_ = list(fitted.black_box.classes)
+        self.concepts_ = deepcopy(fitted.proxy.interventions.values)
+        self.history_ = pd.DataFrame(fitted.history.checks)
         return self
 
     def predict_proba(self, texts: Iterable[str]) -> np.ndarray:
         """The proxy's own (texts, classes) probabilities, with no intervention."""
+        proxy = self._fitted().proxy
         none = np.zeros(0, dtype=int)
-        parts = [
-            probabilities(self.fitted_.proxy.predict_logits(cache, some, none, none)[0])
-            for cache, some in self._slabs(texts)
-        ]
-        return np.concatenate(parts)
+        parts = [proxy.predict_logits(*chunk, none, none)[0] for chunk in self._chunks(texts)]
+        return np.concatenate([probabilities(logits) for logits in parts])
 
     def effect(self, texts: Iterable[str], concept: str, value: str) -> np.ndarray:
         """The estimated (texts, classes) change in the black box's probabilities.
 
-        It is the proxy's output with `concept` set to `value`, less the black box's output on the
+        It is the proxy's output with `concept` set to `value`, minus the black box's output on the
         text as it stands (the paper's Equations 8 and 9). Names match in any letter case.
         """
-        return self._estimate(texts, [self._fitted().interventions.number(concept, value)]).effects
+        return self._estimate(texts, [(concept, value)]).effects
 
     def bound(
         self, texts: Iterable[str], concept: str, value: str, level: float = 0.9
@@ -180,14 +172,12 @@ class CausalProxy:
         promise for any one kind of text. With too few dev groups for the level (nine for 0.9), a
         bound is the largest error that is possible.
         """
-        asked = [self._fitted().interventions.number(concept, value)]
-        return self._bounds(self._estimate(texts, asked), level)
+        return self._bounds(self._estimate(texts, [(concept, value)]), level)
 
     @property
     def calibrated(self) -> bool:
         """Whether it has bounds. One saved in format version 1 has none."""
-        self._fitted()
-        return self.fitted_.calibration is not None
+        return self._fitted().calibration is not None
 
     def what_if(self, texts: Iterable[str], level: float | None = None) -> pd.DataFrame:
         """The effect of every concept change on every text, reading each text only once.
@@ -195,8 +185,8 @@ class CausalProxy:
         The rows are indexed by the text's position, the concept and the value, and there is a
         column for each class. Given a `level`, a last column, "±", has each row's `bound`.
         """
-        listed = self._fitted().interventions.listed
-        found = self._estimate(texts, list(range(len(listed))))
+        listed = self._fitted().proxy.interventions.listed
+        found = self._estimate(texts, listed)
         rows = [(text, *change) for text in range(len(found.factual)) for change in listed]
         index = pd.MultiIndex.from_tuples(rows, names=["text", "concept", "value"])
         table = pd.DataFrame(found.effects, index, self.classes_)
@@ -206,13 +196,12 @@ class CausalProxy:
 
     def black_box_proba(self, texts: Iterable[str]) -> np.ndarray:
         """The black box's (texts, classes) probabilities, from which effects are measured."""
-        return np.concatenate(
-            [probabilities(cache.logits(some)) for cache, some in self._slabs(texts)]
-        )
+        parts = [cache.logits(some) for cache, some in self._chunks(texts)]
+        return np.concatenate([probabilities(logits) for logits in parts])
 
     def save(self, folder: str | Path) -> None:
         """Write the proxy and its black box, to a new or empty folder or over an earlier save."""
-        kind = type(self._fitted().settings)
+        kind = type(self._fitted().proxy.settings)
         made_with = {
             "method": choose(self.method, METHODS, "method"),
             "random_state": int(self.random_state),
@@ -227,33 +216,32 @@ class CausalProxy:
 
         A function is not saved with its proxy: pass it again as `black_box`.
         """
-        trained, made_with = load_proxy(Path(folder), black_box)
-        return cls.from_fitted(trained, **made_with)
+        fitted, made_with = load_proxy(Path(folder), black_box)
+        return cls.from_fitted(fitted, **made_with)
 
-    def _fitted(self) -> Proxy:
+    def _fitted(self) -> FittedProxy:
         if not hasattr(self, "fitted_"):
-            raise InputError(
-                "This CausalProxy has not been trained. Call fit, or use CausalProxy.load."
-            )
-        return self.fitted_.proxy
+            raise InputError("This CausalProxy has not been trained. Call fit, or load one.")
+        return self.fitted_
 
-    def _slabs(self, texts: Iterable[str]) -> Iterator[tuple[BlackBoxCache, list[str]]]:
-        """The texts a slab at a time, so that memory does not grow with their number."""
-        frozen, listed = self._fitted().settings.frozen, as_texts(texts)
-        slabs = [listed[at : at + _TEXTS_AT_ONCE] for at in range(0, len(listed), _TEXTS_AT_ONCE)]
-        for later in slabs[1:]:
-            self.fitted_.black_box.tokenize(later)  # refuses an overlong text before any long work
-        for some in slabs or [[]]:
-            yield BlackBoxCache(self.fitted_.black_box, frozen), some
+    def _chunks(self, texts: Iterable[str]) -> Iterator[tuple[BlackBoxCache, list[str]]]:
+        """Some texts at a time, each lot with a new cache, so that memory does not grow."""
+        black_box, proxy, *_ = self._fitted()
+        listed = as_texts(texts)
+        chunks = [listed[at : at + _TEXTS_AT_ONCE] for at in range(0, len(listed), _TEXTS_AT_ONCE)]
+        for later in chunks[1:]:
+            black_box.tokenize(later)  # refuses an overlong text before any long work
+        for some in chunks or [[]]:
+            yield BlackBoxCache(black_box, proxy.settings.frozen), some
 
-    def _estimate(self, texts: Iterable[str], asked: list[int]) -> Estimates:
-        """Each of the interventions `asked`, for each text in turn."""
-        parts = [
-            self.fitted_.proxy.estimate(
-                cache, some, np.arange(len(some)).repeat(len(asked)), np.tile(asked, len(some))
-            )
-            for cache, some in self._slabs(texts)
-        ]
+    def _estimate(self, texts: Iterable[str], changes: list[tuple[str, str]]) -> Estimates:
+        """Each (concept, value) of `changes`, for each text in turn."""
+        proxy = self._fitted().proxy
+        ids = [proxy.interventions.number(concept, value) for concept, value in changes]
+        parts = []
+        for cache, some in self._chunks(texts):
+            bases = np.arange(len(some)).repeat(len(ids))
+            parts.append(proxy.estimate(cache, some, bases, np.tile(ids, len(some))))
         return Estimates(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _bounds(self, found: Estimates, level: float) -> np.ndarray:

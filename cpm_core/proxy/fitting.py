@@ -13,12 +13,14 @@ from cpm_core.metrics import DISTANCES, icace_error, true_effect
 from cpm_core.proxy.black_box import BlackBox, BlackBoxCache, probabilities
 from cpm_core.proxy.fast.base import Estimates, Proxy
 from cpm_core.proxy.fast.batches import Batch, TrainingPairs
-from cpm_core.proxy.fast.models import PROXIES
+from cpm_core.proxy.fast.models import HiddenProxy, InputProxy
 from cpm_core.proxy.pairs import Interventions, clean_pairs, concept_labels, hold_out, reviews_of
-from cpm_core.proxy.settings import PlusSettings, Settings
+from cpm_core.proxy.plus import PlusProxy
+from cpm_core.proxy.settings import METHOD_TITLES, Settings
 from cpm_core.proxy.training import Checkpoint, History, Task, seeded, train
-from cpm_core.proxy.transplants import transplant
 from cpm_core.released import renamed_arguments
+
+PROXIES: dict[str, type[Proxy]] = {"hi": HiddenProxy, "in": InputProxy, "plus": PlusProxy}
 
 
 class FittedProxy(NamedTuple):
@@ -42,11 +44,9 @@ def estimate_effects(proxy: Proxy, cache: BlackBoxCache, questions: pd.DataFrame
 
 @renamed_arguments(trunk="cache")
 def true_effects(cache: BlackBoxCache, pairs: pd.DataFrame) -> np.ndarray:
-    """Equation 3: the black box on each counterfactual, less the black box on its text."""
-    outputs = (
-        probabilities(cache.logits(list(pairs[side]))) for side in ("text", "counterfactual")
-    )
-    return true_effect(*outputs)
+    """Equation 3: the black box on each counterfactual, minus the black box on its text."""
+    before = probabilities(cache.logits(list(pairs["text"])))
+    return true_effect(before, probabilities(cache.logits(list(pairs["counterfactual"]))))
 
 
 @renamed_arguments(trunk="cache")
@@ -56,46 +56,37 @@ def new_proxy(
     with seeded(seed):
         proxy = PROXIES[method](cache.black_box, interventions, settings)
         if settings.random_init:
-            _forget(proxy)
+            _reinitialise(proxy.network.model)
     return proxy.to(cache.black_box.network.device).eval()
 
 
 @torch.no_grad()
-def _forget(proxy: Proxy) -> None:
-    model = proxy.network.model
+def _reinitialise(model: Any) -> None:
     for old, new in zip(model.parameters(), type(model)(model.config).parameters(), strict=True):
         if old.requires_grad:
             old.copy_(new)
 
 
-class _Pupil:
-    """A proxy in training, which is refreshed and scored at most once for each set of weights."""
+class DevEvaluator:
+    """Scores a proxy on dev during training, at most once for each set of weights."""
 
     def __init__(self, proxy: Proxy, cache: BlackBoxCache, dev: pd.DataFrame) -> None:
-        self.proxy, self.cache, self.dev = proxy, cache, dev
-        self.changed()
+        self.proxy = proxy
+        self.cache = cache
+        self.dev = dev
+        self._errors: pd.DataFrame | None = None
 
-    def changed(self) -> None:
-        self._fresh = False
-        self._on_dev: pd.DataFrame | None = None
+    def weights_changed(self) -> None:
+        self._errors = None
 
-    def loss(self, batch: Batch) -> torch.Tensor:
-        self.changed()
-        return self.proxy.loss(self.cache, batch)
-
-    def ready(self) -> Proxy:
-        if not self._fresh:
+    def errors(self) -> pd.DataFrame:
+        """Each dev pair's three errors, and the L2 error `expected`. It refreshes the proxy."""
+        if self._errors is None:
             self.proxy.refresh(self.cache)
-            self._fresh = True
-        return self.proxy
-
-    def on_dev(self) -> pd.DataFrame:
-        """Each dev pair's three errors, and its `doubt`."""
-        if self._on_dev is None:
-            found = estimates_for(self.ready(), self.cache, self.dev)
+            found = estimates_for(self.proxy, self.cache, self.dev)
             errors = icace_error(found.effects, true_effects(self.cache, self.dev))
-            self._on_dev = errors.assign(doubt=found.expected_errors)
-        return self._on_dev
+            self._errors = errors.assign(expected=found.expected_errors)
+        return self._errors
 
 
 def fit_proxy(
@@ -118,31 +109,35 @@ def fit_proxy(
         unseen = {*dev["text"], *dev["counterfactual"]} - {*pairs["text"], *pairs["counterfactual"]}
         labels = labels[~labels.index.isin(unseen)]
     dev = clean_pairs(dev, "dev")
+    # An unknown value or an overlong text in dev is refused before any long work.
     interventions.numbers(dev)
     cache.ids([*dev["text"], *dev["counterfactual"]])
 
-    if isinstance(settings, PlusSettings) and settings.transplants:
-        moved = transplant(pairs, interventions, round(settings.transplants * len(pairs)), seed)
-        readable = moved[["text", "counterfactual"]].map(cache.black_box.can_read).all(axis=1)
-        pairs = pd.concat([pairs, moved[readable]], ignore_index=True)
-
     proxy = new_proxy(cache, method, interventions, settings, seed)
+    pairs = proxy.augment(pairs, cache.black_box, seed)
     training = TrainingPairs(pairs, labels, interventions, cache, scored=settings.epochs > 0)
     proxy.prepare(cache, training, seed)
-    pupil = _Pupil(proxy, cache, dev)
+    evaluator = DevEvaluator(proxy, cache, dev)
+
+    def loss(batch: Batch) -> torch.Tensor:
+        evaluator.weights_changed()
+        return proxy.loss(cache, batch)
+
+    def observe_refreshed() -> dict[str, Any]:
+        proxy.refresh(cache)
+        return observe(proxy) if observe else {}
+
     task = Task(
-        label=f"Training {proxy.title}",
+        label=f"Training {METHOD_TITLES[method]}",
         steps_per_epoch=training.steps_per_epoch(settings),
         batches=partial(training.epoch, settings, proxy.needs_sources),
-        loss=pupil.loss,
-        check=lambda: {
-            str(name): float(mean) for name, mean in pupil.on_dev()[[*DISTANCES]].mean().items()
-        },
-        observe=(lambda: observe(pupil.ready())) if observe else None,
+        loss=loss,
+        check=lambda: {name: float(evaluator.errors()[name].mean()) for name in DISTANCES},
+        observe=observe_refreshed if observe else None,
     )
     history = train(proxy, task, settings, seed, checkpoint)
-    if history.best_step != history.steps:
-        pupil.changed()
-    errors, expected_errors = pupil.on_dev()[["l2", "doubt"]].to_numpy().T
-    calibration = Calibration.of(errors, expected_errors, reviews_of(dev))
-    return FittedProxy(cache.black_box, pupil.ready(), history, calibration), training
+    if history.best_step != history.steps:  # earlier weights were restored
+        evaluator.weights_changed()
+    errors, expected = evaluator.errors()[["l2", "expected"]].to_numpy().T
+    calibration = Calibration.of(errors, expected, reviews_of(dev))
+    return FittedProxy(cache.black_box, proxy, history, calibration), training

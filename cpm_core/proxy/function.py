@@ -1,6 +1,6 @@
 """A black box that can only be called: a scikit-learn pipeline, or a hosted model."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,8 +8,7 @@ import torch
 from torch import Tensor
 
 from cpm_core.errors import InputError
-from cpm_core.proxy.black_box import BlackBox
-from cpm_core.proxy.fast.packed import Packed
+from cpm_core.proxy.black_box import BlackBox, BlackBoxCache
 
 _SMALLEST = 1e-7  # stands in for a probability of 0, which has no logit
 
@@ -20,7 +19,7 @@ def is_function(given: Any) -> bool:
     return hasattr(given, "predict_proba") or callable(given)
 
 
-def ask(function: Any, texts: Sequence[str], classes: int | None = None) -> np.ndarray:
+def call_function(function: Any, texts: Sequence[str], classes: int | None = None) -> np.ndarray:
     """The function's (texts, classes) probabilities, checked."""
     answer = getattr(function, "predict_proba", function)(list(texts))
     wanted = "The black box must map a list of texts to a row of class probabilities for each"
@@ -44,7 +43,7 @@ def ask(function: Any, texts: Sequence[str], classes: int | None = None) -> np.n
 
 def class_names(function: Any, text: str) -> list[str]:
     """scikit-learn's `classes_`, or else the columns' numbers."""
-    count = ask(function, [text]).shape[1]
+    count = call_function(function, [text]).shape[1]
     names = getattr(function, "classes_", ())
     return [str(name) for name in (names if len(names) == count else range(count))]
 
@@ -52,10 +51,12 @@ def class_names(function: Any, text: str) -> list[str]:
 class FunctionBlackBox(BlackBox):
     """The function gives the outputs. The network is only an encoder for the proxy to copy."""
 
+    is_function = True
+
     def __init__(self, function: Any, encoder: BlackBox) -> None:
         super().__init__(encoder.network.model, encoder.tokenizer)
         self.function = function
 
-    def logits(self, texts: Sequence[str], states: Callable[[], Packed], depth: int) -> Tensor:
-        outputs = ask(self.function, texts, len(self.classes)).clip(min=_SMALLEST)
+    def logits(self, texts: Sequence[str], cache: BlackBoxCache) -> Tensor:
+        outputs = call_function(self.function, texts, len(self.classes)).clip(min=_SMALLEST)
         return torch.tensor(np.log(outputs), dtype=torch.float32, device=self.network.device)

@@ -8,11 +8,15 @@ import torch
 
 from cpm_core.names import choose
 
-# oneDNN keeps a kernel for each of the last 1,024 tensor shapes. Every packed batch has a new
-# shape, and those kernels pin enough of the heap to cost gigabytes.
-os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "16")
-# For the same reason cuDNN, which plans its attention anew for each shape, would be far slower.
-torch.backends.cuda.enable_cudnn_sdp(False)
+
+def limit_kernel_cache() -> None:
+    """oneDNN keeps kernels for 1,024 shapes. Each batch has a new shape, which costs gigabytes."""
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "16")
+
+
+def batch_tokens(on: torch.device) -> int:
+    """A processor is fastest on a batch that fits its cache, and a GPU on a far larger one."""
+    return 1024 if on.type == "cpu" else 32 * 1024
 
 
 def device() -> torch.device:

@@ -44,9 +44,7 @@ def open_black_box(given: Any) -> BlackBox:
     elif isinstance(given, tuple | list) and len(given) == 2 and hasattr(given[0], "config"):
         model, tokenizer = given
         family_of(model.config.model_type)
-        if not type(model).__name__.endswith("ForSequenceClassification") and not isinstance(
-            model, AttentionLSTM
-        ):
+        if not type(model).__name__.endswith(("ForSequenceClassification", "AttentionLSTM")):
             raise InputError(
                 f"A {type(model).__name__} has no classification head. "
                 "Load it with AutoModelForSequenceClassification."
@@ -68,10 +66,8 @@ def new_black_box(backbone: str, classes: Sequence[str], seed: int) -> BlackBox:
     """A pretrained backbone under a new, random head for `classes`."""
     source = backbone_source(backbone)
     check_family(source)
-    labels = {
-        "id2label": dict(enumerate(classes)),
-        "label2id": {c: n for n, c in enumerate(classes)},
-    }
+    numbers = {name: number for number, name in enumerate(classes)}
+    labels = {"id2label": dict(enumerate(classes)), "label2id": numbers}
     with seeded(seed):
         body = load_pretrained(AutoModel, source)
         if fold(backbone) == "lstm":
@@ -94,21 +90,23 @@ def backbone_source(backbone: str) -> str:
     return BACKBONES.get(fold(backbone), backbone)
 
 
-def check_family(source: str) -> Path:
+def check_family(source: str) -> None:
     """Fetch the configuration first, to refuse an architecture before its weights download."""
     path = Path(source) / "config.json" if Path(source).is_dir() else config_file(source)
     try:
         config = json.loads(path.read_bytes())
-        model_type, decoder = config["model_type"], config.get("is_decoder")
+        model_type = config["model_type"]
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(
             f"{source} is not a transformers model: {path} is missing or damaged."
         ) from error
-    family_of(f"{model_type} decoder" if decoder and model_type != "gpt2" else model_type)
-    return path
+    if config.get("is_decoder") and model_type != "gpt2":
+        model_type = f"{model_type} decoder"
+    family_of(model_type)
 
 
 def config_file(name: str) -> Path:
+    """A hub model's configuration, from this machine's cache if it is there."""
     try:
         try:
             return Path(hf_hub_download(name, "config.json", local_files_only=True))

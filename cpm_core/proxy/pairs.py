@@ -1,4 +1,4 @@
-"""Checking the tables that `fit` is given, and holding some pairs out."""
+"""Checking the texts, pairs and labels that `fit` is given, and holding some pairs out."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,10 +10,23 @@ import pandas as pd
 
 from cpm_core.errors import InputError
 from cpm_core.names import cell_text, choose, fold
-from cpm_core.proxy.black_box import as_texts
 
 PAIR_COLUMNS = ["text", "counterfactual", "concept", "value"]
-DEV_SHARE, MOST_DEV_PAIRS = 0.1, 4000
+DEV_SHARE = 0.1
+MOST_DEV_PAIRS = 4000
+
+
+def as_texts(texts: Iterable[Any], what: str = "Text") -> list[str]:
+    """A list of strings, none of them blank. A lone string is one text."""
+    if getattr(texts, "ndim", 1) != 1 or not isinstance(texts, Iterable):
+        raise InputError("Pass the texts as a string, a list or one column of a table.")
+    listed = [texts] if isinstance(texts, str) else list(texts)
+    for row, text in enumerate(listed):
+        if not isinstance(text, str):
+            raise InputError(f"{what} {row} is {text!r}, not a string. Fill it in or drop it.")
+        if not text.strip():
+            raise InputError(f"{what} {row} is empty. Give it some words, or drop it.")
+    return [str(text) for text in listed]
 
 
 def _name(cell: Any) -> str:
@@ -52,9 +65,8 @@ class Interventions:
 
     def number(self, concept: Any, value: Any) -> int:
         concept = choose(_name(concept), self.values, "concept")
-        return self.listed.index(
-            (concept, choose(_name(value), self.values[concept], f"value of {concept}"))
-        )
+        value = choose(_name(value), self.values[concept], f"value of {concept}")
+        return self.listed.index((concept, value))
 
     def label_ids(self, texts: pd.DataFrame) -> np.ndarray:
         """(texts, concepts): the number that each label in a concept's column matches, or -1."""
@@ -64,9 +76,9 @@ class Interventions:
     exemplified = label_ids  # its released name
 
     def numbers(self, pairs: pd.DataFrame) -> np.ndarray:
-        asked = list(zip(pairs["concept"], pairs["value"], strict=True))
-        known = {one: self.number(*one) for one in dict.fromkeys(asked)}
-        return np.array([known[one] for one in asked], dtype=int)
+        changes = list(zip(pairs["concept"], pairs["value"], strict=True))
+        known = {change: self.number(*change) for change in dict.fromkeys(changes)}
+        return np.array([known[change] for change in changes], dtype=int)
 
 
 def _columns(table: Any, wanted: list[str], what: str) -> pd.DataFrame:
@@ -88,7 +100,7 @@ def _columns(table: Any, wanted: list[str], what: str) -> pd.DataFrame:
 def clean_pairs(pairs: Any, what: str = "pairs") -> pd.DataFrame:
     """A checked copy with the four columns, and `group` if there is one."""
     grouped = "group" in map(fold, getattr(pairs, "columns", []))
-    table = _columns(pairs, PAIR_COLUMNS + ["group"] * grouped, what)
+    table = _columns(pairs, [*PAIR_COLUMNS, "group"] if grouped else PAIR_COLUMNS, what)
     for column in ("text", "counterfactual"):
         table[column] = as_texts(table[column], f"In {what}, the {column} of row")
     for column in table.columns[2:]:
@@ -104,7 +116,7 @@ def clean_pairs(pairs: Any, what: str = "pairs") -> pd.DataFrame:
 def concept_labels(
     pairs: pd.DataFrame, labelled: Any, interventions: Interventions
 ) -> pd.DataFrame:
-    """For each text and concept, the number of the intervention that it exemplifies, or -1.
+    """For each text and concept, the number of the intervention that sets its value, or -1.
 
     A counterfactual has the value that its pair sets; `labelled` adds to that and overrules it.
     """
@@ -139,10 +151,10 @@ def hold_out(pairs: pd.DataFrame, seed: int) -> tuple[pd.DataFrame, pd.DataFrame
     A value too rare to survive that keeps one training pair all the same.
     """
     groups = reviews_of(pairs)
-    asked = pd.Series(Interventions.found_in(pairs).numbers(pairs), pairs.index)
-    first = ~asked.duplicated()
+    changes = pd.Series(Interventions.found_in(pairs).numbers(pairs), pairs.index)
+    first_of_change = ~changes.duplicated()
     order = np.random.default_rng(seed).permutation(groups.max() + 1)
-    order = order[~np.isin(order, groups[first])]
+    order = order[~np.isin(order, groups[first_of_change])]
     wanted = min(DEV_SHARE * len(pairs), MOST_DEV_PAIRS)
     enough = np.searchsorted(np.bincount(groups)[order].cumsum(), wanted) + 1
     held = np.isin(groups, order[:enough])
@@ -151,9 +163,10 @@ def hold_out(pairs: pd.DataFrame, seed: int) -> tuple[pd.DataFrame, pd.DataFrame
             f"{len(pairs)} pairs in {groups.max() + 1} groups are too few to hold some out for "
             "early stopping. Add pairs, or pass dev."
         )
-    seen = pairs["text"][held]
-    kept = ~(pairs["text"].isin(seen) | pairs["counterfactual"].isin(seen))
-    return pairs[kept | (first & ~asked.isin(asked[kept]))], pairs[held]
+    dev_texts = pairs["text"][held]
+    kept = ~(pairs["text"].isin(dev_texts) | pairs["counterfactual"].isin(dev_texts))
+    rescued = first_of_change & ~changes.isin(changes[kept])
+    return pairs[kept | rescued], pairs[held]
 
 
 def reviews_of(pairs: pd.DataFrame) -> np.ndarray:

@@ -4,17 +4,19 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from cpm_core.proxy.black_box import BlackBox, BlackBoxCache, probabilities
-from cpm_core.proxy.fast.base import Proxy
+from cpm_core.proxy.fast.base import Proxy, Questions
 from cpm_core.proxy.fast.batches import Batch
 from cpm_core.proxy.fast.losses import distillation_loss
 from cpm_core.proxy.fast.packed import Packed, pick
 from cpm_core.proxy.pairs import Interventions
 from cpm_core.proxy.settings import PlusSettings
+from cpm_core.proxy.transplants import transplant
 
 _SHORTEST = 1e-3  # an effect of no length has no direction, which the cosine counts as an error
 
@@ -40,8 +42,8 @@ class Pools(nn.Module):
 class Heads(NamedTuple):
     """Each is (questions, classes)."""
 
-    belief: Tensor  # logits, trained to be right about the chances
-    bet: Tensor  # logits, trained on the L2 error, which rewards backing the likeliest outcome
+    mean_logits: Tensor  # trained by cross-entropy, so they give the mean output
+    l2_logits: Tensor  # trained on the L2 error, which favours the likeliest output
     direction: Tensor  # a unit vector, trained on the cosine error
 
 
@@ -51,19 +53,19 @@ class PlusProxy(Proxy):
     A small network maps the pools, the black box's output and the intervention to the new output.
     """
 
-    title = "plus"
+    one_pass_per_question = False
     settings: PlusSettings
 
-    def __init__(
-        self, black_box: BlackBox, interventions: Interventions, settings: PlusSettings
-    ) -> None:
-        super().__init__(black_box, interventions, settings)
-        concepts, classes = len(interventions.values), len(black_box.classes)
+    def __init__(self, black_box: BlackBox, known: Interventions, settings: PlusSettings) -> None:
+        super().__init__(black_box, known, settings)
+        concepts = len(known.values)
+        classes = len(black_box.classes)
         self.pools = Pools(self.network.width, concepts + 1)
-        pooled, hidden = self.pools.width, 3 * self.pools.width
+        pooled = self.pools.width
+        hidden = 3 * pooled
         self.probe = nn.Linear(pooled, int(self.value_of.max()) + 1)
         self.mimic = nn.Linear((concepts + 1) * pooled, classes)
-        self.vectors = nn.Parameter(torch.randn(len(interventions.listed), hidden) * 0.5)
+        self.vectors = nn.Parameter(torch.randn(len(known.listed), hidden) * 0.5)
         self.from_pools = nn.Linear((concepts + 2) * pooled, hidden)
         self.from_output = nn.Linear(2 * classes, hidden)
         self.heads = nn.Sequential(
@@ -74,81 +76,78 @@ class PlusProxy(Proxy):
             nn.Linear(hidden, 3 * classes + 2),
         )
 
-    def read(self, cache: BlackBoxCache, texts: Sequence[str]) -> Tensor:
+    def augment(self, pairs: pd.DataFrame, black_box: BlackBox, seed: int) -> pd.DataFrame:
+        if not self.settings.transplants:
+            return pairs
+        count = round(self.settings.transplants * len(pairs))
+        made = transplant(pairs, self.interventions, count, seed)
+        readable = made[["text", "counterfactual"]].map(black_box.can_read).all(axis=1)
+        return pd.concat([pairs, made[readable]], ignore_index=True)
+
+    def pool(self, cache: BlackBoxCache, texts: Sequence[str]) -> Tensor:
         states = cache.states(texts, self.network)
         return self.pools(self.network.tokens(states, cache.depth, self.settings.site))
 
-    def ask(self, pools: Tensor, logits: Tensor, asked: Tensor, vectors: Tensor) -> Heads:
-        """Every argument has a row for each question. `logits` are the black box's."""
-        own = pools.take_along_dim(self.concept_of[asked][:, None, None], 1)
-        centred, before = logits - logits.mean(-1, keepdim=True), logits.softmax(-1)
-        hidden = (
-            self.from_pools(torch.cat([own, pools], 1).flatten(1))
-            + self.from_output(torch.cat([2 * before, centred / 4], -1))
-            + vectors
-        )
+    def forward_heads(self, pools: Tensor, logits: Tensor, questions: Questions) -> Heads:
+        """`pools` and the black box's `logits` have a row for each text."""
+        pools = pick(pools, questions.bases)
+        logits = pick(logits, questions.bases)
+        own = pools.take_along_dim(self.concept_of[questions.intervention_ids][:, None, None], 1)
+        centred = logits - logits.mean(-1, keepdim=True)
+        before = logits.softmax(-1)
+        hidden = self.from_pools(torch.cat([own, pools], 1).flatten(1))
+        hidden = hidden + self.from_output(torch.cat([2 * before, centred / 4], -1))
         classes = logits.shape[1]
-        shift, nudge, mix, kept, boldness = (
-            self.heads(hidden).float().split([classes, classes, classes, 1, 1], -1)
-        )
-        belief = shift + kept.sigmoid() * centred
-        bet = belief.detach() * (1 + F.softplus(boldness)) + nudge
+        outputs = self.heads(hidden + questions.vectors).float()
+        shift, offset, mix, gate, sharpness = outputs.split([classes, classes, classes, 1, 1], -1)
+        mean_logits = shift + gate.sigmoid() * centred
+        l2_logits = mean_logits.detach() * (1 + F.softplus(sharpness)) + offset
         # A tiny effect is a step toward some classes and away from others.
         toward = F.normalize(torch.eye(classes, device=logits.device) - before[:, None], dim=-1)
-        return Heads(belief, bet, F.normalize((mix[..., None] * toward).sum(1), dim=-1))
+        return Heads(mean_logits, l2_logits, F.normalize((mix[..., None] * toward).sum(1), dim=-1))
 
     def forward_batch(
-        self,
-        cache: BlackBoxCache,
-        texts: Sequence[str],
-        bases: Tensor,
-        asked: Tensor,
-        vectors: Tensor,
+        self, cache: BlackBoxCache, texts: Sequence[str], questions: Questions
     ) -> tuple[Tensor, Tensor]:
-        pools = self.read(cache, texts)
-        heads = self.ask(pick(pools, bases), pick(cache.logits(texts), bases), asked, vectors)
+        pools = self.pool(cache, texts)
+        heads = self.forward_heads(pools, cache.logits(texts), questions)
         return self.mimic(pools.flatten(1)), torch.stack(heads, 1)
 
-    def copies(self, questions: np.ndarray, texts: Sequence[str]) -> float:
-        return 1
-
-    def to_probabilities(
-        self, before: np.ndarray, answers: Tensor
-    ) -> tuple[np.ndarray, np.ndarray]:
-        belief, bet, direction = answers.cpu().double().unbind(1)
-        # A head whose loss has no weight has learned nothing, and is not consulted.
-        effects = probabilities(bet if self.settings.bet_weight else belief) - before
+    def to_probabilities(self, before: np.ndarray, logits: Tensor) -> tuple[np.ndarray, np.ndarray]:
+        mean_logits, l2_logits, direction = logits.cpu().double().unbind(1)
+        # A head whose loss has no weight has learned nothing, and is not used.
+        effects = probabilities(l2_logits if self.settings.bet_weight else mean_logits) - before
         turn_below = self.settings.turn_below if self.settings.direction_weight else 0
         along = (effects * direction.numpy()).sum(-1, keepdims=True).clip(min=_SHORTEST)
         short = np.linalg.norm(effects, axis=-1, keepdims=True) < turn_below
-        return before + np.where(short, along * direction.numpy(), effects), probabilities(belief)
+        effects = np.where(short, along * direction.numpy(), effects)
+        return before + effects, probabilities(mean_logits)
 
     def loss(self, cache: BlackBoxCache, batch: Batch) -> Tensor:
-        weights, pools, logits = (
-            self.settings,
-            self.read(cache, batch.texts),
-            cache.logits(batch.texts),
-        )
-        # Setting a concept to the value that it has is a question too, and its answer is known.
-        texts, concepts = batch.labels.shape
-        same = batch.labels.flatten()
+        pools = self.pool(cache, batch.texts)
+        logits = cache.logits(batch.texts)
+        # After the batch's questions come the null ones, which set a concept to its own value.
+        count = len(batch.bases)
+        texts, concepts = batch.label_ids.shape
+        null_ids = batch.label_ids.flatten()
         bases = torch.cat([batch.bases, torch.arange(texts).repeat_interleave(concepts)])
-        asked, own = torch.cat([batch.asked, same.clamp(min=0)]), pick(logits, bases)
-        heads = self.ask(pick(pools, bases), own, asked, self.vectors[asked])
-        count = len(batch.asked)
+        ids = torch.cat([batch.intervention_ids, null_ids.clamp(min=0)])
+        heads = self.forward_heads(pools, logits, Questions(bases, ids, self.vectors[ids]))
+        before = pick(logits, bases).softmax(-1)
 
-        before, after = own[batch.question_of_pair].softmax(-1), batch.outcomes.softmax(-1)
-        missed = heads.bet[batch.question_of_pair].softmax(-1) - after
-        aligned = heads.direction[batch.question_of_pair] * F.normalize(after - before, dim=-1)
-        unchanged = own[count:].softmax(-1)
-        null = F.cross_entropy(heads.belief[count:], unchanged, reduction="none")
-        null = null + _length(heads.bet[count:].softmax(-1) - unchanged)
+        pairs = batch.question_of_pair
+        after = batch.counterfactual_logits.softmax(-1)
+        l2 = _length(heads.l2_logits[pairs].softmax(-1) - after)
+        cosine = 1 - (heads.direction[pairs] * F.normalize(after - before[pairs], dim=-1)).sum(-1)
+        null = F.cross_entropy(heads.mean_logits[count:], before[count:], reduction="none")
+        null = null + _length(heads.l2_logits[count:].softmax(-1) - before[count:])
+        counterfactual = distillation_loss(heads.mean_logits[:count], batch.counterfactual)
+        weights = self.settings
         return (
-            weights.counterfactual_weight
-            * distillation_loss(heads.belief[:count], batch.counterfactual)
-            + weights.bet_weight * _length(missed).mean()
-            + weights.direction_weight * (1 - aligned.sum(-1)).mean()
-            + weights.null_weight * (null * (same >= 0)).sum() / texts
+            weights.counterfactual_weight * counterfactual
+            + weights.bet_weight * l2.mean()
+            + weights.direction_weight * cosine.mean()
+            + weights.null_weight * null.where(null_ids >= 0, 0).sum() / texts
             + weights.mimic_weight * distillation_loss(self.mimic(pools.flatten(1)), batch.factual)
             + weights.probe_weight * self.label_loss(self.probe(pools[:, :-1]), batch)
         )

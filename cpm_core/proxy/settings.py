@@ -1,4 +1,4 @@
-"""Every setting of a training run, and the three profiles that choose them."""
+"""Every setting of a proxy's training, and the three profiles that choose them."""
 
 import math
 from collections.abc import Mapping
@@ -12,8 +12,8 @@ from cpm_core.names import choose
 PAPER_METHODS = ("hi", "in")
 METHOD_TITLES = {"hi": "CPM_HI", "in": "CPM_IN", "plus": "plus"}
 METHODS = tuple(METHOD_TITLES)
-UNKNOWN = "unknown"  # the value of a concept that a text does not mention
 PROFILES = ("quick", "book", "paper")
+UNKNOWN = "unknown"  # the value of a concept that a text does not mention
 BACKBONES = {
     "minilm": "sentence-transformers/all-MiniLM-L6-v2",
     "bert": "google-bert/bert-base-uncased",
@@ -89,21 +89,31 @@ def settings_class(method: str) -> type[Settings]:
     return PlusSettings if method == "plus" else Settings
 
 
-_PAPER = {"warmup": 0.0, "weight_decay": 0.0, "clip": 0.0}
-# The loss of `plus`. At temperature 1 its belief is a set of chances, fit to be averaged. Softer
-# targets overfit less on MiniLM's dev pairs; they enlarge that term, so the others grow with it.
-PLAIN_TARGETS: dict[str, Any] = {
-    "temperature": 1.0,
-    "mimic_weight": 0.1,
-    "probe_weight": 0.25,
-    "direction_weight": 1.0,
+# Learning rates and, for the `book` profile, epochs: by method and by kind of network.
+_RATES = {
+    "hi": {"lstm": 1e-3, "wide": 1.5e-4, "narrow": 3e-4},
+    "in": {"lstm": 1e-3, "wide": 1.5e-4, "narrow": 2e-4},
+    "plus": {"lstm": 1e-3, "wide": 1.5e-4, "narrow": 2e-4},
 }
-_SOFT_TARGETS: dict[str, Any] = {
-    "temperature": 5.0,
-    "mimic_weight": 0.3,
-    "probe_weight": 0.75,
-    "direction_weight": 3.0,
+_EPOCHS = {
+    "hi": {"lstm": 8, "wide": 2, "narrow": 4},
+    "in": {"lstm": 8, "wide": 2, "narrow": 1},
+    "plus": {"lstm": 8, "wide": 3, "narrow": 3},
 }
+_BY_METHOD: dict[str, dict[str, Any]] = {
+    "hi": {"batch_size": 16, "new_learning_rate": 3e-3},
+    "in": {"batch_size": 16, "new_learning_rate": 1e-2},
+    "plus": {"batch_size": 24, "counterfactual_weight": 1.0},
+}
+_PUBLISHED = {
+    "hi": Settings(30, 8e-5, 256, check_every=10, batch_by="pair", sources_from="pool"),
+    "in": Settings(30, 5e-5, 128, check_every=50, batch_by="pair", sources_from="pool"),
+}
+# The loss of `plus`. At temperature 1 its mean logits give probabilities, fit to be averaged.
+# Softer targets overfit less on MiniLM's dev pairs; they enlarge that term, so the others grow too.
+_TERMS = ("temperature", "mimic_weight", "probe_weight", "direction_weight")
+PLAIN_TARGETS: dict[str, Any] = dict(zip(_TERMS, (1.0, 0.1, 0.25, 1.0), strict=True))
+_SOFT_TARGETS: dict[str, Any] = dict(zip(_TERMS, (5.0, 0.3, 0.75, 3.0), strict=True))
 _CHOICES = {"batch_by": ("text", "pair"), "sources_from": ("batch", "pool")}
 _POSITIVE = {"learning_rate", "batch_size", "patience", "temperature", "source_count"}
 
@@ -116,7 +126,9 @@ def default_site(shape: Shape) -> int:
 
 def frozen_blocks(shape: Shape, profile: str) -> int:
     """A wide model trains two blocks up to the site, and four in all if it has them."""
-    if shape.width >= 768:
+    if profile == "paper":
+        return 0
+    if shape.kind == "wide":
         return max(0, min(default_site(shape) - 2, shape.depth - 4))
     return min(default_site(shape) - 1, 1 if profile == "book" else 2)
 
@@ -125,18 +137,13 @@ def proxy_settings(
     shape: Shape, method: str, profile: str, changes: Mapping[str, Any] | None = None
 ) -> Settings:
     """The profile's settings for this network, with `changes` applied and checked."""
-    method, profile = choose(method, METHODS, "method"), choose(profile, PROFILES, "profile")
+    method = choose(method, METHODS, "method")
     changes = checked(changes or {}, settings_class(method))
-    if method == "plus":
-        base: Settings = _plus(shape, profile)
-    else:
-        base = _paper(shape, method) if profile == "paper" else _laptop(shape, method, profile)
-    settings = replace(base, **{"site": base.site or default_site(shape), **changes})
-    if method != "in" and "frozen" not in changes:
-        settings = replace(settings, frozen=max(0, min(settings.frozen, settings.site - 1)))
-    if settings.random_init and "frozen" not in changes:
-        settings = replace(settings, frozen=0)
-    top = shape.depth if method == "in" else settings.site
+    settings = replace(_recipe(shape, method, choose(profile, PROFILES, "profile")), **changes)
+    top = shape.depth if method == "in" else settings.site  # no block from here up may be frozen
+    if "frozen" not in changes:
+        frozen = 0 if settings.random_init else max(0, min(settings.frozen, top - 1))
+        settings = replace(settings, frozen=frozen)
     if not (1 <= settings.site <= shape.depth and settings.frozen < top):
         raise InputError(
             f"This model has {shape.depth} blocks, so site must be from 1 to {shape.depth} and "
@@ -145,57 +152,31 @@ def proxy_settings(
     return settings
 
 
-def _paper(shape: Shape, method: str) -> Settings:
-    rate, batch, check = (8e-5, 256, 10) if method == "hi" else (5e-5, 128, 50)
-    if shape.family == "attention-lstm" and method == "hi":
-        rate = 1e-3
-    settings = Settings(30, rate, batch, new_learning_rate=rate, check_every=check)
-    return replace(settings, batch_by="pair", sources_from="pool", **_PAPER)  # type: ignore[arg-type]
-
-
-def _laptop(shape: Shape, method: str, profile: str) -> Settings:
-    lstm = shape.family == "attention-lstm"
-    if lstm:
-        rate, epochs = 1e-3, 8
-    elif shape.width >= 768:
-        rate, epochs = 1.5e-4, 2
-    else:
-        rate, epochs = (3e-4, 4) if method == "hi" else (2e-4, 1)
-    return Settings(
-        epochs if profile == "book" else 1,
-        rate,
-        batch_size=16,
+def _recipe(shape: Shape, method: str, profile: str) -> Settings:
+    if profile == "paper" and method in _PUBLISHED:
+        rate = 1e-3 if (method, shape.kind) == ("hi", "lstm") else _PUBLISHED[method].learning_rate
+        settings = replace(_PUBLISHED[method], learning_rate=rate, new_learning_rate=rate)
+        return replace(settings, site=default_site(shape), warmup=0.0, weight_decay=0.0, clip=0.0)
+    epochs = _EPOCHS[method][shape.kind]
+    settings = settings_class(method)(
+        epochs={"quick": 1, "book": epochs, "paper": 2 * epochs}[profile],
+        learning_rate=_RATES[method][shape.kind],
         frozen=frozen_blocks(shape, profile),
-        min_steps=600 if profile == "book" else 150,
-        new_learning_rate=3e-3 if method == "hi" else 1e-2,
-        dropout=0.1 if lstm else 0.0,
-    )
-
-
-def _plus(shape: Shape, profile: str) -> PlusSettings:
-    lstm, wide = shape.family == "attention-lstm", shape.width >= 768
-    rate, epochs = (1e-3, 8) if lstm else (1.5e-4, 3) if wide else (2e-4, 3)
-    settings = PlusSettings(
-        {"quick": 1, "book": epochs, "paper": 2 * epochs}[profile],
-        rate,
-        batch_size=24,
-        frozen=0 if profile == "paper" else frozen_blocks(shape, profile),
         min_steps=150 if profile == "quick" else 600,
-        dropout=0.1 if lstm else 0.0,
-        counterfactual_weight=1.0,
-        site=max(1, shape.depth - 1),
+        dropout=0.1 if shape.kind == "lstm" else 0.0,
+        site=max(1, shape.depth - 1) if method == "plus" else default_site(shape),
+        **_BY_METHOD[method],
     )
-    return replace(settings, **(PLAIN_TARGETS if lstm or wide else _SOFT_TARGETS))
+    if method == "plus":
+        return replace(settings, **(_SOFT_TARGETS if shape.kind == "narrow" else PLAIN_TARGETS))
+    return settings
 
 
 def checked(changes: Mapping[str, Any], of: type = Settings) -> dict[str, Any]:
     """`changes` with each name a field `of` that class, and each value of its type and range."""
     kinds = {field.name: field.type for field in fields(of)}
-    result = {}
-    for given, value in changes.items():
-        name = choose(given, kinds, "setting")
-        result[name] = _checked_value(name, kinds[name], value)
-    return result
+    named = {choose(given, kinds, "setting"): value for given, value in changes.items()}
+    return {name: _checked_value(name, kinds[name], value) for name, value in named.items()}
 
 
 def _checked_value(name: str, kind: Any, value: Any) -> Any:
@@ -206,7 +187,8 @@ def _checked_value(name: str, kind: Any, value: Any) -> Any:
         raise InputError(
             f"The setting {name} takes a value of type {kind.__name__}, not {value!r}."
         )
-    number, top = kind(value), 1 if name in ("dropout", "head_dropout", "warmup") else math.inf
+    number = kind(value)
+    top = 1 if name in ("dropout", "head_dropout", "warmup") else math.inf
     if not 0 <= number < top or (number == 0 and name in _POSITIVE):
         least = "above 0" if name in _POSITIVE else "0 or more"
         raise InputError(f"The setting {name} must be {least} and below {top}, not {value!r}.")

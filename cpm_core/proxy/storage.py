@@ -20,7 +20,9 @@ from cpm_core.proxy.settings import settings_class
 from cpm_core.proxy.training import History
 
 FORMAT_VERSION = 2  # version 1 had no `plus`, `calibration` or `black_box_is_function`
-MANIFEST, WEIGHTS, BLACK_BOX = "proxy.json", "proxy.safetensors", "black_box"
+MANIFEST = "proxy.json"
+WEIGHTS = "proxy.safetensors"
+BLACK_BOX = "black_box"
 
 
 def _own_weights(proxy: Proxy) -> dict[str, Tensor]:
@@ -29,20 +31,17 @@ def _own_weights(proxy: Proxy) -> dict[str, Tensor]:
     return {name: weight for name, weight in proxy.state_dict().items() if name not in frozen}
 
 
-def save_proxy(folder: Path, trained: FittedProxy, made_with: dict) -> None:
-    black_box, proxy, history, calibration = trained
+def _is_earlier_save(folder: Path) -> bool:
+    """Whether `folder` holds a saved proxy and nothing else, and so may be replaced."""
     if not (folder / MANIFEST).exists():
-        earlier = False
-    else:
-        listed = {
-            MANIFEST,
-            *read_versioned_json(folder / MANIFEST, "saved proxy", FORMAT_VERSION).get(
-                "sha256", ()
-            ),
-        }
-        earlier = set(_files(folder)) <= listed
-    # An earlier save is replaced, but never a folder that holds anything else.
-    with atomic_folder(folder, replace=earlier) as scratch:
+        return False
+    manifest = read_versioned_json(folder / MANIFEST, "saved proxy", FORMAT_VERSION)
+    return set(_files(folder)) <= {MANIFEST, *manifest.get("sha256", ())}
+
+
+def save_proxy(folder: Path, fitted: FittedProxy, made_with: dict) -> None:
+    black_box, proxy, history, calibration = fitted
+    with atomic_folder(folder, replace=_is_earlier_save(folder)) as scratch:
         save_black_box(black_box, scratch / BLACK_BOX)
         weights = {name: weight.cpu().contiguous() for name, weight in _own_weights(proxy).items()}
         save_file(weights, scratch / WEIGHTS)
@@ -51,22 +50,17 @@ def save_proxy(folder: Path, trained: FittedProxy, made_with: dict) -> None:
             "made_with": made_with,
             "settings": asdict(proxy.settings),
             "concepts": proxy.interventions.values,
-            "history": {
-                "steps": history.steps,
-                "best_step": history.best_step,
-                "checks": history.checks,
-            },
-            "calibration": calibration and calibration.multipliers,
-            "black_box_is_function": isinstance(black_box, FunctionBlackBox),
+            "history": {name: getattr(history, name) for name in ("steps", "best_step", "checks")},
+            "calibration": calibration.multipliers if calibration else None,
+            "black_box_is_function": black_box.is_function,
             "sha256": {name: sha256(scratch / name) for name in _files(scratch)},
         }
         write_json(scratch / MANIFEST, manifest)
 
 
 def _files(folder: Path) -> list[str]:
-    return sorted(
-        path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()
-    )
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return sorted(path.relative_to(folder).as_posix() for path in files)
 
 
 def load_proxy(folder: Path, function: Any = None) -> tuple[FittedProxy, dict]:
@@ -91,18 +85,14 @@ def load_proxy(folder: Path, function: Any = None) -> tuple[FittedProxy, dict]:
         black_box = open_black_box(folder / BLACK_BOX)
         if function is not None:
             black_box = FunctionBlackBox(function, black_box)
-        made_with, multipliers = manifest["made_with"], manifest.get("calibration")
+        made_with = manifest["made_with"]
         settings = settings_class(made_with["method"])(**manifest["settings"])
-        interventions = Interventions(manifest["concepts"])
-        proxy = new_proxy(
-            BlackBoxCache(black_box, settings.frozen),
-            made_with["method"],
-            interventions,
-            settings,
-            0,
-        )
+        cache = BlackBoxCache(black_box, settings.frozen)
+        known = Interventions(manifest["concepts"])
+        proxy = new_proxy(cache, made_with["method"], known, settings, seed=0)
         stored = load_file(folder / WEIGHTS)
         proxy.load_state_dict({name: stored[name] for name in _own_weights(proxy)}, strict=False)
+        multipliers = manifest.get("calibration")
         calibration = None if multipliers is None else Calibration(multipliers)
         return FittedProxy(black_box, proxy, History(**manifest["history"]), calibration), made_with
     except (KeyError, TypeError, AttributeError, RuntimeError) as error:

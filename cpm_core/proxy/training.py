@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
@@ -30,7 +30,7 @@ class Checkpoint(Protocol):
 
 @dataclass
 class Task(Generic[Batch]):
-    """What to learn. `check` scores the model on dev, and its "cosine" decides when to stop."""
+    """A model's batches and loss. `check` scores it on dev, and "cosine" decides when to stop."""
 
     label: str
     steps_per_epoch: int
@@ -49,7 +49,7 @@ class History:
     checks: list[dict[str, Any]] = field(default_factory=list)
     epochs: list[dict[str, Any]] = field(default_factory=list)
 
-    def stale_checks(self) -> int:
+    def checks_since_best(self) -> int:
         return sum(check["step"] > self.best_step for check in self.checks)
 
 
@@ -62,10 +62,10 @@ def seeded(seed: int) -> Iterator[None]:
 
 
 def total_steps(schedule: Schedule, steps_per_epoch: int) -> int:
-    epochs = schedule.epochs and max(
-        schedule.epochs, math.ceil(schedule.min_steps / steps_per_epoch)
-    )
-    return min(epochs * steps_per_epoch, schedule.max_steps or epochs * steps_per_epoch)
+    if schedule.epochs == 0:
+        return 0
+    steps = steps_per_epoch * max(schedule.epochs, math.ceil(schedule.min_steps / steps_per_epoch))
+    return min(steps, schedule.max_steps) if schedule.max_steps else steps
 
 
 def make_optimizer(model: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
@@ -110,9 +110,11 @@ def train(
     optimizer = make_optimizer(model, schedule)
     weights = trained_weights(model)
     device = next(model.parameters()).device
-    history, best = History(), {}
+    history = History()
+    best = {}  # the weights that did best on dev
     if checkpoint and (saved := checkpoint.load()):
-        history, best = History(**saved["history"]), saved["best"]
+        history = History(**saved["history"])
+        best = saved["best"]
         if "optimizer" in saved:
             optimizer.load_state_dict(saved["optimizer"])
         _restore(weights, saved["weights"])
@@ -122,8 +124,8 @@ def train(
         return {"weights": weights, "best": best, "optimizer": moments, "history": vars(history)}
 
     with bar(task.label, total, "step", history.steps) as progress, seeded(seed):
-        for batch in _remaining(task, seed, history.steps, total):
-            if history.stale_checks() >= schedule.patience:
+        for batch in _remaining_batches(task, seed, history.steps, total):
+            if history.checks_since_best() >= schedule.patience:
                 break
             torch.manual_seed(seed * 1_000_003 + history.steps)
             model.train()
@@ -132,7 +134,7 @@ def train(
             take_step(loss, optimizer, schedule.clip, _rate_share(history.steps, total, schedule))
             history.steps += 1
             model.eval()
-            if _review(task, schedule, history, last=history.steps == total):
+            if _evaluate_on_dev(task, schedule, history, last=history.steps == total):
                 best = {name: weight.clone() for name, weight in weights.items()}
             if checkpoint:
                 checkpoint.offer(state)
@@ -146,12 +148,11 @@ def trained_weights(model: nn.Module) -> dict[str, Tensor]:
     return {name: p.data for name, p in model.named_parameters() if p.requires_grad}
 
 
-def _remaining(task: Task[Batch], seed: int, done: int, total: int) -> Iterator[Batch]:
+def _remaining_batches(task: Task[Batch], seed: int, done: int, total: int) -> Iterator[Batch]:
     first_epoch, skipped = divmod(done, task.steps_per_epoch)
     epochs = range(first_epoch, math.ceil(total / task.steps_per_epoch))
-    batches = (
-        one for epoch in epochs for one in task.batches(np.random.default_rng([seed, epoch]))
-    )
+    generators = (np.random.default_rng([seed, epoch]) for epoch in epochs)
+    batches = chain.from_iterable(map(task.batches, generators))
     return islice(batches, skipped, skipped + total - done)
 
 
@@ -160,7 +161,7 @@ def _rate_share(step: int, total: int, schedule: Schedule) -> float:
     return (step + 1) / warm if step < warm else (total - step) / (total - warm)
 
 
-def _review(task: Task, schedule: Schedule, history: History, last: bool) -> bool:
+def _evaluate_on_dev(task: Task, schedule: Schedule, history: History, last: bool) -> bool:
     """Run the checks that are due, and say whether the model is the best so far."""
     moment = {"step": history.steps, "epoch": round(history.steps / task.steps_per_epoch, 3)}
     if task.observe and (last or history.steps % task.steps_per_epoch == 0):

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from typing import ClassVar, NamedTuple
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from cpm_core import conformal
+from cpm_core.conformal import expected_error
 from cpm_core.proxy.black_box import BlackBox, BlackBoxCache, probabilities
 from cpm_core.proxy.fast.batches import Batch, TrainingPairs
 from cpm_core.proxy.fast.losses import probe_loss
@@ -19,10 +20,18 @@ from cpm_core.proxy.pairs import Interventions
 from cpm_core.proxy.settings import Schedule, Settings
 
 
+class Questions(NamedTuple):
+    """A batch of what-ifs, a row for each: what would a text's output be after an intervention?"""
+
+    bases: Tensor  # the text's position in its batch
+    intervention_ids: Tensor
+    vectors: Tensor  # (questions, width): CPM_IN's token, or the hidden state of CPM_HI's source
+
+
 class Estimates(NamedTuple):
     factual: np.ndarray  # (texts, classes): the proxy's own probabilities, with no intervention
     outputs: np.ndarray  # (questions, classes): what the black box would say after the change
-    effects: np.ndarray  # those, less what it says now (Equations 8 and 9)
+    effects: np.ndarray  # those, minus what it says now (Equations 8 and 9)
     expected_errors: np.ndarray  # (questions,): the L2 error that the proxy itself expects
 
 
@@ -38,29 +47,30 @@ def trainable_copy(network: Network, schedule: Schedule) -> Network:
 class Proxy(nn.Module, ABC):
     """A network, and a vector for each intervention."""
 
-    title: ClassVar[str]
     needs_sources: ClassVar[bool] = False
+    one_pass_per_question: ClassVar[bool] = True
     vectors: Tensor  # (interventions, width)
-    concept_of: Tensor  # (interventions,), like `value_of`
-    value_of: Tensor
 
-    def __init__(
-        self, black_box: BlackBox, interventions: Interventions, settings: Settings
-    ) -> None:
+    def __init__(self, black_box: BlackBox, known: Interventions, settings: Settings) -> None:
         super().__init__()
-        self.interventions, self.settings = interventions, settings
+        self.interventions = known
+        self.settings = settings
         self.network = trainable_copy(black_box.network, settings)
-        self.concept_of = nn.Buffer(torch.tensor(interventions.concept_numbers), persistent=False)
-        self.value_of = nn.Buffer(torch.tensor(interventions.value_numbers), persistent=False)
+        self.concept_of = nn.Buffer(torch.tensor(known.concept_numbers), persistent=False)
+        self.value_of = nn.Buffer(torch.tensor(known.value_numbers), persistent=False)
 
     def label_loss(self, logits: Tensor, batch: Batch) -> Tensor:
-        """How badly a probe's (texts, concepts, values) `logits` tell the batch's labels."""
-        values = torch.where(batch.labels >= 0, self.value_of[batch.labels], -1)
+        """The loss of a probe's (texts, concepts, values) `logits` on the batch's labels."""
+        values = torch.where(batch.label_ids >= 0, self.value_of[batch.label_ids], -1)
         return probe_loss(logits, values, batch.factual.shares)
 
     def concept_slices(self) -> dict[str, tuple[int, Tensor]]:
         """For each concept, the site and the dimensions there that it owns. Only CPM_HI has any."""
         return {}
+
+    def augment(self, pairs: pd.DataFrame, black_box: BlackBox, seed: int) -> pd.DataFrame:
+        """The pairs to train on: those given, and any that the method makes from them."""
+        return pairs
 
     def prepare(self, cache: BlackBoxCache, training: TrainingPairs, seed: int) -> None:
         """Called once, before training."""
@@ -73,21 +83,14 @@ class Proxy(nn.Module, ABC):
 
     @abstractmethod
     def forward_batch(
-        self,
-        cache: BlackBoxCache,
-        texts: Sequence[str],
-        bases: Tensor,
-        asked: Tensor,
-        vectors: Tensor,
+        self, cache: BlackBoxCache, texts: Sequence[str], questions: Questions
     ) -> tuple[Tensor, Tensor]:
-        """`predict_logits`, for one batch, with a row of `vectors` for each question."""
+        """Logits for each text as it is, and for each question."""
 
-    def to_probabilities(
-        self, before: np.ndarray, answers: Tensor
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """From `predict_logits`'s rows, the estimated probabilities and the belief behind them."""
-        belief = probabilities(answers)
-        return belief, belief
+    def to_probabilities(self, before: np.ndarray, logits: Tensor) -> tuple[np.ndarray, np.ndarray]:
+        """The estimated output, and the mean output expected. They differ only for `plus`."""
+        outputs = probabilities(logits)
+        return outputs, outputs
 
     @torch.no_grad()
     def predict_logits(
@@ -95,55 +98,45 @@ class Proxy(nn.Module, ABC):
         cache: BlackBoxCache,
         texts: Sequence[str],
         bases: np.ndarray,
-        asked: np.ndarray,
+        intervention_ids: np.ndarray,
         vectors: Tensor | None = None,
     ) -> tuple[Tensor, Tensor]:
-        """Logits for each of `texts`, and for each question: `texts[bases[i]]` under `asked[i]`.
+        """Logits for each of `texts`, and for each `texts[bases[i]]` under `intervention_ids[i]`.
 
-        `vectors` may stand in for the stored ones. With several sets of them stacked, `asked`
-        counts on through the sets.
+        `vectors` may replace the stored ones. If it stacks several sets, the ids count on.
         """
         vectors = self.vectors if vectors is None else vectors
-        questions, repeats = np.unique(
-            np.column_stack([bases, asked]).astype(int), axis=0, return_inverse=True
-        )
-        starts = np.searchsorted(questions[:, 0], np.arange(len(texts) + 1))
-        parts = []
-        for rows in cache.batches(texts, "Asking the proxy", self.copies(questions, texts)):
-            own = [np.arange(starts[row], starts[row + 1]) for row in rows.tolist()]
-            positions = np.repeat(np.arange(len(rows)), [len(numbers) for numbers in own])
-            numbers = np.concatenate(own)
-            which = send(torch.tensor(questions[numbers, 1]), vectors.device)
-            some, local = [texts[row] for row in rows], torch.tensor(positions)
-            replies = self.forward_batch(
-                cache, some, local, which % len(self.vectors), vectors[which]
-            )
-            parts.append((rows, numbers, *replies))
-        if not parts:
+        if not len(texts):
             return (vectors.new_empty(0, len(cache.black_box.classes)),) * 2
-        rows, numbers, factual, answers = zip(*parts, strict=True)
+        asked = np.column_stack([bases, intervention_ids]).astype(int)
+        distinct, repeats = np.unique(asked, axis=0, return_inverse=True)  # sorted by text
+        starts = np.searchsorted(distinct[:, 0], np.arange(len(texts) + 1))
+        copies = 1 + len(distinct) / len(texts) if self.one_pass_per_question else 1
+        parts = []
+        for rows in cache.batches(texts, "Asking the proxy", copies):
+            numbers = np.concatenate([np.arange(*starts[row : row + 2]) for row in rows.tolist()])
+            positions = np.repeat(np.arange(len(rows)), starts[rows + 1] - starts[rows])
+            ids = send(torch.tensor(distinct[numbers, 1]), vectors.device)
+            questions = Questions(torch.tensor(positions), ids % len(self.vectors), vectors[ids])
+            logits = self.forward_batch(cache, [texts[row] for row in rows], questions)
+            parts.append((rows, numbers, *logits))
+        text_order, question_order, factual, intervened = zip(*parts, strict=True)
         return (
-            torch.cat(factual)[np.concatenate(rows).argsort()],
-            torch.cat(answers)[np.concatenate(numbers).argsort()[repeats]],
+            torch.cat(factual)[np.concatenate(text_order).argsort()],
+            torch.cat(intervened)[np.concatenate(question_order).argsort()[repeats]],
         )
-
-    def copies(self, questions: np.ndarray, texts: Sequence[str]) -> float:
-        """How many sequences a text turns into."""
-        return 1 + len(questions) / max(1, len(texts))
 
     def estimate(
         self,
         cache: BlackBoxCache,
         texts: Sequence[str],
         bases: np.ndarray,
-        asked: np.ndarray,
+        intervention_ids: np.ndarray,
         vectors: Tensor | None = None,
     ) -> Estimates:
         """`predict_logits`, as probabilities and effects."""
-        factual, answers = self.predict_logits(cache, texts, bases, asked, vectors)
+        factual, logits = self.predict_logits(cache, texts, bases, intervention_ids, vectors)
         before = probabilities(cache.logits(texts))[bases]
-        outputs, belief = (
-            self.to_probabilities(before, answers) if len(before) else (before, before)
-        )
-        expected_errors = conformal.expected_error(outputs, belief)
-        return Estimates(probabilities(factual), outputs, outputs - before, expected_errors)
+        outputs, means = self.to_probabilities(before, logits) if len(before) else (before, before)
+        errors = expected_error(outputs, means)
+        return Estimates(probabilities(factual), outputs, outputs - before, errors)

@@ -23,13 +23,13 @@ class Batch(NamedTuple):
 
     texts: list[str]  # the base texts, then any that serve only as sources
     factual: Targets  # a row for each base text
-    labels: Tensor  # (base texts, concepts): the intervention that each exemplifies, or -1
+    label_ids: Tensor  # (base texts, concepts): each one's own values, numbered alike, or -1
     bases: Tensor  # (questions,) positions in `texts`; like `sources`, it stays off the GPU
-    asked: Tensor  # (questions,) intervention numbers
+    intervention_ids: Tensor  # (questions,)
     sources: Tensor  # (questions,) positions in `texts`; empty for a proxy that needs none
     counterfactual: Targets  # a row for each question
     question_of_pair: Tensor  # (pairs,)
-    outcomes: Tensor  # (pairs, classes): the black box's logits for each counterfactual
+    counterfactual_logits: Tensor  # (pairs, classes): the black box's, for each pair
 
 
 class TrainingPairs:
@@ -51,12 +51,13 @@ class TrainingPairs:
         self.base, self.counterfactual = ends.reshape(2, -1)
         self.texts = [*paired, *labels.index.difference(paired)]
         cache.ids(self.texts)  # refuses an overlong text before any long work
-        self.asked = interventions.numbers(pairs)
+        self.intervention_ids = interventions.numbers(pairs)
         self.concept_of = interventions.concept_numbers
-        self.labels = labels.reindex(self.texts, fill_value=-1).to_numpy()
-        self.pools = [np.flatnonzero(self.labels[:, c] == n) for n, c in enumerate(self.concept_of)]
-        for (concept, value), pool in zip(interventions.listed, self.pools, strict=True):
-            if not len(pool):
+        self.label_ids = labels.reindex(self.texts, fill_value=-1).to_numpy()
+        self.pools = []  # for each intervention, the texts that can be its source
+        for number, (concept, value) in enumerate(interventions.listed):
+            self.pools.append(np.flatnonzero(self.label_ids[:, self.concept_of[number]] == number))
+            if not len(self.pools[number]):
                 raise InputError(f"No training text is labelled {concept} = {value}. Add one.")
         self.logits = cache.logits(list(paired) if scored else [])
         self._by_base = list(pd.Series(self.base).groupby(self.base).indices.values())
@@ -68,10 +69,10 @@ class TrainingPairs:
     def epoch(
         self, settings: Settings, with_sources: bool, generator: np.random.Generator
     ) -> Iterator[Batch]:
-        by_text, size = settings.batch_by == "text", settings.batch_size
+        by_text = settings.batch_by == "text"
         order = generator.permutation(len(self._by_base) if by_text else len(self.base))
-        for start in range(0, len(order), size):
-            units = order[start : start + size]
+        for start in range(0, len(order), settings.batch_size):
+            units = order[start : start + settings.batch_size]
             rows = np.concatenate([self._by_base[unit] for unit in units]) if by_text else units
             yield self.batch(rows, settings, with_sources, generator)
 
@@ -85,11 +86,14 @@ class TrainingPairs:
         """The batch that holds the pairs numbered `rows`."""
         texts, base_of_pair = np.unique(self.base[rows], return_inverse=True)
         questions, question_of_pair = np.unique(
-            np.column_stack([base_of_pair, self.asked[rows]]), axis=0, return_inverse=True
+            np.column_stack([base_of_pair, self.intervention_ids[rows]]),
+            axis=0,
+            return_inverse=True,
         )
-        bases, asked = questions.T
+        bases, intervention_ids = questions.T
         members = texts.tolist()
-        sources = [self._source(n, members, settings, generator) for n in asked if with_sources]
+        needed = intervention_ids if with_sources else []
+        sources = [self._source(number, members, settings, generator) for number in needed]
 
         def tensor(values: np.ndarray) -> Tensor:
             return send(torch.tensor(values, dtype=torch.long), self.logits.device)
@@ -97,28 +101,28 @@ class TrainingPairs:
         def targets(logits: Tensor, merged: np.ndarray) -> Targets:
             return Targets.merge(logits, torch.tensor(merged), settings.temperature)
 
-        outcomes = self.logits[tensor(self.counterfactual[rows])]
+        counterfactual_logits = self.logits[tensor(self.counterfactual[rows])]
         return Batch(
             texts=[self.texts[member] for member in members],
             factual=targets(self.logits[tensor(self.base[rows])], base_of_pair),
-            labels=tensor(self.labels[texts]),
+            label_ids=tensor(self.label_ids[texts]),
             bases=torch.tensor(bases),
-            asked=tensor(asked),
+            intervention_ids=tensor(intervention_ids),
             sources=torch.tensor(sources, dtype=torch.long),
-            counterfactual=targets(outcomes, question_of_pair),
+            counterfactual=targets(counterfactual_logits, question_of_pair),
             question_of_pair=tensor(question_of_pair),
-            outcomes=outcomes,
+            counterfactual_logits=counterfactual_logits,
         )
 
     def _source(
-        self, asked: int, members: list[int], settings: Settings, generator: np.random.Generator
+        self, number: int, members: list[int], settings: Settings, generator: np.random.Generator
     ) -> int:
-        """The position in `members` of a text with the asked value, adding one if need be."""
+        """The position in `members` of a source for that intervention, adding one if need be."""
         if settings.sources_from == "batch":
-            matches = np.flatnonzero(self.labels[members, self.concept_of[asked]] == asked)
+            matches = np.flatnonzero(self.label_ids[members, self.concept_of[number]] == number)
             if len(matches):
                 return int(generator.choice(matches))
-        members.append(int(generator.choice(self.pools[asked])))
+        members.append(int(generator.choice(self.pools[number])))
         return len(members) - 1
 
     def draw_sources(self, count: int, seed: int) -> list[list[str]]:

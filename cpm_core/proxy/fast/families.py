@@ -11,10 +11,6 @@ from cpm_core.proxy.fast.lstm import LSTM, LSTMConfig
 from cpm_core.proxy.fast.network import Block, Linear, Network, Transformer
 
 
-def _unchanged(states: Tensor) -> Tensor:
-    return states
-
-
 class Bert(Transformer):
     def blocks(self) -> Sequence[Any]:
         return self.model.base_model.encoder.layer
@@ -30,13 +26,10 @@ class Bert(Transformer):
             return block.feed_forward_chunk(block.attention.output(mixed, states))
 
         own = block.attention.self
-        return Block(_unchanged, own.query, own.key, own.value, after, own.scaling, own.dropout)
+        return Block(own.query, own.key, own.value, after, own.scaling, own.dropout)
 
     def head(self, vectors: Tensor) -> Tensor:
         return self.model.classifier(self.model.dropout(self.model.bert.pooler(vectors[:, None])))
-
-    def lm_head(self, vectors: Tensor) -> Tensor:
-        return self.model.cls(vectors)
 
 
 class Roberta(Bert):
@@ -47,9 +40,6 @@ class Roberta(Bert):
 
     def head(self, vectors: Tensor) -> Tensor:
         return self.model.classifier(vectors[:, None])
-
-    def lm_head(self, vectors: Tensor) -> Tensor:
-        return self.model.lm_head(vectors)
 
 
 class DistilBert(Bert):
@@ -62,14 +52,10 @@ class DistilBert(Bert):
             return block.output_layer_norm(states + block.ffn(states))
 
         own = block.attention
-        return Block(_unchanged, own.q_lin, own.k_lin, own.v_lin, after, own.scaling, own.dropout)
+        return Block(own.q_lin, own.k_lin, own.v_lin, after, own.scaling, own.dropout)
 
     def head(self, vectors: Tensor) -> Tensor:
         return self.model.classifier(self.model.dropout(self.model.pre_classifier(vectors).relu()))
-
-    def lm_head(self, vectors: Tensor) -> Tensor:
-        hidden = self.model.activation(self.model.vocab_transform(vectors))
-        return self.model.vocab_projector(self.model.vocab_layer_norm(hidden))
 
 
 class GPT2(Transformer):
@@ -92,16 +78,10 @@ class GPT2(Transformer):
 
         own = block.attn
         query, key, value = map(Linear, own.c_attn.weight.T.chunk(3), own.c_attn.bias.chunk(3))
-        return Block(block.ln_1, query, key, value, after, own.scaling, own.attn_dropout)
+        return Block(query, key, value, after, own.scaling, own.attn_dropout, before=block.ln_1)
 
     def head(self, vectors: Tensor) -> Tensor:
-        return self.model.score(self.normalised(vectors))
-
-    def lm_head(self, vectors: Tensor) -> Tensor:
-        return self.model.lm_head(vectors)
-
-    def normalised(self, vectors: Tensor) -> Tensor:
-        return self.model.transformer.ln_f(vectors)
+        return self.model.score(self.model.transformer.ln_f(vectors))
 
 
 FAMILIES: dict[str, type[Network]] = {

@@ -10,7 +10,7 @@ from cpm_core.proxy.hardware import send
 
 
 class Targets(NamedTuple):
-    """The black box's softened outputs for a batch of pairs, summed over pairs that ask alike.
+    """The black box's softened outputs for a batch of pairs, summed over pairs with one question.
 
     Cross-entropy is linear in its target, so one prediction against the sum of many targets costs
     exactly what it does against each in turn.

@@ -26,7 +26,7 @@ class LSTMConfig(PreTrainedConfig):
     num_hidden_layers: int = 1
 
 
-class Reader(nn.Module):
+class PooledBiLSTM(nn.Module):
     """Reads a text in both directions and pools the sum of the two by attention."""
 
     def __init__(self, width: int) -> None:
@@ -57,7 +57,7 @@ class AttentionLSTM(PreTrainedModel):
         super().__init__(config)
         width = config.hidden_size
         self.embeddings = nn.Embedding(config.vocab_size, width)
-        self.reader = Reader(width)
+        self.reader = PooledBiLSTM(width)
         self.head = nn.Sequential(
             nn.Tanh(),
             nn.Dropout(0.1),
@@ -94,6 +94,8 @@ AutoModelForSequenceClassification.register(LSTMConfig, AttentionLSTM)
 
 class LSTM(Network):
     """One block, whose output is the attention-pooled vector."""
+
+    widest_slice = 64
 
     def blocks(self) -> Sequence[Any]:
         return [self.model.reader]

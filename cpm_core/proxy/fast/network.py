@@ -7,10 +7,14 @@ from typing import Any, ClassVar, NamedTuple
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.utils.rnn import pad_sequence
 
 from cpm_core.proxy.fast.packed import Packed, pick
 from cpm_core.proxy.hardware import send
+
+# All but cuDNN's, which plans anew for each shape of batch and so would be far slower.
+_ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class Network(nn.Module, ABC):
@@ -21,6 +25,7 @@ class Network(nn.Module, ABC):
     """
 
     causal: ClassVar[bool] = False
+    widest_slice: ClassVar[int | None] = None  # of CPM_HI's default slices
 
     def __init__(self, model: Any) -> None:
         super().__init__()
@@ -66,7 +71,8 @@ class Network(nn.Module, ABC):
 
     def embed(self, ids: Sequence[Tensor]) -> Packed:
         padded = send(pad_sequence(list(ids), batch_first=True), self.device)
-        rows, lengths = self.embed_padded(padded).flatten(0, 1), torch.tensor([*map(len, ids)])
+        rows = self.embed_padded(padded).flatten(0, 1)
+        lengths = torch.tensor([len(one) for one in ids])
         filled = torch.arange(padded.shape[1]) < lengths[:, None]
         return Packed.of(pick(rows, filled.flatten().nonzero()[:, 0]), lengths)
 
@@ -110,13 +116,13 @@ class Linear(NamedTuple):
 class Block(NamedTuple):
     """A transformer block, cut where tokens meet. All but attention treats each token alone."""
 
-    before: Callable[[Tensor], Tensor]
     query: Linear | nn.Linear
     key: Linear | nn.Linear
     value: Linear | nn.Linear
     after: Callable[[Tensor, Tensor], Tensor]  # (attention's result, the block's input)
     scale: float
     dropout: nn.Dropout
+    before: Callable[[Tensor], Tensor] = nn.Identity()  # a norm, if one precedes attention
 
 
 class Transformer(Network):
@@ -124,14 +130,6 @@ class Transformer(Network):
 
     @abstractmethod
     def parts(self, block: Any) -> Block: ...
-
-    @abstractmethod
-    def lm_head(self, vectors: Tensor) -> Tensor:
-        """`normalised` states to logits over the vocabulary, if this wraps a language model."""
-
-    def normalised(self, vectors: Tensor) -> Tensor:
-        """The last block's states, after any norm that stands between them and a head."""
-        return vectors
 
     def run_block(self, number: int, states: Packed) -> Packed:
         block = self.parts(self.blocks()[number])
@@ -145,23 +143,21 @@ class Transformer(Network):
         return states
 
     def _every_token(self, block: Block, states: Packed) -> Packed:
-        normed, filled = block.before(states.rows), states.filled
+        normed = block.before(states.rows)
         query, key, value = (
             # (sequences, heads, longest, head width)
             states.padded(self._by_head(F.linear(normed, part.weight, part.bias))).transpose(1, 2)
             for part in (block.query, block.key, block.value)
         )
-        mixed = F.scaled_dot_product_attention(
-            query,
-            key,
-            value,
-            attn_mask=None if self.causal else states.mask[:, None, None, :],
-            is_causal=self.causal,
-            dropout_p=block.dropout.p if self.training else 0.0,
-            scale=block.scale,
-        )
+        mask = None if self.causal else states.mask[:, None, None, :]
+        dropout = block.dropout.p if self.training else 0.0
+        with sdpa_kernel(_ATTENTION_KERNELS):
+            mixed = F.scaled_dot_product_attention(
+                query, key, value, mask, dropout, is_causal=self.causal, scale=block.scale
+            )
         mixed = mixed.transpose(1, 2).reshape(-1, self.width)
-        places, rows = filled.flatten().nonzero()[:, 0], states.layout[filled]
+        places = states.filled.flatten().nonzero()[:, 0]  # of the real tokens, in `mixed`
+        rows = states.layout[states.filled]  # of the same tokens, in `states.rows`
         if self.causal:
             # A token sees only those before it, so sequences that shared a row share it still.
             first = rows.new_zeros(len(states.rows))
@@ -176,12 +172,11 @@ class Transformer(Network):
         With a single query, no key or value need be computed. q·(Wx) equals (Wᵀq)·x, and the
         key's bias cancels in the softmax; likewise tokens are mixed first and projected after.
         """
-        read, tokens = self.readout(states), states.padded(block.before(states.rows))
+        read = self.readout(states)
+        tokens = states.padded(block.before(states.rows))
         query = self._by_head(F.linear(block.before(read), block.query.weight, block.query.bias))
-        heads = query.shape[1]
-        to_key, to_value = (
-            part.weight.unflatten(0, (heads, -1)) for part in (block.key, block.value)
-        )
+        to_key = block.key.weight.unflatten(0, query.shape[1:])  # (heads, head width, width)
+        to_value = block.value.weight.unflatten(0, query.shape[1:])
         scores = torch.einsum("shd,hdw->shw", query, to_key) @ tokens.transpose(1, 2) * block.scale
         weights = block.dropout(scores.masked_fill(~states.mask[:, None], -torch.inf).softmax(-1))
         mixed = torch.einsum("shw,hdw->shd", weights @ tokens, to_value)

@@ -67,7 +67,7 @@ class World:
         pairs = self.corpus.pairs("test")
         return self.outputs(pairs["counterfactual"]) - self.outputs(pairs["text"])
 
-    def evidence(self, kind, **changes):
+    def training_data(self, kind, **changes):
         encoder = tiny.black_box(depth=2, classes=self.corpus.classes, spread=0.1)
         settings = replace(
             BaselineSettings(60, 3e-3, 9, dropout=0.0, new_learning_rate=3e-3), **changes
@@ -76,9 +76,9 @@ class World:
             self.corpus, kind, BlackBoxCache(FunctionBlackBox(self.outputs, encoder), 0), settings
         )
 
-    def linear_evidence(self, monkeypatch):
+    def linear_training_data(self, monkeypatch):
         """The head reads (food praised, food faulted, service likewise), and is linear in them."""
-        evidence = self.evidence("none")
+        training_data = self.training_data("none")
         cache = BlackBoxCache(
             tiny.black_box("gpt2", width=4, depth=1, classes=self.corpus.classes), 0
         )
@@ -92,7 +92,7 @@ class World:
 
         monkeypatch.setattr(cache, "readouts", readouts)
         monkeypatch.setattr(cache, "logits", lambda texts: model.score(readouts(texts)).detach())
-        return replace(evidence, cache=cache, texts=pd.concat([evidence.texts] * 30))
+        return replace(training_data, cache=cache, texts=pd.concat([training_data.texts] * 30))
 
 
 @pytest.fixture(scope="session")

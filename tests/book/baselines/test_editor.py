@@ -27,7 +27,7 @@ def test_the_prompt_has_the_paper_s_format():
 
 @pytest.mark.parametrize(("kind", "count"), [("human", 6), ("sampled", 4)])
 def test_examples_set_the_value_and_start_like_the_text(world, kind, count):
-    editor = Editor(world.evidence(kind))
+    editor = Editor(world.training_data(kind))
     (asked,) = editor.prompts(
         ["bland table"], editor.interventions.number("food", "positive"), GOLD
     )
@@ -46,14 +46,14 @@ def test_a_perfect_editor_has_no_error(world):
             replies.append(world.text(*values))
         return replies
 
-    editor = Editor(replace(world.evidence("human"), complete=complete))
+    editor = Editor(replace(world.training_data("human"), complete=complete))
     found = answer_all(editor, world.corpus.questions("test"))
     np.testing.assert_allclose(found, world.true_effects(), atol=1e-6)
 
 
 @pytest.mark.parametrize("reply", ["", "table " * 500])
 def test_an_unreadable_reply_is_counted_and_has_no_effect(world, reply):
-    editor = Editor(replace(world.evidence("human"), complete=lambda _: [reply]))
+    editor = Editor(replace(world.training_data("human"), complete=lambda _: [reply]))
     assert not editor.effect(["bland table"], "food", "positive", GOLD).any()
     assert editor.notes["unusable"] == 1
 

@@ -11,6 +11,7 @@ from cpm_book.baselines.base import answer_all
 from cpm_book.baselines.catalogue import baseline_class, baseline_settings
 from cpm_book.baselines.learners import soft_logistic
 from cpm_core import InputError
+from cpm_core.proxy.black_box import BlackBoxCache
 from cpm_core.proxy.settings import Shape
 from cpm_core.proxy.training import seeded
 
@@ -20,7 +21,7 @@ def sigmoid(x):
 
 
 def fitted(world, method, kind="human", **changes):
-    return baseline_class(method)(world.evidence(kind, **changes))
+    return baseline_class(method)(world.training_data(kind, **changes))
 
 
 def gold(food, service):
@@ -73,12 +74,16 @@ def test_matching_averages_the_nearest_texts_with_the_new_value(
     world, tiny_backbone, monkeypatch, neighbours, services
 ):
     matching = baseline_class("matching")
-    evidence = replace(world.evidence("none", neighbours=neighbours), pretrained=tiny_backbone)
-    assert matching(evidence).stand_ins(["fresh rude"], 1, None)[0, 0] == 6  # itself, when it can
+    training_data = replace(
+        world.training_data("none", neighbours=neighbours), pretrained=tiny_backbone
+    )
+    assert (
+        matching(training_data).substitutes(["fresh rude"], 1, None)[0, 0] == 6
+    )  # itself, when it can
     monkeypatch.setattr(
         matching, "embed", lambda _, texts: torch.eye(3)[world.signs(texts)[:, 1] + 1]
     )
-    found = matching(evidence).effect(["bland rude"], "food", "positive")
+    found = matching(training_data).effect(["bland rude"], "food", "positive")
     assert found[0, 1] == pytest.approx(np.mean(sigmoid(1.5 + np.array(services))) - sigmoid(-2))
 
 
@@ -89,24 +94,24 @@ def test_soft_targets_are_fitted_and_not_their_argmax():
 
 
 def test_the_learners_recover_a_black_box_that_is_logistic_in_the_concepts(world):
-    evidence = world.evidence("human")
-    evidence.texts["weight"] *= 100  # which outweighs the regression's penalty
+    training_data = world.training_data("human")
+    training_data.texts["weight"] *= 100  # which outweighs the regression's penalty
     for method, tolerance in [("s_learner", 0.01), ("x_learner", 0.01)]:
-        found = answer_all(baseline_class(method)(evidence), world.corpus.questions("test"))
+        found = answer_all(baseline_class(method)(training_data), world.corpus.questions("test"))
         np.testing.assert_allclose(found, world.true_effects(), atol=tolerance)
-    assert len(evidence.shared) == 1
+    assert len(training_data.shared) == 1
 
 
 def test_inlp_removes_the_concept(world, monkeypatch):
     monkeypatch.setattr("cpm_book.baselines.directions.PROJECTIONS", 1)
-    inlp = baseline_class("inlp")(world.linear_evidence(monkeypatch))
+    inlp = baseline_class("inlp")(world.linear_training_data(monkeypatch))
     texts = [world.text(food, "unknown") for food in ("positive", "negative")]
     after = inlp.effect(texts, "food", "positive") + world.outputs(texts)
     np.testing.assert_allclose(after, 0.5, atol=0.03)
 
 
 def test_tcav_gives_the_slope_of_a_linear_head(world, monkeypatch):
-    tcav = baseline_class("tcav")(world.linear_evidence(monkeypatch))
+    tcav = baseline_class("tcav")(world.linear_training_data(monkeypatch))
     for concept, weight in [("food", 1.5), ("service", 0.5)]:
         found = tcav.effect(["fresh rude"], concept, "negative")
         np.testing.assert_allclose(found, [[0, np.tanh(-weight)]], atol=0.06)
@@ -119,7 +124,7 @@ def test_shapley_weights_solve_the_glove_game():
 
 
 def test_conceptshap_credits_the_concept_that_decides_the_class(world, monkeypatch):
-    shap = baseline_class("conceptshap")(world.linear_evidence(monkeypatch))
+    shap = baseline_class("conceptshap")(world.linear_training_data(monkeypatch))
     food, service = shap.shapley_values(["fresh table", "lunch table"])[..., 1]
     assert food[0] > 2 and food[1] < -2 and service.abs().max() < 0.25 * food.abs().min()
     assert shap.effect(["fresh table"], "food", "unknown")[0, 1] > 0.35
@@ -134,7 +139,7 @@ def test_a_reversed_gradient():
 
 def test_causalm_reads_texts_together_as_transformers_does_one_by_one(tmp_path):
     folder = str(tiny.save_classifier(tmp_path, "gpt2", depth=1, spread=0.1))
-    model = causalm.Forgetter(folder, 6).eval()
+    model = causalm.AdversarialLanguageModel(folder, 6).eval()
     texts = ["fresh " * (1 + 7 * n % 11) + "soup" for n in range(20)]
     means, total, count = [], 0, 0
     for text in texts:
@@ -145,13 +150,18 @@ def test_causalm_reads_texts_together_as_transformers_does_one_by_one(tmp_path):
         guessed = (labels[0, 1:] >= 0).sum()
         total, count = total + guessed * result.loss, count + guessed
     torch.testing.assert_close(model.read(texts, learn=True), (torch.cat(means), total / count))
-    np.testing.assert_allclose(model.features(texts), torch.cat(means).detach(), atol=1e-5)
+    features = model.features(texts, BlackBoxCache(tiny.black_box(), 0))
+    np.testing.assert_allclose(features, torch.cat(means).detach(), atol=1e-5)
 
 
 @pytest.mark.parametrize("family", ["bert", "distilbert", "roberta"])
 def test_causalm_has_the_masked_loss_of_transformers(tmp_path, family):
     folder = str(tiny.save_classifier(tmp_path, family, depth=1, spread=0.1))
-    model, text, given = causalm.Forgetter(folder, 6).eval(), "fresh bland rude table " * 6, []
+    model, text, given = (
+        causalm.AdversarialLanguageModel(folder, 6).eval(),
+        "fresh bland rude table " * 6,
+        [],
+    )
     words = model.network.model.get_input_embeddings()
     with seeded(0), words.register_forward_pre_hook(lambda _, inputs: given.extend(inputs)):
         found = model.read([text], learn=True)[1]
@@ -165,7 +175,7 @@ def test_causalm_trains_as_its_settings_say(world, tmp_path, monkeypatch):
     models = []
     monkeypatch.setattr(causalm, "train_part", lambda model, *_: models.append(model.network))
     folder = str(tiny.save_classifier(tmp_path, "bert", depth=2))
-    causalm.CausaLM(replace(world.evidence("none", frozen=1, dropout=0.3), pretrained=folder))
+    causalm.CausaLM(replace(world.training_data("none", frozen=1, dropout=0.3), pretrained=folder))
     blocks = models[0].blocks()
     assert [block.output.dense.weight.requires_grad for block in blocks] == [False, True]
     assert blocks[1].output.dropout.p == 0.3
@@ -178,7 +188,7 @@ def test_causalm_hides_the_concept_and_with_no_adversary_finds_nothing(world, tm
     idle, working = (
         baseline_class("causalm")(
             replace(
-                world.evidence(
+                world.training_data(
                     "none", adversary_weight=weight, learning_rate=1e-3, new_learning_rate=0.2
                 ),
                 pretrained=folder,
@@ -206,12 +216,12 @@ def test_causalm_falls_back_on_the_base_rate_without_the_concept_that_decides_th
         if pull is not None:
             kept[int(pull.argmin()) // 3] = 0  # each concept has three values
         spread = np.eye(2, model.adversary.in_features)
-        model.features = lambda texts: ((world.signs(texts) == 1) * kept) @ spread
+        model.features = lambda texts, _: ((world.signs(texts) == 1) * kept) @ spread
 
     monkeypatch.setattr(causalm, "train_part", forget)
-    evidence = world.evidence("none")
-    plenty = pd.concat([evidence.texts] * 2000)  # which outweighs the head's penalty
-    baseline = causalm.CausaLM(replace(evidence, texts=plenty, pretrained=tiny_backbone))
+    training_data = world.training_data("none")
+    plenty = pd.concat([training_data.texts] * 2000)  # which outweighs the head's penalty
+    baseline = causalm.CausaLM(replace(training_data, texts=plenty, pretrained=tiny_backbone))
     texts = ["fresh table", "bland rude"]  # of classes 1 and 0, where a third of all are 1
     found = baseline.effect(texts, "food", "unknown")
     np.testing.assert_allclose(found, [[2 / 3, -2 / 3], [-1 / 3, 1 / 3]], atol=0.03)

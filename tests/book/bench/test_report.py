@@ -12,7 +12,7 @@ from cpm_book.bench import proxies, report
 def test_each_ratio_is_the_quotient_of_two_measured_rates(cpm, monkeypatch):
     monkeypatch.setattr(report, "load_cebab", tiny.corpus)
     monkeypatch.setattr(report, "new_black_box", lambda *_: tiny.black_box())
-    monkeypatch.setattr(report, "matmul_peak", lambda _: 1e9)
+    monkeypatch.setattr(report, "matmul_peak", lambda: 1e9)
     monkeypatch.setattr(report, "structure_ratios", lambda: {"stand-in": {"ratio": 1.0}})
     monkeypatch.setattr(proxies, "seconds_of", lambda work: (work(), 2.0)[1])
     code, out, _ = cpm("bench", "--json")

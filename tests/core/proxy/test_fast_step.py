@@ -1,4 +1,4 @@
-"""The fast step against the plain recipe: the same loss and the same gradients."""
+"""The fast step against `paper.py`: the same loss and the same gradients."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,13 @@ import tiny
 import torch
 
 from cpm_book.bench import with_pyvene
-from cpm_book.bench.reference import PlainBatch, reference_effects, reference_loss
+from cpm_book.bench.reference import (
+    PlainBatch,
+    as_in_paper,
+    reference_effects,
+    reference_loss,
+    tokenized,
+)
 from cpm_core.proxy.black_box import BlackBoxCache
 from cpm_core.proxy.fast.batches import TrainingPairs
 from cpm_core.proxy.fast.losses import Targets, distillation_loss
@@ -33,7 +39,7 @@ def one_step(family, method, kind="human", **changes):
             weight += 0.03 * torch.randn_like(weight) * weight.requires_grad
     rows = np.arange(0, 60, 3) if kind == "sampled" else np.arange(20)
     batch = training.batch(rows, settings, proxy.needs_sources, np.random.default_rng(0))
-    assert len(batch.labels) < len(rows) and (kind == "human" or len(batch.bases) < len(rows))
+    assert len(batch.label_ids) < len(rows) and (kind == "human" or len(batch.bases) < len(rows))
     return proxy, cache, batch, PlainBatch.like(batch, rows, training)
 
 
@@ -77,6 +83,21 @@ def test_other_sites_frozen_blocks_and_sources(family, changes):
     assert_same_step(proxy, proxy.loss(cache, batch), reference_loss(proxy, cache.black_box, plain))
 
 
+@pytest.mark.parametrize("frozen", [1, 2, 3])
+@pytest.mark.parametrize("family", ["bert", "roberta", "distilbert", "gpt2"])
+def test_cpm_in_with_frozen_blocks(family, frozen):
+    proxy, cache, batch, plain = one_step(family, "in", frozen=frozen)
+    assert_same_step(proxy, proxy.loss(cache, batch), reference_loss(proxy, cache.black_box, plain))
+
+
+@pytest.mark.parametrize("method", ["hi", "in"])
+def test_padding_only_to_the_longest_text_changes_nothing(method):
+    proxy, cache, batch, plain = one_step("bert", method, frozen=1)
+    inputs = tokenized(plain, cache.black_box, padding="longest")
+    loss = as_in_paper(proxy).loss(cache.black_box.network.model, inputs, proxy.settings)
+    assert_same_step(proxy, proxy.loss(cache, batch), loss)
+
+
 def test_pyvene_takes_the_same_step():
     proxy, cache, batch, plain = one_step("bert", "hi")
     fast = proxy.loss(cache, batch)
@@ -105,7 +126,7 @@ def test_stored_sources_explain_as_a_fresh_source_pass_does(family):
 def test_each_source_has_the_asked_value():
     proxy, _, batch, _ = one_step("bert", "hi")
     truth = tiny.corpus().inclusive.drop_duplicates("text").set_index("text")
-    for asked, source in zip(batch.asked, batch.sources, strict=True):
+    for asked, source in zip(batch.intervention_ids, batch.sources, strict=True):
         concept, value = proxy.interventions.listed[asked]
         assert truth.loc[batch.texts[source], concept] == value
 

@@ -3,10 +3,17 @@ import tiny
 import torch
 from torch import nn
 
-from cpm_book.bench.reference import black_box_logits
 from cpm_core.proxy.black_box import BlackBoxCache
-from cpm_core.proxy.fast.lstm import AttentionLSTM, Reader
+from cpm_core.proxy.fast.lstm import AttentionLSTM, PooledBiLSTM
 from cpm_core.proxy.fast.packed import Packed
+
+
+def black_box_logits(black_box, texts):
+    """By the library's own forward pass."""
+    encoded = black_box.tokenizer(texts, padding=True, return_tensors="pt")
+    return black_box.network.model(
+        input_ids=encoded["input_ids"], attention_mask=encoded["attention_mask"]
+    ).logits.detach()
 
 
 @pytest.mark.parametrize("family", tiny.FAMILIES)
@@ -22,7 +29,7 @@ def test_packed_blocks_give_the_library_s_own_logits(family):
 
 def test_the_lstm_equals_torch_s_bidirectional_one_on_unpadded_texts():
     torch.manual_seed(0)
-    reader, both = Reader(6).eval(), nn.LSTM(6, 6, bidirectional=True)
+    reader, both = PooledBiLSTM(6).eval(), nn.LSTM(6, 6, bidirectional=True)
     reverse = {f"{name}_reverse": weight for name, weight in reader.backwards.state_dict().items()}
     both.load_state_dict(reader.forwards.state_dict() | reverse)
     texts = [torch.randn(2, 6), torch.randn(9, 6)]

@@ -1,6 +1,7 @@
 """What `plus` can do that the paper's proxies cannot, and every proxy's bounds."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,12 +9,19 @@ import pandas as pd
 import pytest
 import tiny
 import torch
+from scipy.special import softmax
+from scipy.stats import entropy
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from cpm_core import CausalProxy, InputError, icace_error
-from cpm_core.proxy.pairs import Interventions
+from cpm_core.proxy.black_box import BlackBoxCache
+from cpm_core.proxy.fast.base import Questions
+from cpm_core.proxy.fast.batches import TrainingPairs
+from cpm_core.proxy.fitting import new_proxy
+from cpm_core.proxy.pairs import PAIR_COLUMNS, Interventions, concept_labels
+from cpm_core.proxy.settings import proxy_settings
 from cpm_core.proxy.transplants import transplant
 from cpm_explain.whatif import answer, in_words
 
@@ -109,6 +117,70 @@ def test_only_the_heads_that_were_trained_decide(switched_off, expected):
     heads = torch.tensor(np.array([[belief, bet, np.divide(direction, 2**0.5)]]))
     outputs, _ = model.to_probabilities(np.full((1, 3), 1 / 3), heads)
     np.testing.assert_allclose(outputs[0], np.divide(expected, 1.5))
+
+
+TERMS = ["counterfactual", "bet", "direction", "null", "mimic", "probe"]
+
+
+def terms_pair_by_pair(proxy, cache, pairs, labels):
+    """Each term of the loss, with a loop over pairs and numpy's arithmetic."""
+    temperature = proxy.settings.temperature
+    known = proxy.interventions
+
+    def heads(text, number):
+        ids = torch.tensor([number])
+        question = Questions(torch.tensor([0]), ids, proxy.vectors[ids])
+        found = proxy.forward_heads(proxy.pool(cache, [text]), cache.logits([text]), question)
+        return [one[0].detach().double().numpy() for one in found]
+
+    def softened_kl(target, logits):
+        return temperature**2 * entropy(
+            softmax(target / temperature), softmax(logits / temperature)
+        )
+
+    terms = dict.fromkeys(TERMS, 0.0)
+    for text, counterfactual, concept, value in pairs[PAIR_COLUMNS].to_numpy():
+        before, after = cache.logits([text, counterfactual]).double().numpy()
+        mean_logits, l2_logits, direction = heads(text, known.number(concept, value))
+        effect = softmax(after) - softmax(before)
+        pools = proxy.pool(cache, [text]).detach()
+        terms["counterfactual"] += softened_kl(after, mean_logits)
+        terms["bet"] += np.linalg.norm(softmax(l2_logits) - softmax(after))
+        terms["direction"] += 1 - direction @ effect / np.linalg.norm(effect)
+        terms["mimic"] += softened_kl(before, proxy.mimic(pools.flatten()).detach().numpy())
+        for pool, number in zip(pools[0, :-1], labels.loc[text], strict=True):
+            if number >= 0:
+                read = softmax(proxy.probe(pool).detach().numpy())
+                terms["probe"] -= np.log(read[known.value_numbers[number]])
+    terms = {name: total / len(pairs) for name, total in terms.items()}
+    texts = pairs["text"].unique()
+    for text in texts:
+        before = softmax(cache.logits([text])[0].double().numpy())
+        for number in labels.loc[text][labels.loc[text] >= 0]:
+            mean_logits, l2_logits, _ = heads(text, number)
+            cross_entropy = -before @ np.log(softmax(mean_logits))
+            distance = np.linalg.norm(softmax(l2_logits) - before)
+            terms["null"] += (cross_entropy + distance) / len(texts)
+    return terms
+
+
+def test_each_of_the_six_terms_of_the_loss():
+    cache = BlackBoxCache(tiny.black_box(), 1)
+    pairs, labelled = tiny.training_set()
+    labelled.loc[::2, "noise"] = None
+    known = Interventions.found_in(pairs)
+    labels = concept_labels(pairs, labelled, known)
+    training = TrainingPairs(pairs, labels, known, cache)
+    settings = proxy_settings(cache.black_box.shape, "plus", "book")
+    proxy = new_proxy(cache, "plus", known, settings, seed=0)
+    rows = np.array([*range(12), 0])  # one question is asked twice
+    batch = training.batch(rows, settings, False, np.random.default_rng(0))
+    assert (batch.label_ids < 0).any()
+    for name, expected in terms_pair_by_pair(proxy, cache, pairs.iloc[rows], labels).items():
+        weights = {f"{term}_weight": 2.0 if term == name else 0.0 for term in TERMS}
+        proxy.settings = replace(settings, **weights)
+        assert expected > 0.01
+        assert proxy.loss(cache, batch).item() == pytest.approx(2 * expected, rel=1e-3), name
 
 
 def test_an_edit_moves_into_another_review():
