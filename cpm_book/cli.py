@@ -10,6 +10,7 @@ import typer
 from typer import Argument, Option
 
 from cpm_book.commands import PROFILE_HELP, AsJson, book, explain_table, explain_text, say, verify
+from cpm_book.runs.spec import Spec, pairs_for
 from cpm_core.errors import InputError
 
 app = typer.Typer(
@@ -25,7 +26,7 @@ explain = typer.Typer(
     rich_markup_mode=None,
 )
 book.register(app)
-verify.register(app)
+app.command()(verify.verify)
 explain_table.register(explain)
 explain_text.register(explain)
 app.add_typer(explain, name="explain")
@@ -43,21 +44,21 @@ def data(name: Annotated[str | None, Argument(help="A data set to fetch.")] = No
 @app.command()
 def train(
     out: Annotated[Path, Option(help="A new or empty folder, or this run's own to resume it.")],
-    dataset: Annotated[str, Option(help="cebab or generated.")] = "cebab",
+    dataset: Annotated[str, Option(help="cebab or generated.")] = Spec.dataset,
     backbone: Annotated[
         str, Option(help="minilm, bert, roberta, gpt2, lstm, a hub name or a folder.")
-    ] = "minilm",
-    method: Annotated[str, Option(help="hi, in, plus, or a baseline such as s_learner.")] = "hi",
+    ] = Spec.backbone,
+    method: Annotated[
+        str, Option(help="hi, in, plus, or a baseline such as s_learner.")
+    ] = Spec.method,
     pairs: Annotated[
         str | None, Option(help="human, sampled or none. Default: human, if the method uses pairs.")
     ] = None,
-    profile: Annotated[str, Option(help=PROFILE_HELP)] = "quick",
-    seed: int = 0,
+    profile: Annotated[str, Option(help=PROFILE_HELP)] = Spec.profile,
+    seed: int = Spec.seed,
     variant: Annotated[str, Option(help="An ablation, or settings such as site=3,epochs=2.")] = "",
 ) -> None:
     """Train a black box and an explainer for it, and score the explainer."""
-    from cpm_book.runs.spec import Spec, pairs_for
-
     pairs = pairs or pairs_for(method)[-1]
     spec = Spec(dataset, backbone, method, pairs, variant, profile, seed).checked()
     from cpm_book.runs.pipeline import PROXY, run
@@ -120,12 +121,15 @@ def reproduce(
 ) -> None:
     """Run whatever records are missing for the CPM paper's tables and figures."""
     from cpm_book.runs.plan import specs_for
-    from cpm_book.runs.queue import repeats, work_through
+    from cpm_book.runs.queue import paired_repeats
+    from cpm_book.runs.reproduce import work_through
 
     if paired and scheduler:
         raise InputError("--paired uses this machine's black boxes. Leave out --scheduler.")
     specs = specs_for(results or [], profile, backbone or [])
-    if paired and not (specs := repeats(specs)):
+    if paired:
+        specs = paired_repeats(specs)
+    if paired and not specs:
         typer.echo("Nothing to pair: this machine has no black box that differs from the records'.")
     elif not work_through(specs, scheduler, dry_run, typer.echo):
         raise typer.Exit(1)

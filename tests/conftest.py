@@ -64,6 +64,14 @@ def elsewhere(tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def no_records(elsewhere):
+    """Work in a checkout that has no records yet. Gives the folder where they belong."""
+    (elsewhere / "cpm_core").mkdir()
+    (elsewhere / "_toc.yml").write_text("format: jb-book\nroot: intro\n")
+    return elsewhere / "data" / "results"
+
+
+@pytest.fixture
 def small_runs(elsewhere, monkeypatch):
     """Runs on the generated reviews read few of them, and take few steps of integration."""
     import tiny

@@ -9,10 +9,6 @@ from typer import Option
 from cpm_book.commands import AsJson, say
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(verify)
-
-
 def verify(
     rerun: Annotated[
         str | None, Option(metavar="RECORD", help="Train this record's run again, and compare.")
@@ -20,13 +16,15 @@ def verify(
     as_json: AsJson = False,
 ) -> None:
     """Recompute the book's recorded numbers from the stored predictions. Exits 1 on a mismatch."""
-    report, verdict = _rerun(rerun) if rerun else _recompute()
+    report, summary = _rerun(rerun) if rerun else _recompute()
     problems = report["problems"]
     if as_json:
         listed = [problem._asdict() for problem in problems]
         print(json.dumps({"ok": not problems, **report, "problems": listed}, indent=1))
     else:
-        print(*(f"FAILED {where}: {cause}" for where, cause in problems), verdict, sep="\n")
+        for where, cause in problems:
+            print(f"FAILED {where}: {cause}")
+        print(summary)
     if problems:
         raise typer.Exit(1)
 

@@ -38,7 +38,8 @@ def load_corpus(name: str) -> Corpus:
 
 def training_corpus(spec: Spec) -> Corpus:
     """The spec's data set, with the training edits of only as many reviews as it may read."""
-    corpus, reviews = load_corpus(spec.dataset), spec.scope().reviews
+    corpus = load_corpus(spec.dataset)
+    reviews = spec.scope().reviews
     return corpus.with_edits_of(reviews, spec.seed) if reviews else corpus
 
 
@@ -56,28 +57,23 @@ def black_box_inputs(spec: Spec) -> dict[str, Any]:
     }
 
 
-def _place(black_box: Spec, inputs: dict[str, Any]) -> tuple[Path, str]:
-    key = digest([black_box.as_dict(), inputs])
-    return cache_dir() / "black_boxes" / f"{black_box.name}-{key[:12]}", key
+def _folder_and_key(spec: Spec) -> tuple[Path, str]:
+    """Where the spec's black box is cached, and a checksum of all that decides it."""
+    key = digest([spec.black_box().as_dict(), black_box_inputs(spec)])
+    return cache_dir() / "black_boxes" / f"{spec.black_box().name}-{key[:12]}", key
 
 
 def cached_black_box(spec: Spec) -> Record | None:
     """The record of the spec's black box, if this machine has trained it."""
-    folder, _ = _place(spec.black_box(), black_box_inputs(spec))
+    folder, _ = _folder_and_key(spec)
     return read_record(folder) if folder.exists() else None
 
 
 def machine_details() -> dict[str, Any]:
     device = hardware.device()
     name = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
-    return {
-        "hardware": {
-            **provenance()["hardware"],
-            "device": name,
-            "threads": torch.get_num_threads(),
-        },
-        "peak_memory_gb": peak_memory_gb(),
-    }
+    used = {"device": name, "threads": torch.get_num_threads()}
+    return {"hardware": provenance()["hardware"] | used, "peak_memory_gb": peak_memory_gb()}
 
 
 def peak_memory_gb() -> float:
@@ -96,38 +92,46 @@ class BlackBoxStore:
 
     _weights: str = ""
     _cache: BlackBoxCache | None = None
-    shared: dict[Any, Any] = field(default_factory=dict)  # among this cache's baselines
+    shared: dict[Any, Any] = field(default_factory=dict)  # models that its baselines share
 
     def black_box(self, spec: Spec) -> Record:
         """The record of the spec's black box, beside its weights. Trains it if need be."""
-        spec, inputs = spec.black_box(), black_box_inputs(spec)
-        folder, key = _place(spec, inputs)
+        folder, key = _folder_and_key(spec)
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{folder}.lock"):
             if not folder.exists():
-                self._train(spec, inputs, folder, FileCheckpoint(Path(f"{folder}.checkpoint"), key))
+                self._train(
+                    spec.black_box(), folder, FileCheckpoint(Path(f"{folder}.checkpoint"), key)
+                )
         return read_record(folder)
 
     def cache(self, black_box: Record, depth: int) -> BlackBoxCache:
-        if self._cache is None or self._weights != black_box["weights_sha256"]:
-            self._cache, self.shared = None, {}
+        """The black box's cached states, with its lowest `depth` blocks frozen."""
+        weights = black_box["weights_sha256"]
+        if self._cache is None or self._weights != weights:
+            self._hold(None)  # frees the last one's memory first
             opened = open_black_box(black_box.folder / MODEL)
-            if opened.weights_sha256() != black_box["weights_sha256"]:
+            if opened.weights_sha256() != weights:
                 raise InputError(f"The cached black box {black_box.folder} is damaged. Delete it.")
-            self._weights, self._cache = black_box["weights_sha256"], BlackBoxCache(opened, depth)
-        if self._cache.depth != depth:
-            self._cache, self.shared = BlackBoxCache(self._cache.black_box, depth), {}
+            self._hold(BlackBoxCache(opened, depth), weights)
+        elif self._cache.depth != depth:
+            self._hold(BlackBoxCache(self._cache.black_box, depth), weights)
+        assert self._cache is not None
         return self._cache
 
-    def _train(
-        self, spec: Spec, inputs: dict[str, Any], folder: Path, checkpoint: FileCheckpoint
-    ) -> None:
-        self._cache, self.shared = None, {}
+    def _hold(self, cache: BlackBoxCache | None, weights: str = "") -> None:
+        self._cache = cache
+        self._weights = weights
+        self.shared = {}
+
+    def _train(self, spec: Spec, folder: Path, checkpoint: FileCheckpoint) -> None:
+        self._hold(None)
         corpus = load_corpus(spec.dataset)
         black_box = new_black_box(spec.backbone, corpus.classes, spec.seed)
         schedule = black_box_schedule(black_box.shape, spec.profile)
         cache = BlackBoxCache(black_box, schedule.frozen)
-        texts, labels = list(corpus.exclusive["text"]), list(corpus.exclusive["label"])
+        texts = list(corpus.exclusive["text"])
+        labels = list(corpus.exclusive["label"])
         fine_tune(cache, texts, labels, schedule, spec.seed, checkpoint)
         arrays = contents.black_box_arrays(cache, corpus)
         weights = black_box.weights_sha256()
@@ -145,8 +149,8 @@ class BlackBoxStore:
                 weights_sha256=weights,
                 examples=contents.EXAMPLES,
                 seconds=round(checkpoint.seconds, 1),
-                **inputs,
+                **black_box_inputs(spec),
                 **machine_details(),
             )
         checkpoint.clear()
-        self._weights, self._cache = weights, cache
+        self._hold(cache, weights)

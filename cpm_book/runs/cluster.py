@@ -5,7 +5,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from functools import cache
 
-from cpm_book.runs.queue import Files, Outcome, claim, describe, make_runner, publish
+from filelock import FileLock
+
+from cpm_book.runs.queue import RecordFiles, RunResult, claim, make_runner, try_to_publish
 from cpm_book.runs.records import read_record
 from cpm_book.runs.spec import Spec
 from cpm_core.errors import InputError
@@ -27,14 +29,11 @@ def _train_black_box(spec: Spec) -> BlackBoxFiles:
     with _ONE_AT_A_TIME:
         record = BlackBoxStore().black_box(spec)
     paths = (path for path in record.folder.rglob("*") if path.is_file())
-    return record["weights_sha256"], {
-        p.relative_to(record.folder).as_posix(): p.read_bytes() for p in paths
-    }
+    files = {path.relative_to(record.folder).as_posix(): path.read_bytes() for path in paths}
+    return record["weights_sha256"], files
 
 
-def _explain(spec: Spec, black_box: BlackBoxFiles) -> Files:
-    from filelock import FileLock
-
+def _explain(spec: Spec, black_box: BlackBoxFiles) -> RecordFiles:
     weights, files = black_box
     folder = cache_dir() / "black_boxes" / f"received-{weights[:16]}"
     folder.parent.mkdir(parents=True, exist_ok=True)
@@ -48,7 +47,7 @@ def _explain(spec: Spec, black_box: BlackBoxFiles) -> Files:
         return _runner()(spec, read_record(folder))
 
 
-def run_on_cluster(specs: Iterable[Spec], address: str) -> Iterator[Outcome]:
+def run_on_cluster(specs: Iterable[Spec], address: str) -> Iterator[RunResult]:
     """Each black box is trained once and sent to whichever workers explain it.
 
     When a worker dies, dask gives its run to another.
@@ -70,17 +69,10 @@ def run_on_cluster(specs: Iterable[Spec], address: str) -> Iterator[Outcome]:
         running = {}
         for spec in specs:
             if claims.enter_context(claim(spec)):
-                black_box = client.submit(
-                    _train_black_box, spec.black_box(), key=spec.black_box().name
-                )
+                to_train = spec.black_box()
+                black_box = client.submit(_train_black_box, to_train, key=to_train.name)
                 running[client.submit(_explain, spec, black_box, key=spec.name)] = spec
             else:
-                yield Outcome(spec, "taken")
+                yield RunResult(spec, "taken")
         for future in as_completed(list(running)):
-            spec = running.pop(future)
-            try:
-                publish(future.result())
-                outcome = Outcome(spec, "done")
-            except Exception as error:
-                outcome = Outcome(spec, "failed", describe(error))
-            yield outcome
+            yield try_to_publish(running.pop(future), future.result)

@@ -6,13 +6,12 @@ import pandas as pd
 from cpm_book.baselines.catalogue import BASELINES, BEST_OF
 from cpm_book.datasets.published import published
 from cpm_book.runs import measures
-from cpm_book.runs.measures import Measure, Run, measure
+from cpm_book.runs.measures import Measure, Run, Score, measure
+from cpm_core.proxy.settings import METHOD_TITLES
 
 MODELS = {"bert": "BERT", "roberta": "RoBERTa", "gpt2": "GPT-2", "lstm": "LSTM", "minilm": "MiniLM"}
 METRICS = {"l2": "L2", "cosine": "Cosine", "normdiff": "NormDiff"}
-TITLES = {"hi": "CPM_HI", "in": "CPM_IN", "plus": "plus"} | {
-    name: entry.title for name, entry in BASELINES.items()
-}
+TITLES = METHOD_TITLES | {name: baseline.title for name, baseline in BASELINES.items()}
 ABLATIONS = {
     "CPM_HI without L_Multi": "no_probe",
     "CPM_HI without L_HI": "no_interchange",
@@ -23,8 +22,8 @@ SOURCES = {
     "CPM_HI random source": "effect_random_source",
     "CPM_HI probe-based source": "effect_probe_source",
 }
-BEST, QUOTED_ONLY = "BEST_CEBaB", "GPT-3"
-TABLES = ("1", "2", "3", "6", "7", "8", "9", "fig5")
+BEST = "BEST_CEBaB"
+QUOTED_ONLY = "GPT-3"
 
 
 def _key(names: dict[str, str], title: str) -> str:
@@ -50,37 +49,34 @@ def ours(
     table: str, model: str, pairs: str, method: str, metric: str, profile: str = "book"
 ) -> Measure | None:
     """Named as in `data/published/cpm.csv`. None if it has not been run; GPT-3 never is."""
-    backbone, distance = _key(MODELS, model), metric.lower()
+    backbone = _key(MODELS, model)
     if method == QUOTED_ONLY:
         return None
     if method == BEST:
-        return best_of(backbone, distance, profile)
-    of_black_box = method == "Black-box"
-    name = "hi" if of_black_box or method.startswith("CPM_HI") else _key(TITLES, method)
-    run = Run(
-        backbone, name, "human" if of_black_box else pairs, ABLATIONS.get(method, ""), profile
-    )
-    records = run.records()
+        return best_of(backbone, metric.lower(), profile)
+    if method == "Black-box":  # whose outputs are in each explainer's record
+        run = Run(backbone, "hi", "human", "", profile)
+    else:
+        name = "hi" if method.startswith("CPM_HI") else _key(TITLES, method)
+        run = Run(backbone, name, pairs, ABLATIONS.get(method, ""), profile)
+    return measure(run.records(), _score(table, method, metric))
+
+
+def _score(table: str, method: str, metric: str) -> Score:
     if metric == "Macro-F1":
-        return measure(records, measures.macro_f1("black_box" if of_black_box else "proxy"))
+        return measures.macro_f1("black_box" if method == "Black-box" else "proxy")
     if table == "fig5":
-        concept, debiased = metric.rpartition("_")[2], method.partition("debias ")[2] or None
-        after = measures.correlation(concept, debiased)
+        concept = metric.rpartition("_")[2]
+        before = measures.correlation(concept)
+        after = measures.correlation(concept, debiased=method.partition("debias ")[2])
         if metric.startswith("percent_change"):
-            before = measures.correlation(concept)
-            return measure(records, lambda arrays: 100 * (after(arrays) / before(arrays) - 1))
-        return measure(records, after)
+            return lambda arrays: 100 * (after(arrays) / before(arrays) - 1)
+        return after
     if table == "3":
-        return measure(records, measures.self_error(distance))
+        return measures.self_error(metric.lower())
     # Table 9 compares ways to choose one source, so there CPM_HI has one too, as in the paper.
     estimate = SOURCES.get(method, "effect_single_source") if table == "9" else "effect"
-    return measure(records, measures.error(distance, estimate))
-
-
-def command(table: str, model: str) -> str:
-    """What fills a cell that has not been run."""
-    result = table.replace("fig", "figure") if "fig" in table else f"table{table}"
-    return f"cpm reproduce {result} --backbone {_key(MODELS, model)}"
+    return measures.error(metric.lower(), estimate)
 
 
 def beside_paper(table: str, profile: str = "book") -> pd.DataFrame:
@@ -89,13 +85,14 @@ def beside_paper(table: str, profile: str = "book") -> pd.DataFrame:
     `published` is NaN where the paper's cell is illegible, and `ours` where it has not been run.
     """
     cells = published("cpm").query("table == @table").rename(columns={"mean": "published"})
+    result = table.replace("fig", "figure") if "fig" in table else f"table{table}"
     rows = []
-    for model, pairs, method, metric in cells[
-        ["model", "counterfactuals", "method", "metric"]
-    ].to_numpy():
-        found = ours(table, model, pairs, method, metric, profile)
-        known = (found.mean, *found.interval, found.seeds, found.names) if found else None
-        fill = "" if method == QUOTED_ONLY else command(table, model)
-        rows.append([*(known or (np.nan, np.nan, np.nan, 0, ())), fill])
+    for cell in cells.itertuples():
+        row = [np.nan, np.nan, np.nan, 0, ()]
+        found = ours(table, cell.model, cell.counterfactuals, cell.method, cell.metric, profile)
+        if found:
+            row = [found.mean, *found.interval, found.seeds, found.names]
+        command = f"cpm reproduce {result} --backbone {_key(MODELS, cell.model)}"
+        rows.append([*row, "" if cell.method == QUOTED_ONLY else command])
     columns = ["ours", "low", "high", "seeds", "records", "command"]
     return cells.join(pd.DataFrame(rows, cells.index, columns)).reset_index(drop=True)

@@ -5,8 +5,6 @@ Every score resamples the same test reviews in the same way, so the difference o
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +13,7 @@ import pandas as pd
 from cpm_book.datasets.generated import SIGNS
 from cpm_book.runs import scores
 from cpm_book.runs.plan import MORE_SEEDS, PAPER_SEEDS
-from cpm_book.runs.queue import recorded_in
-from cpm_book.runs.records import RECORD, Record, read_record
+from cpm_book.runs.records import Record, text_record
 from cpm_book.runs.spec import PAIRED, Spec
 from cpm_core.metrics import DISTANCES, no_effect_error, resampled_sums
 
@@ -31,20 +28,9 @@ class Run(NamedTuple):
     profile: str = "book"
 
     def records(self) -> list[Record]:
-        found = []
-        for seed in PAPER_SEEDS if self.profile == "paper" else (0, *MORE_SEEDS):
-            if folder := recorded_in(Spec("cebab", *self, seed)):
-                found.append(_opened(folder, _stamp(folder)))
-        return found
-
-
-def _stamp(folder: Path) -> int:
-    return (folder / RECORD).stat().st_mtime_ns
-
-
-@cache
-def _opened(folder: Path, stamp: int) -> Record:
-    return read_record(folder)
+        seeds = PAPER_SEEDS if self.profile == "paper" else (0, *MORE_SEEDS)
+        found = (text_record(Spec("cebab", *self, seed).name) for seed in seeds)
+        return [record for record in found if record]
 
 
 @dataclass(frozen=True)
@@ -98,18 +84,19 @@ def alongside(*runs: Run) -> list[list[Record]]:
 
     A main run's `paired` repeat stands in where its own record is of another black box.
     """
-    found = [_by_black_box(run) for run in runs]
-    chosen: dict[int, str] = {}
-    for black_box, record in found[0].items():
-        if all(black_box in some for some in found):
-            chosen.setdefault(record["spec"]["seed"], black_box)
-    return [[some[black_box] for black_box in chosen.values()] for some in found]
+    by_run = [_by_black_box(run) for run in runs]
+    shared: dict[int, str] = {}  # for each seed, a black box
+    for black_box, record in by_run[0].items():
+        if all(black_box in records for records in by_run):
+            shared.setdefault(record["spec"]["seed"], black_box)
+    return [[records[black_box] for black_box in shared.values()] for records in by_run]
 
 
 def _by_black_box(run: Run) -> dict[str, Record]:
     found = {record["black_box"]: record for record in run.records()}
-    for record in () if run.variant else run._replace(variant=PAIRED).records():
-        found.setdefault(record["black_box"], record)
+    if not run.variant:
+        for record in run._replace(variant=PAIRED).records():
+            found.setdefault(record["black_box"], record)
     return found
 
 
@@ -123,9 +110,10 @@ def pair_mean(
 
 
 def error(distance: str, estimate: str = "effect", split: str = "test") -> Score:
-    return lambda arrays: pair_mean(
-        scores.pair_errors(arrays, split, estimate)[distance], arrays, split
-    )
+    def score(arrays: scores.Arrays) -> np.ndarray:
+        return pair_mean(scores.pair_errors(arrays, split, estimate)[distance], arrays, split)
+
+    return score
 
 
 def control(distance: str = DISTANCES[0]) -> Score:
@@ -141,11 +129,13 @@ def macro_f1(model: str = "proxy") -> Score:
     """`model` is "proxy" or "black_box"."""
 
     def score(arrays: scores.Arrays) -> np.ndarray:
-        classes = np.eye(len(arrays["classes"]))
-        true, said = classes[arrays["test_label"]], classes[arrays[f"test_{model}"].argmax(1)]
-        sums = resampled_sums(np.hstack([2 * true * said, true + said]), arrays["test_group"])
-        hits, both = np.hsplit(sums, 2)
-        return (hits / both.clip(min=1)).mean(1)
+        one_hot = np.eye(len(arrays["classes"]))
+        true = one_hot[arrays["test_label"]]
+        predicted = one_hot[arrays[f"test_{model}"].argmax(1)]
+        # A class's F1 is 2 × its hits, divided by its true plus its predicted count.
+        terms = np.hstack([2 * true * predicted, true + predicted])
+        numerators, denominators = np.hsplit(resampled_sums(terms, arrays["test_group"]), 2)
+        return (numerators / denominators.clip(min=1)).mean(1)
 
     return score
 
@@ -158,16 +148,15 @@ def correlation(concept: str, debiased: str | None = None) -> Score:
 
     def score(arrays: scores.Arrays) -> np.ndarray:
         concepts = list(dict.fromkeys(arrays["interventions"][:, 0]))
-        outputs = (
-            arrays["test_debiased"][concepts.index(debiased)]
-            if debiased
-            else arrays["test_black_box"]
-        )
+        outputs = arrays["test_black_box"]
+        if debiased:
+            outputs = arrays["test_debiased"][concepts.index(debiased)]
         labels = arrays["test_concepts"][:, concepts.index(concept)]
         x = np.array([SIGNS[value] for value in arrays["interventions"][:, 1]])[labels]
         y = outputs[:, -1].astype(float)
         moments = np.column_stack([np.ones_like(y), x, y, x * x, y * y, x * y])
-        n, *sums = resampled_sums(moments * (labels >= 0)[:, None], arrays["test_group"]).T
+        moments[labels < 0] = 0  # a text with no label does not count
+        n, *sums = resampled_sums(moments, arrays["test_group"]).T
         x, y, xx, yy, xy = (total / n for total in sums)
         return (xy - x * y) / np.sqrt((xx - x * x) * (yy - y * y))
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib import metadata
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,9 @@ from cpm_core.errors import InputError
 from cpm_core.files import atomic_file, read_versioned_json, sha256, write_json
 
 FORMAT_VERSION = 1
-RECORD, ARRAYS = "record.json", "arrays.npz"
+RECORD = "record.json"
+ARRAYS = "arrays.npz"
+TEXT = "text"  # the folder of the text runs, below data/results
 _LIBRARIES = ("cpm-core", "numpy", "pandas", "scikit-learn", "torch", "transformers", "captum")
 _read_logs: list[list[tuple[Path, str]]] = []
 
@@ -90,15 +93,35 @@ def read_record(folder: Path) -> Record:
     return Record(folder, content)
 
 
-def all_records(kind: str | None = None, roots: Iterable[Path] | None = None) -> list[Record]:
-    """Every record below `roots` (by default `data/results`), in order of path."""
+def text_record(name: str) -> Record | None:
+    """The text run's record with this folder name, if there is one."""
+    for root in locations.results_dirs():
+        path = root / TEXT / name / RECORD
+        if path.exists():
+            return _read_once(path.parent, path.stat().st_mtime_ns)
+    return None
+
+
+@cache
+def _read_once(folder: Path, modified: int) -> Record:
+    """`modified` is part of the cache's key, so that a replaced record is read again."""
+    return read_record(folder)
+
+
+def folders_with(files: Iterable[str], roots: Iterable[Path] | None = None) -> list[Path]:
+    """The folders below `roots` (by default `data/results`) that hold any of `files`, in order."""
     folders: dict[Path, Path] = {}
-    for root in locations.results_dirs() if roots is None else roots:
-        for path in root.rglob(RECORD):
+    for root, file in product(locations.results_dirs() if roots is None else roots, files):
+        for path in root.rglob(file):
             name = path.parent.relative_to(root)
             if not any(part.startswith(".") for part in name.parts):
                 folders.setdefault(name, path.parent)
-    records = [read_record(folders[name]) for name in sorted(folders)]
+    return [folders[name] for name in sorted(folders)]
+
+
+def all_records(kind: str | None = None, roots: Iterable[Path] | None = None) -> list[Record]:
+    """Every record below `roots` (by default `data/results`), in order of path."""
+    records = map(read_record, folders_with([RECORD], roots))
     return [record for record in records if kind in (None, record["kind"])]
 
 

@@ -2,9 +2,10 @@
 
 import os
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
-from unittest import mock
 
 from cpm_book.datasets.fetch import download_dir
 from cpm_book.runs import cmic
@@ -53,10 +54,23 @@ def rerun(record: Record) -> Rerun:
     kind = "cmic" if record["kind"] == "cmic" else "text"
     scratch = cache_dir() / "reruns" / digest(record["spec"])[:12]
     data = os.environ.get("CPM_DATA_DIR") or str(download_dir())
-    with mock.patch.dict(os.environ, CPM_CACHE_DIR=str(scratch), CPM_DATA_DIR=data):
+    with _environment(CPM_CACHE_DIR=str(scratch), CPM_DATA_DIR=data):
         metrics = _run(record, scratch / "run")["metrics"]
     shutil.rmtree(scratch)
     return Rerun(record.folder.name, TOLERANCES[kind], record["metrics"], metrics)
+
+
+@contextmanager
+def _environment(**variables: str) -> Iterator[None]:
+    """Set environment variables for the length of a block."""
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            del os.environ[name]
+        os.environ.update(before)
 
 
 def _run(record: Record, folder: Path) -> Record:

@@ -42,11 +42,11 @@ def self_explained(arrays: Arrays) -> Arrays:
 
 def metrics(arrays: Arrays, split: str = "test") -> dict[str, float | None]:
     """A black box has no distances, and a baseline, which is no classifier, no macro-F1."""
-    explained = f"{split}_effect" in arrays
-    distances = (
-        pair_errors(arrays, split).mean().to_dict() if explained else dict.fromkeys(DISTANCES)
-    )
-    outputs = arrays.get(f"{split}_proxy" if "test_effect" in arrays else f"{split}_black_box")
+    distances = dict.fromkeys(DISTANCES)
+    if f"{split}_effect" in arrays:
+        distances = pair_errors(arrays, split).mean().to_dict()
+    classifier = "proxy" if "test_effect" in arrays else "black_box"
+    outputs = arrays.get(f"{split}_{classifier}")
     return {
         **distances,
         "macro_f1": None if outputs is None else macro_f1(arrays[f"{split}_label"], outputs),

@@ -1,4 +1,4 @@
-"""What a text run is a function of."""
+"""A run's spec: the data set, model, method and seed that decide its result."""
 
 import json
 import re
@@ -15,7 +15,6 @@ from cpm_core.proxy.settings import (
     BACKBONES,
     METHODS,
     PROFILES,
-    Schedule,
     Shape,
     checked,
     proxy_settings,
@@ -55,6 +54,8 @@ class Scope:
 
 @dataclass(frozen=True)
 class Spec:
+    """What to run. The defaults are those of `cpm train`."""
+
     dataset: str = "cebab"
     backbone: str = "minilm"
     method: str = "hi"
@@ -90,25 +91,26 @@ class Spec:
             parts = (part.partition("=") for part in self.variant.split(","))
             return checked({name: _literal(value) for name, _, value in parts}, kind)
         named = [name for name in NAMED_VARIANTS if name]
-        return checked(
-            NAMED_VARIANTS[self.variant and choose(self.variant, named, "variant")], kind
-        )
+        variant = choose(self.variant, named, "variant") if self.variant else ""
+        return checked(NAMED_VARIANTS[variant], kind)
 
-    def settings(self, shape: Shape) -> Schedule:
-        """The recipe in full, for a black box, a proxy or a baseline."""
+    def settings(self, shape: Shape) -> Any:
+        """A black box's `Schedule`, a proxy's `Settings` or a baseline's `BaselineSettings`."""
         if self.method == BLACK_BOX:
             return black_box_schedule(shape, self.profile)
         recipe = baseline_settings if self.method in BASELINES else proxy_settings
         return recipe(shape, self.method, self.profile, self.changes())
 
-    def scope(self) -> "Scope":
-        quick, sweep = self.profile == "quick", "=" in self.variant
-        sampled = self.method == "hi" and self.backbone in ("bert", "minilm") and not self.variant
+    def scope(self) -> Scope:
+        quick = self.profile == "quick"
+        attributed_pairs = 0
+        if self.method == "hi" and self.backbone in ("bert", "minilm") and not self.variant:
+            attributed_pairs = 10 if quick else 200
         return Scope(
             reviews=QUICK_REVIEWS if quick else 0,
             null_pairs=self.variant == "null_pairs",
-            inspected=self.method == "hi" and not sweep,
-            attributed_pairs=0 if not sampled else 10 if quick else 200,
+            inspected=self.method == "hi" and "=" not in self.variant,
+            attributed_pairs=attributed_pairs,
         )
 
     def black_box(self) -> "Spec":
@@ -120,15 +122,8 @@ class Spec:
         backbone = self.backbone
         if backbone not in BACKBONES:
             backbone = f"{Path(backbone).name[:40]}_{digest(backbone)[:6]}"
-        parts = [
-            self.dataset,
-            backbone,
-            self.profile,
-            f"seed{self.seed}",
-            self.method,
-            self.pairs,
-            self.variant,
-        ]
+        model = f"{self.dataset}-{backbone}-{self.profile}-seed{self.seed}"
+        parts = [model, self.method, self.pairs, self.variant]
         return re.sub(r"[^\w.=-]", "_", "-".join(part for part in parts if part))
 
     def black_box_folder(self, weights_sha256: str) -> str:

@@ -9,10 +9,9 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from cpm_book import locations
 from cpm_book.datasets.cebab import CEBAB
 from cpm_book.runs import cmic, scores, verify_cmic
-from cpm_book.runs.records import ARRAYS, RECORD, Record, read_record
+from cpm_book.runs.records import ARRAYS, RECORD, Record, folders_with, read_record
 from cpm_book.runs.spec import BLACK_BOX, METHOD_VERSION, PAIRED, Spec
 from cpm_core.errors import InputError
 from cpm_core.proxy.settings import METHODS, Shape
@@ -28,23 +27,18 @@ class Problem(NamedTuple):
 
 def record_folders() -> list[Path]:
     """Every folder with either file of a record, so that one which lost the other is noticed."""
-    folders: dict[Path, Path] = {}
-    for root in locations.results_dirs():
-        for path in (*root.rglob(RECORD), *root.rglob(ARRAYS)):
-            name = path.parent.relative_to(root)
-            if not any(part.startswith(".") for part in name.parts):
-                folders.setdefault(name, path.parent)
-    return [folders[name] for name in sorted(folders)]
+    return folders_with([RECORD, ARRAYS])
 
 
 def check_records(folders: list[Path]) -> list[Problem]:
-    problems, seen = [], _Seen()
+    problems = []
+    text_checker = _TextChecker()
     # Black boxes first, since their explainers are compared with them.
     for folder in sorted(folders, key=lambda folder: f"-{BLACK_BOX}-" not in folder.name):
         causes: list[str] = []
         try:
             record = read_record(folder)
-            check = _check_cmic if record["kind"] == "cmic" else seen.check_text
+            check = _check_cmic if record["kind"] == "cmic" else text_checker.check
             for cause in check(record):
                 causes.append(cause)
         except InputError as error:
@@ -60,47 +54,47 @@ def differences(
 ) -> Iterator[tuple[str, Any, Any]]:
     """Each metric that is further off than `tolerance`, or is missing from one side."""
     for name in {**stored, **found}:
-        then, now = stored.get(name), found.get(name)
-        if (then is None) != (now is None) or (
-            then is not None and not abs(then - now) <= tolerance
-        ):
+        then = stored.get(name)
+        now = found.get(name)
+        agree = then is now if then is None or now is None else abs(then - now) <= tolerance
+        if not agree:
             yield name, then, now
 
 
-def _metrics(record: Record, key: str, found: Mapping[str, Any]) -> Iterator[str]:
+def _check_metrics(record: Record, key: str, found: Mapping[str, Any]) -> Iterator[str]:
     for name, then, now in differences(record[key], found, METRIC_TOLERANCE):
         yield f"{key}.{name} is {then}, but the stored predictions give {now}"
 
 
-def _name(record: Record, expected: str) -> Iterator[str]:
+def _check_name(record: Record, expected: str) -> Iterator[str]:
     if record.folder.name != expected:
         yield f"it holds the record of another run, {expected}"
 
 
 def _check_cmic(record: Record) -> Iterator[str]:
     run = cmic.CmicRun(record)
-    yield from _name(record, run.spec.name)
-    yield from _metrics(record, "metrics", cmic.metrics_from_arrays(record.arrays))
+    yield from _check_name(record, run.spec.name)
+    yield from _check_metrics(record, "metrics", cmic.metrics_from_arrays(record.arrays))
     yield from verify_cmic.wrong_effects(run)
     yield from verify_cmic.staleness(run)
 
 
-class _Seen:
-    """What the text records so far have shown, for those that follow to agree with."""
+class _TextChecker:
+    """Checks each text record by itself, and against those that it has checked before."""
 
     def __init__(self) -> None:
         self._black_boxes: dict[str, Record] = {}
         self._estimates: dict[str, tuple[str, Any]] = {}
 
-    def check_text(self, record: Record) -> Iterator[str]:
-        spec, arrays = Spec(**record["spec"]), record.arrays
-        yield from _metrics(record, "metrics", scores.metrics(arrays))
-        yield from _metrics(record, "dev_metrics", scores.metrics(arrays, "dev"))
+    def check(self, record: Record) -> Iterator[str]:
+        spec = Spec(**record["spec"])
+        yield from _check_metrics(record, "metrics", scores.metrics(record.arrays))
+        yield from _check_metrics(record, "dev_metrics", scores.metrics(record.arrays, "dev"))
         if record["kind"] == BLACK_BOX:
             self._black_boxes.setdefault(record["weights_sha256"], record)
-            yield from _name(record, spec.black_box_folder(record["weights_sha256"]))
+            yield from _check_name(record, spec.black_box_folder(record["weights_sha256"]))
         else:
-            yield from _name(record, spec.name)
+            yield from _check_name(record, spec.name)
             yield from self._against_black_box(record, spec)
             yield from self._copied(record, spec)
         yield from _staleness(record, spec)
@@ -112,19 +106,18 @@ class _Seen:
             return
         if black_box["spec"] != spec.black_box().as_dict():
             yield f"it names the black box of another run, {black_box.folder.name}"
-        theirs, ours = black_box.arrays, record.arrays
-        if unlike := [
-            name for name in theirs if name in ours and not _same(theirs[name], ours[name])
-        ]:
+        shared = [name for name in black_box.arrays if name in record.arrays]
+        unlike = [name for name in shared if not _same(black_box.arrays[name], record.arrays[name])]
+        if unlike:
             yield f"{', '.join(unlike)}: not what its black box {black_box.folder.name} recorded"
 
     def _copied(self, record: Record, spec: Spec) -> Iterator[str]:
         """Two sweep points, or one baseline on two kinds of pairs, may agree with no copying."""
         estimates = record.arrays["test_effect"]
-        mark = hashlib.sha256(estimates.tobytes() + record["black_box"].encode()).hexdigest()
+        checksum = hashlib.sha256(estimates.tobytes() + record["black_box"].encode()).hexdigest()
         ablation = "" if "=" in spec.variant or spec.variant == PAIRED else spec.variant
         recipe = (spec.method, ablation, spec.pairs if spec.method in METHODS else "")
-        name, first = self._estimates.setdefault(mark, (record.folder.name, recipe))
+        name, first = self._estimates.setdefault(checksum, (record.folder.name, recipe))
         if first != recipe and estimates.any():
             yield f"its predictions are those of {name}: one was copied over the other"
 
@@ -140,7 +133,8 @@ def _staleness(record: Record, spec: Spec) -> Iterator[str]:
     then = {**record["settings"], "method_version": record["method_version"]}
     now = {**today, "method_version": METHOD_VERSION}
     if spec.dataset == "cebab":
-        then["data_sha256"], now["data_sha256"] = record["data_sha256"], CEBAB.sha256
+        then["data_sha256"] = record["data_sha256"]
+        now["data_sha256"] = CEBAB.sha256
     for name in {**then, **now}:
         if then.get(name) != now.get(name):
             yield f"it is stale: {name} was {then.get(name)}, and is now {now.get(name)}"

@@ -1,5 +1,7 @@
 import io
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -25,11 +27,8 @@ def test_results_are_one_csv_row_for_each_record(cpm):
     assert code == 0 and ",".join(table) == (
         "dataset,backbone,method,pairs,variant,profile,seed,l2,cosine,normdiff,macro_f1,no_effect_l2,seconds"
     )
-    assert (
-        len(table)
-        == len(list((Path(__file__).parents[2] / "data/results/text").glob("*/record.json")))
-        > 0
-    )
+    records = (Path(__file__).parents[2] / "data/results/text").glob("*/record.json")
+    assert len(table) == len(list(records)) > 0
 
 
 def test_data_says_where_each_set_is(cpm, elsewhere, monkeypatch):
@@ -75,5 +74,21 @@ def test_a_mistake_exits_2_with_its_cause_and_writes_nothing(
 ):
     monkeypatch.delenv("CPM_DATA_DIR", raising=False)
     code, out, error = cpm(*arguments)
-    assert (code, out) == (2, "") and message in error and "Traceback" not in error
+    assert (code, out) == (2, "") and message in error
     assert list(elsewhere.iterdir()) == []
+
+
+def test_a_mistake_is_one_line_in_a_real_process():
+    command = [sys.executable, "-m", "cpm_book", "reproduce", "table99"]
+    finished = subprocess.run(command, capture_output=True, text=True)
+    (line,) = finished.stderr.splitlines()
+    assert finished.returncode == 2
+    assert line.startswith("Error: Unknown result 'table99'.")
+
+
+def test_help_imports_neither_torch_nor_pandas():
+    command = [sys.executable, "-X", "importtime", "-m", "cpm_book", "--help"]
+    finished = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in finished.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"torch", "pandas"}

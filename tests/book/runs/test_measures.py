@@ -76,11 +76,19 @@ def test_a_verdict_follows_the_whole_interval(threshold, expected):
     assert claims.verdict(Measure(np.array([1.5, *np.linspace(1, 2)]), ()), threshold) == expected
 
 
-def test_a_cell_with_no_record_has_no_number_and_names_its_command():
-    cells = cpm_results.beside_paper("1", profile="paper")
-    assert cells["ours"].isna().all() and claims.verdict(None) == "not run"
-    assert cells["command"][0] == "cpm reproduce table1 --backbone bert"
-    assert cpm_results.beside_paper("1").query("method == 'GPT-3'")["ours"].isna().all()
+def test_a_cell_with_no_record_has_no_number_and_names_its_command(monkeypatch):
+    def records(run):
+        return [BERT] if run == Run("bert", "hi", "human") else []
+
+    monkeypatch.setattr(Run, "records", records)
+    cells = cpm_results.beside_paper("1").query("metric == 'L2'")
+    (filled,) = cells.dropna(subset="ours").itertuples()
+    assert (filled.model, filled.method, filled.counterfactuals) == ("BERT", "CPM_HI", "human")
+    assert filled.ours == pytest.approx(BERT["metrics"]["l2"])
+    commands = cells.query("model == 'LSTM'").groupby("method")["command"].first()
+    assert commands["CPM_IN"] == "cpm reproduce table1 --backbone lstm"
+    assert commands["GPT-3"] == ""
+    assert claims.verdict(None) == "not run"
 
 
 @pytest.mark.parametrize(("pairs", "name"), [("none", "Approx with no pairs"), ("human", "Approx")])
@@ -90,5 +98,6 @@ def test_the_closest_baseline_is_found_whichever_pairs_it_had(monkeypatch, pairs
         return Measure(np.full(3, -0.1 if closest else 0.2), ())
 
     monkeypatch.setattr(claims, "gap", gap)
+    monkeypatch.setattr(claims, "benchmark_is_run", lambda backbone: True)
     first = claims.cases("baselines", ["bert"]).iloc[0]
     assert (first["case"], first["verdict"]) == (f"human pairs, L2: {name} less CPM_IN", "fails")

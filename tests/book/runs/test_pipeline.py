@@ -143,10 +143,18 @@ def test_the_stopwatch_counts_the_parts_of_an_earlier_attempt(tmp_path, monkeypa
     assert again.seconds == 30
 
 
-def test_a_folder_belongs_to_one_run(spec, small_runs):
+def test_a_folder_belongs_to_one_run(spec, small_runs, monkeypatch):
     first = run(spec, small_runs / "run")
     with pytest.raises(InputError, match="other options"):
         run(replace(spec, seed=1), small_runs / "run")
+    with pytest.raises(InputError, match="is a file"):
+        run(spec, small_runs / "run" / "record.json")
+    with (
+        monkeypatch.context() as changed,
+        pytest.raises(InputError, match="other data or settings"),
+    ):
+        changed.setattr("cpm_book.runs.black_boxes.METHOD_VERSION", 0)
+        run(spec, small_runs / "run")
     assert json.loads((small_runs / "run" / "record.json").read_text()) == first.content
     assert (
         run(replace(spec, method="in", pairs="sampled"), small_runs / "other")["black_box"]

@@ -11,12 +11,11 @@ from local_server import serving
 
 from cpm_book.runs import queue
 from cpm_book.runs.cluster import run_on_cluster
-from cpm_book.runs.forecast import Forecast
-from cpm_book.runs.plan import RESULTS, specs_for, sweep
-from cpm_book.runs.records import all_records, read_record, write_record
+from cpm_book.runs.plan import SHAPES, specs_for, sweep
+from cpm_book.runs.records import TEXT, all_records, read_record, text_record, write_record
+from cpm_book.runs.reproduce import work_through
 from cpm_book.runs.spec import Spec
 from cpm_core import InputError
-from cpm_core.proxy.settings import Shape, default_site
 
 
 def landed(folder):
@@ -35,37 +34,44 @@ def test_the_plan():
     table = specs_for(["Table 2"], "book")
     assert len(table) == 5 * 2 * 2 and [spec.backbone for spec in table[:4]] == ["bert"] * 4
     assert len(specs_for(["table3", "table2", "figure5"], "paper", ["LSTM"])) == 4 * 3
-    everything = specs_for(RESULTS, "book")
+    everything = specs_for([], "book")
     assert len({spec.name for spec in everything}) == len(everything)
     assert all(spec.checked() == spec for spec in everything)
 
 
+def test_the_lstm_has_more_seeds_of_the_papers_proxies():
+    names = [spec.name for spec in specs_for(["seeds"], "book", ["lstm"])]
+    assert names == [
+        f"cebab-lstm-book-seed{seed}-{method}-human" for seed in (1, 2) for method in ("hi", "in")
+    ]
+
+
+def test_the_plans_shapes_are_those_that_were_recorded():
+    recorded = {
+        (one["spec"]["backbone"], *one["shape"].values()) for one in all_records("black_box")
+    }
+    assert recorded >= {(name, *shape) for name, shape in SHAPES.items()}
+
+
 @pytest.mark.parametrize(
-    ("backbone", "shape"),
-    [
-        ("bert", Shape("bert", 12, 768)),
-        ("minilm", Shape("bert", 6, 384)),
-        ("roberta", Shape("roberta", 12, 768)),
-        ("gpt2", Shape("gpt2", 12, 768)),
-    ],
+    ("backbone", "site", "width"),
+    [("bert", 10, 192), ("minilm", 4, 96), ("roberta", 8, 192), ("gpt2", 12, 192)],
 )
-def test_a_sweep_runs_once_the_point_that_both_curves_have(backbone, shape):
+def test_a_sweep_runs_once_the_point_that_both_curves_have(backbone, site, width):
     points = sweep(backbone, "book")
-    assert points[f"slice_width={shape.width // 4}"] == f"site={default_site(shape)},max_steps=500"
+    assert points[f"slice_width={width}"] == f"site={site},max_steps=500"
     assert len(specs_for(["figure2"], "book", [backbone])) == len(points) - 1
 
 
 def test_a_failure_does_not_stop_the_rest_and_nothing_runs_twice(small_runs, tiny_backbone):
     good = Spec("generated", tiny_backbone, variant="max_steps=2,source_count=1")
     specs, said = [replace(good, variant="site=99"), good, replace(good, method="in")], []
-    assert queue.work_through(specs, None, True, said.append) and landed(small_runs) == []
+    assert work_through(specs, None, True, said.append) and landed(small_runs) == []
     assert said[0] == "0 of 3 records are there."
-    # One run that cannot be timed leaves the total unknown, and the last line says why.
-    assert [line.split()[0] == "unknown" for line in said[1:5]] == [True, False, False, True]
-    assert "in all" in said[4] and "site" in said[5]
+    assert [line.split()[0] for line in said[1:5]] == ["unknown"] * 4  # a user's own backbone
 
     with queue.claim(specs[2]) as ours:
-        assert ours and not queue.work_through(specs, None, False, said.append)
+        assert ours and not work_through(specs, None, False, said.append)
     assert "FAILED" in said[-4] and "done" in said[-3] and "another queue" in said[-2]
     assert landed(small_runs) == ["black_box", "hi"]
 
@@ -78,17 +84,17 @@ def test_only_main_runs_of_another_black_box_are_repeated(small_runs, tiny_backb
     new = Spec("generated", tiny_backbone, "cace")
     old, ablation = replace(new, method="ate"), replace(new, variant="neighbours=1")
     for spec in (old, ablation):
-        folder = small_runs / "data" / "results" / queue.TEXT / spec.name
+        folder = small_runs / "data" / "results" / TEXT / spec.name
         folder.mkdir(parents=True)
         write_record(folder, "explainer", spec.as_dict(), {}, {}, black_box="theirs")
     specs = [new, old, ablation, replace(new, method="approx")]
-    assert queue.repeats(specs) == []  # this machine has no black box yet
+    assert queue.paired_repeats(specs) == []  # this machine has no black box yet
 
     list(queue.run_here([new]))
     again = replace(old, variant="paired")
-    assert queue.repeats(specs) == [again]
+    assert queue.paired_repeats(specs) == [again]
     assert [outcome.status for outcome in queue.run_here([again])] == ["done"]
-    boxes = [read_record(queue.recorded_in(spec))["black_box"] for spec in (new, again, old)]
+    boxes = [text_record(spec.name)["black_box"] for spec in (new, again, old)]
     assert boxes[0] == boxes[1] != boxes[2]
 
 
@@ -97,13 +103,13 @@ def test_records_that_disagree_are_repeated_on_a_machine_with_no_black_box(
 ):
     specs = [Spec("generated", tiny_backbone, method) for method in ("cace", "ate")]
     for spec, black_box in zip(specs, ["one", "another"], strict=True):
-        folder = small_runs / "data" / "results" / queue.TEXT / spec.name
+        folder = small_runs / "data" / "results" / TEXT / spec.name
         folder.mkdir(parents=True)
         write_record(folder, "explainer", spec.as_dict(), {}, {}, black_box=black_box)
-    again = queue.repeats(specs)
+    again = queue.paired_repeats(specs)
     assert again == [replace(spec, variant="paired") for spec in specs]
     assert [outcome.status for outcome in queue.run_here(again)] == ["done", "done"]
-    assert len({read_record(queue.recorded_in(spec))["black_box"] for spec in again}) == 1
+    assert len({text_record(spec.name)["black_box"] for spec in again}) == 1
 
 
 def test_causalm_is_scored_alike_without_the_black_boxs_weights(
@@ -112,34 +118,28 @@ def test_causalm_is_scored_alike_without_the_black_boxs_weights(
     proxy = Spec("generated", tiny_backbone)
     blind = replace(proxy, method="causalm", pairs="none", variant="max_steps=1")
     list(queue.run_here([blind]))
-    expected = read_record(queue.recorded_in(blind)).content
-    shutil.rmtree(queue.recorded_in(blind))
-    folder = small_runs / "data" / "results" / queue.TEXT / proxy.name
+    expected = text_record(blind.name).content
+    shutil.rmtree(text_record(blind.name).folder)
+    folder = small_runs / "data" / "results" / TEXT / proxy.name
     folder.mkdir()
     write_record(folder, "explainer", proxy.as_dict(), {}, {}, black_box=expected["black_box"])
 
     monkeypatch.setenv("CPM_CACHE_DIR", str(small_runs / "another cache"))
     assert [outcome.status for outcome in queue.run_here([blind])] == ["done"]
-    found = read_record(queue.recorded_in(blind))
+    found = text_record(blind.name)
     assert all(found[name] == expected[name] for name in ("black_box", "arrays_sha256"))
     assert not (small_runs / "another cache" / "black_boxes").exists()
 
 
-def test_the_forecast_charges_a_black_box_to_the_first_run_that_needs_it(small_runs, tiny_backbone):
-    spec, forecast = Spec("generated", tiny_backbone, "causalm", "none"), Forecast()
-    without, first, second = (forecast.seconds(spec, needs) for needs in (False, True, True))
-    assert without == second < first
-
-
 def test_records_of_another_machines_black_box_are_pointed_out(elsewhere):
     def record(spec, black_box):
-        folder = elsewhere / "data" / "results" / queue.TEXT / spec.name
+        folder = elsewhere / "data" / "results" / TEXT / spec.name
         folder.mkdir(parents=True)
         write_record(folder, "explainer", spec.as_dict(), {}, {}, black_box=black_box)
 
     def warnings(spec):
         said = []
-        assert queue.work_through([spec], None, False, said.append)
+        assert work_through([spec], None, False, said.append)
         return said[1:]
 
     first = Spec("generated", "bert")

@@ -1,6 +1,7 @@
 """Each way of tampering with a record is caught, and named. `make verify` checks the sound ones."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -17,14 +18,12 @@ CMIC = "cmic/divorce-dt-100"
 
 
 @pytest.fixture
-def copies(elsewhere):
+def copies(no_records):
     """A checkout that holds two proxies, their black box and a CMIC run."""
     weights = read_record(RESULTS / HI)["black_box"][:8]
     for name in (HI, IN, CMIC, f"text/cebab-minilm-book-seed0-black_box-none-{weights}"):
-        shutil.copytree(RESULTS / name, elsewhere / "data" / "results" / name)
-    (elsewhere / "cpm_core").mkdir()
-    (elsewhere / "_toc.yml").write_text("format: jb-book\nroot: intro\n")
-    return elsewhere / "data" / "results"
+        shutil.copytree(RESULTS / name, no_records / name)
+    return no_records
 
 
 def causes():
@@ -125,6 +124,8 @@ def test_a_text_run_is_trained_again_from_nothing(small_runs, tiny_backbone, cpm
     options = ["--dataset", "generated", "--backbone", tiny_backbone, "--method", "in"]
     assert cpm("train", *options, "--variant", "min_steps=0", "--out", "run")[0] == 0
     shutil.rmtree(small_runs / "cache")
+    environment = dict(os.environ)
     code, out, _ = cpm("verify", "--rerun", "run/record.json")
     assert code == 0 and "All are within 0.05" in out and "l2: recorded" in out
     assert not list(small_runs.glob("cache/**/record.json"))
+    assert dict(os.environ) == environment
