@@ -4,9 +4,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from cpm_book.ledger import cmic, cpm, page
-from cpm_book.ledger.entry import DIFFERS, NO_RESULT, NOT_RUN, REPRODUCED, Entry, Line
+from cpm_book.ledger import cmic, cpm, entry, page
+from cpm_book.ledger.entry import DIFFERS, NO_RESULT, NOT_RUN, REPRODUCED, LedgerEntry, Line
 from cpm_book.lessons import published
+from cpm_book.runs import claims
+from cpm_book.runs.measures import Measure, Run
 
 ROOT = Path(__file__).parents[3]
 # How many tables and figures each paper has.
@@ -14,14 +16,54 @@ PRINTED = {"cpm": {"Table": 11, "Figure": 6}, "cmic": {"Table": 8, "Figure": 6}}
 
 
 @pytest.mark.parametrize("paper", PRINTED)
-def test_every_table_and_figure_has_a_row(paper):
-    # The stored page, which `cpm verify` and nbval hold to the code and the records.
-    page = (ROOT / "book" / "audit" / "ledger.ipynb").read_text(encoding="utf-8")
-    rows = re.findall(rf'id=\\"{paper}-(table|figure|claim)-(\d+)', page)
-    for kind, count in PRINTED[paper].items():
-        numbers = [int(number) for found, number in rows if found == kind.lower()]
-        assert numbers == list(range(1, count + 1))
-    assert ("claim", "5") in rows
+def test_every_table_and_figure_has_a_rule_and_a_chapter(paper):
+    rules = entry.read_rules(paper)
+    counts = PRINTED[paper] | {"Claim": {"cpm": 11, "cmic": 5}[paper]}
+    items = [f"{kind} {n}" for kind, count in counts.items() for n in range(1, count + 1)]
+    assert [rule["item"] for rule in rules] == items
+    assert all((ROOT / "book" / f"{rule['chapter']}.ipynb").is_file() for rule in rules)
+
+
+@pytest.mark.parametrize("paper", PRINTED)
+def test_a_rule_states_in_words_the_numbers_that_it_applies(paper):
+    for rule in entry.read_rules(paper):
+        applied = set(re.findall(r"[\d.]+", rule.get("passes", "")))
+        words = rule["rule"].replace("two", "2").replace("most", "0.5")
+        stated = set(re.findall(r"\d+(?:\.\d+)?", words))
+        assert applied - {"0"} <= stated, rule["item"]
+
+
+@pytest.fixture
+def cpm_entries(monkeypatch):
+    """A function that computes the CPM paper's entries, by item, as if nothing were recorded."""
+    monkeypatch.setattr(Run, "records", lambda run: [])
+    return lambda: {one.item: one for one in cpm.entries()}
+
+
+def test_with_no_records_nothing_is_judged_and_each_entry_says_what_fills_it(cpm_entries):
+    entries = cpm_entries()
+    assert {one.verdict for one in entries.values()} == {NOT_RUN, NO_RESULT}
+    assert entries["Table 10"].command == "cpm reproduce table10"
+    assert entries["Claim 2"].command == "cpm reproduce table1 && cpm reproduce table1 --paired"
+    assert entries["Claim 11"].command == ""  # nothing runs GPT-3
+
+
+def test_a_claim_is_judged_by_its_interval_and_only_for_the_papers_models(cpm_entries, monkeypatch):
+    intervals = {"bert": (0.1, 0.2), "roberta": (-0.1, 0.1), "gpt2": (-0.2, -0.1), "minilm": (1, 2)}
+
+    def gap(worse, *others):
+        if worse.backbone not in intervals:
+            return None
+        low, high = intervals[worse.backbone]
+        return Measure(np.array([(low + high) / 2, low, low, high, high]), ())
+
+    monkeypatch.setattr(claims, "gap", gap)
+    entries = cpm_entries()
+    above_zero = entries["Claim 10"].lines
+    assert [line.verdict for line in above_zero] == [REPRODUCED, DIFFERS, DIFFERS, NOT_RUN, ""]
+    assert above_zero[1][:3] == ("RoBERTa", "above 0", "0.000 [-0.100, 0.100], unclear")
+    small = entries["Claim 8"].lines
+    assert [line.verdict for line in small] == [DIFFERS, DIFFERS, REPRODUCED, NOT_RUN, ""]
 
 
 @pytest.mark.parametrize(("paper", "text"), [("cpm", "causal-proxy-models"), ("cmic", "cmic")])
@@ -31,31 +73,21 @@ def test_the_papers_have_no_more(paper, text, shared_file):
         assert max(map(int, re.findall(pattern, words, re.IGNORECASE))) == PRINTED[paper][kind]
 
 
-def test_a_cpm_cell_is_judged_by_its_distance_from_the_paper(monkeypatch):
+def test_a_cpm_cell_is_judged_by_its_distance_from_the_paper(cpm_entries, monkeypatch):
     cells = published("cpm").head(4)
     cells = cells.assign(published=[0.5, 0.5, 0.5, np.nan], ours=[0.54, 0.44, np.nan, 0.5])
     cells = cells.assign(low=0.1, high=0.9, records=[("one",)] * 4)
     monkeypatch.setattr(cpm, "beside_paper", lambda table: cells)
-    entry = cpm._table("1")
-    assert [line.verdict for line in entry.lines] == [REPRODUCED, DIFFERS, NOT_RUN, ""]
-    assert entry.lines[0].ours == "0.54 [0.10, 0.90]" and entry.command == "cpm reproduce table1"
+    table = cpm_entries()["Table 1"]
+    assert [line.verdict for line in table.lines] == [REPRODUCED, DIFFERS, NOT_RUN, ""]
+    assert table.lines[0].ours == "0.54 [0.10, 0.90]" and table.command == "cpm reproduce table1"
 
 
 def test_the_share_of_attribution_in_a_concepts_own_clause():
-    tokens = [
-        "[CLS]",
-        "the",
-        "band",
-        "and",
-        "the",
-        "room",
-        "but",
-        "waiter",
-        "and",
-        "risotto",
-        "[SEP]",
-    ]
-    concepts, scores = ["ambiance", "food", "noise", "service"], np.zeros((5, 15))
+    sentence = "[CLS] the band and the room but waiter and risotto [SEP]"
+    tokens = sentence.split()
+    concepts = ["ambiance", "food", "noise", "service"]
+    scores = np.zeros((5, 15))
     for row, word in enumerate(["room", "risotto", "band", "waiter"]):
         scores[row, tokens.index(word)] = -1
     assert cpm.own_clause_share(tokens, concepts, scores) == 1
@@ -74,12 +106,12 @@ def test_the_share_of_attribution_in_a_concepts_own_clause():
 )
 def test_one_comparison_that_differs_decides_the_entry(verdicts, overall):
     lines = [Line("", "", "", verdict) for verdict in verdicts]
-    assert Entry("Table 1", "", "", "", lines).verdict == overall
+    assert LedgerEntry("Table 1", "", "", "", lines).verdict == overall
 
 
 def test_a_cmic_verdict_follows_the_published_value_and_needs_its_records(monkeypatch):
     def forest(paper):
-        table = next(entry for entry in cmic.entries(paper) if entry.item == "Table 3")
+        table = next(one for one in cmic.entries(paper) if one.item == "Table 3")
         return next(line for line in table.lines if line.label == "Divorce, RF")
 
     paper = published("cmic")
@@ -99,7 +131,7 @@ def test_the_page_counts_verdicts_links_records_and_keeps_text_as_text(monkeypat
         Line("second", "1", "2", DIFFERS),
         Line("third", "1", "", NOT_RUN),
     ]
-    page.show("cpm", [Entry("Table 1", "Scores", "results/a", "", lines, (), "cpm go")])
+    page.show("cpm", [LedgerEntry("Table 1", "Scores", "results/a", "", lines, (), "cpm go")])
     html = shown[0]["text/html"]
     assert "1 of 2 agree, 1 not run" in html and "<code>cpm go</code>" in html
     assert 'href="../../data/results/text/a-site=3/record.json"' in html and "&lt;b&gt;" in html

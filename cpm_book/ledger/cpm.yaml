@@ -1,0 +1,211 @@
+# The ledger's rules for the CPM paper. entry.py explains the keys.
+
+departures:
+  - &recipe The black boxes are our own, and all models are trained briefly, most with their lower
+    blocks frozen. The LSTM's word vectors are MiniLM's.
+  - &sources CPM_HI swaps in the mean of several sources, and not one.
+  - &baselines The baselines are our own implementations; their reference page lists our readings.
+  - &best BEST_CEBaB is the best of those of its methods that have a record.
+  - &gpt3 GPT-3 is never run. The chapter shows a small local editor, under its own name.
+  - &sentence The sentence is our own, and the paper judges by eye. One sentence has no interval.
+
+shared: # an entry takes these keys with `<<`, and may replace any of them
+  - &table
+    rule: Our mean is within 0.05 of each published one.
+    passes: abs(mean - published) <= 0.05
+    compare: published_cells
+    table: "{number}"
+    departures: [*recipe]
+    command: cpm reproduce table{number}
+  - &attribution
+    chapter: results/attribution
+    rule: On BERT, a higher share of each slice's attribution falls in its own concept's clause.
+      Chance is a quarter.
+    passes: first > second
+    compare: attribution_shares
+    departures: [*recipe, *sentence]
+    command: cpm reproduce table{number}
+  - &prompt
+    chapter: results/benchmark
+    rule: An example. Our editor builds prompts of this form.
+    departures: [*gpt3]
+  - &claim
+    rule: "{quantity} has a paired interval wholly above {threshold}."
+    passes: low > threshold
+    compare: claim_cases
+    threshold: 0
+    expected: above {threshold}
+    claimed_for: [BERT, RoBERTa, GPT-2, LSTM] # another model is shown, and decides nothing
+    departures: [*recipe]
+    command: cpm reproduce {results} && cpm reproduce {results} --paired
+
+entries:
+  Table 1. The benchmark:
+    <<: *table
+    chapter: results/benchmark
+    departures: [*recipe, *sources, *baselines, *best, *gpt3]
+  Table 2. The task's macro-F1:
+    <<: *table
+    chapter: results/self-explanation
+  Table 3. Self-explanation:
+    <<: *table
+    chapter: results/self-explanation
+    departures: [*recipe, *sources]
+  Table 4. Which loss makes attributions follow concepts:
+    <<: *attribution
+    sides: # each is a variant of CPM_HI, and a moment of its training
+      Interchange alone against the probe alone: [[no_probe, kept], [no_interchange, kept]]
+      Interchange alone against the black box: [[no_probe, kept], [no_probe, black box]]
+  Table 5. CEBaB's size:
+    chapter: text/cebab
+    rule: The counts are equal. The chapter also counts the training texts, which no record holds.
+    passes: count == published
+    compare: dataset_sizes
+    cells: # the published row and column, and the pairs of a run that has our count
+      Dev texts: [CEBaB (all), n_dev, human]
+      Human training pairs: [CEBaB (paired human), n_train, human]
+      Sampled training pairs: [CEBaB (paired sampling), n_train, sampled]
+    command: cpm reproduce table1
+  Table 6. The CEBaB benchmark's baselines:
+    <<: *table
+    chapter: results/benchmark
+    departures: [*recipe, *baselines]
+  Table 7. More baselines:
+    <<: *table
+    chapter: results/benchmark
+    departures: [*recipe, *baselines]
+  Table 8. Ablations of CPM_HI:
+    <<: *table
+    chapter: results/ablations
+    departures: [*recipe, *sources]
+  Table 9. Ways to choose a source:
+    <<: *table
+    chapter: results/ablations
+  Table 10. CPM_HI's attributions:
+    <<: *attribution
+    sides: {CPM_HI against the black box: [["", kept], ["", black box]]}
+  Table 11. Attributions during training:
+    <<: *attribution
+    sides: {The proxy kept against its first epoch: [["", kept], ["", first epoch]]}
+
+  Figure 1. The causal model and the losses:
+    chapter: text/counterfactuals
+    rule: A diagram. Its causal model is redrawn, and made runnable.
+  Figure 2. The site's layer and width:
+    chapter: results/ablations
+    rule: "The paper's best point is not clearly worse than our best other point: the interval of
+      its dev L2 less the other's is not wholly above zero."
+    passes: low <= 0
+    compare: sweep_points
+    expected: 0 or below
+    best_points: # the paper gives them in words
+      bert: [site=10, slice_width=192]
+      roberta: [site=8, slice_width=192]
+      gpt2: [site=12, slice_width=192]
+      lstm: [slice_width=64]
+    departures:
+      - *recipe
+      - Each point is a short run, scored on dev and not on test.
+      - We also try BERT's blocks 9 and 11, where the paper tries only even ones.
+    command: cpm reproduce figure2
+  Figure 3. A prompt made of human pairs: *prompt
+  Figure 4. A prompt made of sampled pairs: *prompt
+  Figure 5. Debiasing:
+    chapter: results/debiasing
+    rule: Our mean is within 0.05 of each published one, and a percentage within 10 points.
+    passes: abs(mean - published) <= 0.05 or (is_percentage and abs(mean - published) <= 10)
+    compare: published_cells
+    table: fig5
+    departures:
+      - *recipe
+      - *sources
+      - The published correlations are read from the authors' released plots.
+    command: cpm reproduce figure5
+  Figure 6. Learning curves:
+    chapter: results/ablations
+    rule: We have no published numbers. BERT's dev error falls from its first check to its last.
+    passes: last < first
+    compare: learning_curves
+    departures:
+      - *recipe
+      - Our run is too short to show the cosine error levelling off before the others.
+    command: cpm reproduce figure6
+
+  Claim 1. Proxies beat every baseline:
+    <<: *claim
+    chapter: results/benchmark
+    claim: baselines # its name in runs/claims.py, and in the chapters
+    quantity: The closest baseline's error less the proxy's
+    results: table1 table7
+    departures: [*recipe, *baselines, *gpt3]
+  Claim 2. Human pairs beat sampled ones:
+    <<: *claim
+    chapter: results/benchmark
+    claim: human
+    quantity: L2 with sampled pairs less L2 with human ones
+    results: table1
+  Claim 3. Proxies keep the task's F1:
+    <<: *claim
+    chapter: results/self-explanation
+    claim: f1
+    quantity: The proxy's macro-F1 less the black box's
+    threshold: -0.03
+    results: table2
+  Claim 4. Self-explanation is better still:
+    <<: *claim
+    chapter: results/self-explanation
+    claim: self
+    quantity: L2 in explaining the black box less L2 in explaining itself
+    results: table3
+  Claim 5. The interchange loss does the work:
+    <<: *claim
+    chapter: results/ablations
+    claim: interchange
+    quantity: The rise in L2 without it
+    results: table8
+  Claim 6. Random sources fail:
+    <<: *claim
+    chapter: results/ablations
+    claim: sources
+    quantity: L2 with a random source less L2 with a labelled one
+    results: table9
+  Claim 7. Debiasing weakens the food correlation by more than half:
+    <<: *claim
+    chapter: results/debiasing
+    claim: debiasing
+    quantity: The share of the correlation that is removed
+    threshold: 0.5
+    claimed_for: [BERT]
+    results: table1
+  Claim 8. Counterfactual texts barely help S-Learner:
+    chapter: results/benchmark
+    rule: The fall in its L2 with human pairs has a paired interval wholly below 0.05.
+    passes: high < 0.05
+    compare: l2_gaps
+    runs: [[s_learner, none], [s_learner, human]] # a method, its pairs and any variant
+    expected: below 0.05
+    claimed_for: [BERT, RoBERTa, GPT-2, LSTM]
+    departures: [*recipe, *baselines]
+    command: cpm reproduce table1
+  Claim 9. CPM_HI explains itself better than CPM_IN does:
+    <<: *claim
+    chapter: results/self-explanation
+    quantity: On human pairs, CPM_IN's L2 less CPM_HI's
+    compare: l2_gaps
+    runs: [[in, human], [hi, human]]
+    self_explanation: true
+    departures: [*recipe, *sources]
+    command: cpm reproduce table3
+  Claim 10. The probe's loss brings a small but consistent gain:
+    <<: *claim
+    chapter: results/ablations
+    quantity: The rise in L2 without it
+    compare: l2_gaps
+    runs: [[hi, human, no_probe], [hi, human]]
+    command: cpm reproduce table8
+  Claim 11. GPT-3 with human examples is about as good as a proxy:
+    chapter: results/benchmark
+    rule: It would need GPT-3.
+    compare: never_run
+    expected: on a par
+    departures: [*gpt3]
