@@ -13,6 +13,7 @@ MOVED = {
     "baselines.base.Evidence": "cpm_book.baselines.base.TrainingData",
     "bench": "cpm_book.bench",
     "cli": "cpm_book.cli",
+    "cmic.evaluation": "cpm_book.runs.cmic_measures",
     "coloured": "cpm_explain.coloured",
     "datasets": "cpm_book.datasets",
     "datasets.tables": "cpm_book.datasets.tabular",

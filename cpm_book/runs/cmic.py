@@ -11,18 +11,20 @@ from typing import Any
 import networkx as nx
 import numpy as np
 import pandas as pd
+from sklearn.cluster import SpectralBiclustering
 from sklearn.metrics import f1_score
 
 from cpm_book import locations
 from cpm_book.datasets import tabular
 from cpm_book.datasets.synthetic import STUDY_CONCEPTS, synthetic_study
+from cpm_book.runs.cmic_measures import best_overlaps, rand_indices
 from cpm_book.runs.cmic_models import CLASSIFIERS, train_classifier
 from cpm_book.runs.records import Record, all_records, write_record
-from cpm_core.cmic import CMIC, analysis, storage
-from cpm_core.cmic.clustering import bicluster_concepts
-from cpm_core.cmic.evaluation import best_overlaps, rand_indices
-from cpm_core.cmic.scores import SCORES
-from cpm_core.cmic.table import read_table
+from cpm_core.cmic import CMIC, storage
+from cpm_core.cmic.columns import column_kinds, read_table
+from cpm_core.cmic.effects import concept_effect
+from cpm_core.cmic.structure import SCORES, concept_graph
+from cpm_core.cmic.summary import role_of
 
 TRUE_LABELS = "labels"  # In place of a classifier: the paper's "ground truth" column.
 FIRST_SEED = 100  # The method's settings were chosen on seeds below this.
@@ -91,40 +93,39 @@ def metrics_from_arrays(arrays: dict[str, np.ndarray]) -> dict[str, float]:
     else:
         held_out = arrays["held_out"]
         scores = {"f1": f1_score(arrays["labels"][held_out], arrays["predictions"][held_out])}
-        for variant in ("published", "default") if "default_reseeded" in arrays else ():
-            again, first, second = (
-                arrays[f"{variant}_{k}"] for k in ("reseeded", "half0", "half1")
-            )
-            scores[f"stability_{variant}"] = best_overlaps(arrays[variant], again)
-            scores[f"half_stability_{variant}"] = best_overlaps(first, second)
+        for variant in ("published", "default"):
+            if f"{variant}_reseeded" in arrays:
+                again = arrays[f"{variant}_reseeded"]
+                halves = [arrays[f"{variant}_half{i}"] for i in (0, 1)]
+                scores[f"stability_{variant}"] = best_overlaps(arrays[variant], again)
+                scores[f"half_stability_{variant}"] = best_overlaps(*halves)
     return {name: round(float(np.mean(score)), 9) for name, score in scores.items()}
 
 
 def run(spec: CmicSpec, folder: Path) -> CmicRun:
-    parts = _Parts()
+    contents = _RecordContents()
     if spec.dataset in _SYNTHETIC_ROWS:
-        _run_synthetic(_SYNTHETIC_ROWS[spec.dataset], spec.seed, parts)
+        _run_synthetic(_SYNTHETIC_ROWS[spec.dataset], spec.seed, contents)
         checksum = None
     else:
         load, file = _REAL[spec.dataset]
-        _run_real(load(), spec, parts)
+        _run_real(load(), spec, contents)
         checksum = file.sha256
-    metrics, variants = metrics_from_arrays(parts.arrays), storage.plain(parts.variants)
-    details = {"data_sha256": checksum, "variants": variants}
-    return CmicRun(write_record(folder, "cmic", asdict(spec), metrics, parts.arrays, **details))
+    metrics = metrics_from_arrays(contents.arrays)
+    details = {"data_sha256": checksum, "variants": storage.plain(contents.variants)}
+    return CmicRun(write_record(folder, "cmic", asdict(spec), metrics, contents.arrays, **details))
 
 
 def run_missing() -> None:
     done = {CmicRun(record).spec for record in all_records("cmic")}
     for spec in book_specs():
         if spec not in done:
-            print(
-                spec.name, run(spec, locations.results_dir() / "cmic" / spec.name).record["metrics"]
-            )
+            made = run(spec, locations.results_dir() / "cmic" / spec.name)
+            print(spec.name, made.record["metrics"])
 
 
-class _Parts:
-    """A record in the making."""
+class _RecordContents:
+    """The arrays and the variants' results that a run collects for its record."""
 
     def __init__(self) -> None:
         self.arrays: dict[str, np.ndarray] = {}
@@ -145,7 +146,7 @@ class _Parts:
         self.variants[variant] = {"graph": storage.graph_to_json(graph), "effects": stored}
 
 
-def _run_synthetic(rows: int, seed: int, parts: _Parts) -> None:
+def _run_synthetic(rows: int, seed: int, contents: _RecordContents) -> None:
     data, truth = synthetic_study(rows, seed)
     common: dict[str, Any] = {"random_state": seed}
     variants = {
@@ -156,68 +157,76 @@ def _run_synthetic(rows: int, seed: int, parts: _Parts) -> None:
     common |= {"concepts": "none", "extra_concepts": STUDY_CONCEPTS}
     variants |= {f"truth_{score}": CMIC(graph_score=score, **common) for score in SCORES}
     for variant, cmic in variants.items():
-        parts.fit(variant, cmic, data.X, data.y)
-    parts.arrays["truth"] = truth.to_numpy(dtype=bool)
-    parts.arrays["predictions"] = data.y.to_numpy(dtype=bool)
-    parts.arrays["biclustering"] = bicluster_concepts(data.X.to_numpy(), truth.shape[1], seed)
+        contents.fit(variant, cmic, data.X, data.y)
+    contents.arrays["truth"] = truth.to_numpy(dtype=bool)
+    contents.arrays["predictions"] = data.y.to_numpy(dtype=bool)
+    # The paper's baseline: each cluster of rows is a concept.
+    baseline = SpectralBiclustering(truth.shape[1], random_state=seed).fit(data.X.to_numpy())
+    contents.arrays["biclustering"] = baseline.row_labels_[:, None] == np.arange(truth.shape[1])
 
 
-def _run_real(data: tabular.TableData, spec: CmicSpec, parts: _Parts) -> None:
-    X, model, held_out = data.X, None, np.arange(len(data.X))
+def _run_real(data: tabular.TableData, spec: CmicSpec, contents: _RecordContents) -> None:
+    X = data.X
+    model = None
+    held_out = np.arange(len(X))
     if spec.classifier != TRUE_LABELS:
         model, held_out = train_classifier(spec.classifier, data, spec.seed)
     answers = data.y if model is None else pd.Series(model.predict(X))
     positive = (answers == data.y.max()).to_numpy()
-    parts.arrays["predictions"], parts.arrays["held_out"] = positive, np.sort(held_out)
-    parts.arrays["labels"] = (data.y == data.y.max()).to_numpy()
+    contents.arrays["predictions"] = positive
+    contents.arrays["held_out"] = np.sort(held_out)
+    contents.arrays["labels"] = (data.y == data.y.max()).to_numpy()
 
     y = data.y if model is None else None
-    published = parts.fit("published", CMIC.as_published(model, random_state=spec.seed), X, y)
-    parts.fit("default", CMIC(model, random_state=spec.seed), X, y)
-    _rescore(published.transform(X), positive, spec.seed, parts)
+    published = contents.fit("published", CMIC.as_published(model, random_state=spec.seed), X, y)
+    contents.fit("default", CMIC(model, random_state=spec.seed), X, y)
+    _rescore(published.transform(X), positive, spec.seed, contents)
     if model is not None:
         flips = published.flip_test(X).loc[published.effects_["concept"]]
-        parts.variants["published"]["effects"] |= flips.round(6).to_dict("list")
+        contents.variants["published"]["effects"] |= flips.round(6).to_dict("list")
     if spec.classifier == "RF":
-        _check_robustness(model, X, spec.seed, parts)
+        _check_robustness(model, X, spec.seed, contents)
 
 
-def _rescore(concepts: pd.DataFrame, positive: np.ndarray, seed: int, parts: _Parts) -> None:
+def _rescore(
+    concepts: pd.DataFrame, positive: np.ndarray, seed: int, contents: _RecordContents
+) -> None:
     """The published clusters again, with the logistic score in place of SELF."""
     members = {str(name): concepts[name].to_numpy(dtype=bool) for name in concepts}
-    graph, rng = (
-        analysis.concept_graph(members, positive * 1, "logistic"),
-        np.random.default_rng(seed),
-    )
+    graph = concept_graph(members, positive.astype(int), "logistic")
+    rng = np.random.default_rng(seed)
     rows = []
     for name in members:
-        found = analysis.concept_effect(members, graph, name, positive, (), rng)
-        rows.append((name, analysis.role_of(graph, name), found.effect, found.unsupported))
+        found = concept_effect(members, graph, name, positive, (), rng)
+        rows.append((name, role_of(graph, name), found.effect, found.unsupported))
     effects = pd.DataFrame(rows, columns=["concept", "role", "effect", "unsupported"])
-    parts.add("logistic", concepts, graph, effects)
+    contents.add("logistic", concepts, graph, effects)
 
 
-def _check_robustness(model: Any, X: pd.DataFrame, seed: int, parts: _Parts) -> None:
+def _check_robustness(model: Any, X: pd.DataFrame, seed: int, contents: _RecordContents) -> None:
     """Concepts from another seed and from two halves of the rows; meanings on unseen rows."""
     order = np.random.default_rng(seed).permutation(len(X))
     halves = [X.iloc[rows] for rows in np.array_split(order, 2)]
-    clusters = len(parts.arrays["published"].T)
+    clusters = len(contents.arrays["published"].T)
     for variant, cmic in {
         "published": CMIC.as_published(model, n_clusters=clusters, random_state=seed + 1000),
         "default": CMIC(model, random_state=seed + 1000),
     }.items():
         for name, rows in {"reseeded": X, "half0": halves[0], "half1": halves[1]}.items():
             found = cmic.fit(rows).transform(X)
-            parts.arrays[f"{variant}_{name}"] = np.asfortranarray(found, dtype=bool)
-    unseen = read_table(halves[1])
+            contents.arrays[f"{variant}_{name}"] = np.asfortranarray(found, dtype=bool)
+    unseen = read_table(halves[1], column_kinds(X))
     for meanings in ("quartiles", "rules"):
         cmic = CMIC.as_published(meanings=meanings, n_clusters=clusters, random_state=seed)
-        concepts = cmic.fit(halves[0], model.predict(halves[0]))._concepts
+        concepts = cmic.fit(halves[0], model.predict(halves[0])).concepts_
         members = concepts.members(unseen)
         rules = concepts.meanings
         f1 = [f1_score(members[n], r.holds(unseen), zero_division=0) for n, r in rules.items()]
         lengths = [len(rule.conditions) for rule in rules.values()]
-        parts.variants["published"][meanings] = {"f1": np.mean(f1), "conditions": np.mean(lengths)}
+        contents.variants["published"][meanings] = {
+            "f1": np.mean(f1),
+            "conditions": np.mean(lengths),
+        }
 
 
 if __name__ == "__main__":

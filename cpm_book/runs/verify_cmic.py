@@ -7,9 +7,9 @@ import numpy as np
 
 from cpm_book.datasets.catalogue import CATALOGUE
 from cpm_book.runs.cmic import CmicRun
-from cpm_core.cmic.analysis import SINK
+from cpm_core.cmic.columns import group_rows
 from cpm_core.cmic.identify import back_door_sets
-from cpm_core.cmic.table import group_rows
+from cpm_core.cmic.structure import SINK
 
 _ROUNDING = 2e-6
 
@@ -17,10 +17,11 @@ _ROUNDING = 2e-6
 def wrong_effects(run: CmicRun) -> Iterator[str]:
     answers = run.record.arrays["predictions"]
     for variant in run.record["variants"]:
-        graph, effects = run.graph(variant), run.effects(variant)
+        graph = run.graph(variant)
         columns = {name: has.to_numpy(np.uint8) for name, has in run.concepts(variant).items()}
-        for concept, row in effects.to_dict("index").items():
-            where, has = f"{concept} in {variant}", columns[concept]
+        for concept, row in run.effects(variant).to_dict("index").items():
+            where = f"{concept} in {variant}"
+            has = columns[concept]
             if abs(row.get("support", has.mean()) - has.mean()) > _ROUNDING:
                 yield f"the support of {where} is {row['support']}, but its rows give {has.mean()}"
             stored = np.nan if row["effect"] is None else row["effect"]
@@ -35,19 +36,17 @@ def wrong_effects(run: CmicRun) -> Iterator[str]:
 def _adjustments(graph: nx.DiGraph, concept: Hashable) -> Iterator[Sequence[Hashable]]:
     """The sets that the run chose among. The parents come first, being quick to find."""
     yield list(graph.predecessors(concept))
-    linked = (
-        graph if nx.has_path(graph, concept, SINK) else nx.DiGraph([*graph.edges, (concept, SINK)])
-    )
-    yield from back_door_sets(linked, concept, SINK, ())
+    if not nx.has_path(graph, concept, SINK):
+        graph = nx.DiGraph([*graph.edges, (concept, SINK)])
+    yield from back_door_sets(graph, concept, SINK, ())
 
 
 def _back_door(has: np.ndarray, confounders: list[np.ndarray], answers: np.ndarray) -> float:
     """Written apart from the estimator, so that the check does not share its mistakes."""
-    strata, count = group_rows(confounders, len(has))
-    rows, yeses = (
-        np.bincount(2 * strata + has, weights, 2 * count).reshape(count, 2)
-        for weights in (None, answers)
-    )
+    strata = group_rows(confounders, len(has))
+    cells = 2 * (strata.max() + 1)
+    rows = np.bincount(2 * strata + has, minlength=cells).reshape(-1, 2)
+    yeses = np.bincount(2 * strata + has, answers, cells).reshape(-1, 2)
     both = rows.all(axis=1)
     gaps = np.diff(yeses[both] / rows[both], axis=1).ravel()
     return float(np.average(gaps, weights=rows[both].sum(axis=1))) if both.any() else np.nan

@@ -1,9 +1,7 @@
-"""Concept effect analysis (section 4.3): equation 4, with its interval and its checks."""
-
-from __future__ import annotations
+"""Step 3, concept effect analysis (section 4.3): each concept's effect on the prediction."""
 
 import math
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,28 +9,14 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from cpm_core.cmic.cells import Cells, mean_of
+from cpm_core.cmic.columns import as_frame, discrete_codes, group_rows, kind_of, require_names
 from cpm_core.cmic.identify import IdFormula, NotIdentified, back_door_sets
-from cpm_core.cmic.structure import Edge, as_edges, discrete_codes
-from cpm_core.cmic.table import as_frame, group_rows, kind_of, require_names
+from cpm_core.cmic.resampling import Cells, Placebo, mean_of
+from cpm_core.cmic.structure import SINK, Edge, as_edges
 from cpm_core.errors import InputError
 
-DRAWS = 1000
 MAX_JOINT_CELLS = 50_000
-_CELLS_AT_ONCE = 2_000_000
-_CONTROL, _TREATED, _NEITHER = range(3)
-
-
-@dataclass(frozen=True)
-class Placebo:
-    """What the same estimate gives when the cause is shuffled among comparable rows.
-
-    `effect` is the mean over the shuffles, and `p_value` the share that match the real effect.
-    """
-
-    effect: float
-    p_value: float
-    verdict: str
+_CONTROL, _TREATED, _NEITHER = range(3)  # A row's arm: which value of the cause it has.
 
 
 @dataclass(frozen=True)
@@ -63,12 +47,125 @@ class Effect:
             return "Not identified: with these hidden confounders, no amount of data gives it."
         if self.method == "no causal path":
             return "Effect 0: the graph has no path from the cause to the outcome."
-        how = f"adjusting for {', '.join(map(str, self.adjustment)) or 'nothing'}"
-        how = how if self.method == "back door" else "by the ID algorithm"
+        adjusted = ", ".join(map(str, self.adjustment)) if self.adjustment else "nothing"
+        how = f"adjusting for {adjusted}" if self.method == "back door" else "by the ID algorithm"
         if math.isnan(self.effect):
             return f"No estimate: {how}, no row has a counterpart with the other value."
         interval = f"95% interval {self.low:+.3f} to {self.high:+.3f}"
         return f"Effect {self.effect:+.3f} ({interval}), {how}; {self.unsupported:.1%} unsupported."
+
+
+def back_door_effect(counts: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    """Equation 4 by Equation 5: the sum over z of P(z) (E[L | A = 1, z] - E[L | A = 0, z]).
+
+    A stratum z is one setting of the confounders. P(z) is their joint distribution, over the strata
+    that hold both arms. Rows are counted, and L totalled, in arrays of (..., strata, arms).
+    """
+    means = mean_of(totals[..., :2], counts[..., :2])
+    rows = _supported_rows(counts)
+    with np.errstate(invalid="ignore"):
+        return (rows * (means[..., _TREATED] - means[..., _CONTROL])).sum(-1) / rows.sum(-1)
+
+
+def _supported_rows(counts: np.ndarray, least: int = 1) -> np.ndarray:
+    """The size of each stratum that holds `least` rows of both arms; 0 for the rest."""
+    return np.where((counts[..., :2] >= least).all(axis=-1), counts.sum(axis=-1), 0)
+
+
+def concept_effect(
+    members: dict[str, np.ndarray],
+    graph: nx.DiGraph,
+    concept: str,
+    target: np.ndarray,
+    hidden: Sequence[Edge],
+    rng: np.random.Generator,
+) -> Effect:
+    """Equation 4: E[target | do(concept = 1)] - E[target | do(concept = 0)]."""
+    if not nx.has_path(graph, concept, SINK):  # Too few rows may hide one, so estimate anyway.
+        graph = nx.DiGraph(graph)
+        graph.add_edge(concept, SINK)
+
+    def codes(node: Any) -> np.ndarray:
+        return members[node].view(np.uint8)
+
+    return _estimate(codes, graph, concept, SINK, codes(concept), target.astype(float), hidden, rng)
+
+
+def _estimate(
+    codes: Callable[[Hashable], np.ndarray],
+    graph: nx.DiGraph,
+    cause: Hashable,
+    outcome: Hashable,
+    arms: np.ndarray,
+    values: np.ndarray,
+    hidden: Sequence[Edge],
+    rng: np.random.Generator,
+) -> Effect:
+    """The effect on `values` of moving from arm 0 to arm 1. `codes` gives a node's column."""
+    options = {}
+    for nodes in back_door_sets(graph, cause, outcome, hidden):
+        strata = group_rows(map(codes, nodes), len(arms))
+        options[nodes] = Cells(strata * 3 + arms, (strata.max() + 1, 3), values)
+    if options:
+        adjustment = min(options, key=lambda nodes: _rank_adjustment(options[nodes].counts))
+        return _by_back_door(options[adjustment], adjustment, rng)
+    try:
+        formula = IdFormula(graph, cause, outcome, hidden)
+    except NotIdentified:
+        return Effect(math.nan, math.nan, math.nan, "not identified")
+    return _by_id_algorithm(formula, list(map(codes, formula.nodes[:-1])), arms, values, rng)
+
+
+def _rank_adjustment(counts: np.ndarray) -> tuple[int, float]:
+    """The best adjustment set loses the fewest rows, and then gives the least variance."""
+    rows = _supported_rows(counts)
+    return -int(rows.sum()), round(float(rows**2.0 @ (1 / counts[:, :2].clip(1)).sum(axis=1)), 6)
+
+
+def _by_back_door(cells: Cells, nodes: tuple[Hashable, ...], rng: np.random.Generator) -> Effect:
+    unsupported = float(1 - _supported_rows(cells.counts).sum() / cells.counts.sum())
+    thin = float(1 - _supported_rows(cells.counts, least=5).sum() / cells.counts.sum())
+    if unsupported == 1:
+        return Effect(math.nan, math.nan, math.nan, "back door", nodes, unsupported, thin)
+    effect = float(back_door_effect(cells.counts, cells.totals))
+    low, high = cells.interval(back_door_effect, rng)
+    placebo = cells.placebo(back_door_effect, effect, rng)
+    return Effect(effect, low, high, "back door", nodes, unsupported, thin, placebo)
+
+
+def _by_id_algorithm(
+    formula: IdFormula,
+    columns: list[np.ndarray],
+    arms: np.ndarray,
+    values: np.ndarray,
+    rng: np.random.Generator,
+) -> Effect:
+    shape = tuple(int(codes.max()) + 1 for codes in columns)
+    if math.prod(shape) > MAX_JOINT_CELLS:
+        raise InputError(
+            f"The ID algorithm needs the joint table of {len(shape)} variables, with "
+            f"{math.prod(shape):,} cells, and the limit is {MAX_JOINT_CELLS:,}. Use fewer of them."
+        )
+    # The formula is linear in the outcome, so a number can stand in as a probability.
+    span = float(np.ptp(values)) if np.ptp(values) else 1.0
+    cells = Cells(np.ravel_multi_index(columns, shape), shape, (values - values.min()) / span)
+    compared = [columns[formula.cause][np.argmax(arms == arm)] for arm in (_CONTROL, _TREATED)]
+
+    def estimate(counts: np.ndarray, totals: np.ndarray) -> tuple[float, float]:
+        table = formula(np.stack([counts - totals, totals], axis=-1) / len(arms))[compared]
+        mass = table.sum(axis=1)
+        if mass.min() <= 0:
+            return math.nan, 1.0
+        return span * float(np.diff(table[:, 1] / mass)[0]), max(
+            0.0, float(round(1 - mass.min(), 12))
+        )
+
+    def estimate_each(counts: np.ndarray, totals: np.ndarray) -> np.ndarray:
+        return np.array([effect for effect, _ in map(estimate, counts, totals)])
+
+    effect, unsupported = estimate(cells.counts, cells.totals)
+    low, high = [effect, effect] if math.isnan(effect) else cells.interval(estimate_each, rng)
+    return Effect(effect, low, high, "ID algorithm", (), unsupported, unsupported)
 
 
 def causal_effect(
@@ -133,7 +230,7 @@ def causal_effect(
         return discrete_codes(frame[node])
 
     rng = np.random.default_rng(random_state)
-    return estimate_effect(codes, graph, cause, outcome, arms, values, pairs, rng)
+    return _estimate(codes, graph, cause, outcome, arms, values, pairs, rng)
 
 
 def _outcome_values(series: pd.Series, value: Any) -> np.ndarray:
@@ -153,114 +250,3 @@ def _outcome_values(series: pd.Series, value: Any) -> np.ndarray:
     value = labels[-1] if value is None else value
     require_names([value], labels, f"{series.name!r} value")
     return (series == value).to_numpy(dtype=float)
-
-
-def estimate_effect(
-    codes: Callable[[Hashable], np.ndarray],
-    graph: nx.DiGraph,
-    cause: Hashable,
-    outcome: Hashable,
-    arms: np.ndarray,
-    values: np.ndarray,
-    hidden: Sequence[Edge],
-    rng: np.random.Generator,
-) -> Effect:
-    """The effect on `values` of moving from arm 0 to arm 1. `codes` gives a node's column."""
-    options = {}
-    for nodes in back_door_sets(graph, cause, outcome, hidden):
-        strata, count = group_rows(map(codes, nodes), len(arms))
-        options[nodes] = Cells.of(strata * 3 + arms, (count, 3), values)
-    if options:
-        adjustment = min(options, key=lambda nodes: _weakness(options[nodes].counts))
-        return _by_back_door(options[adjustment], adjustment, rng)
-    try:
-        formula = IdFormula(graph, cause, outcome, hidden)
-    except NotIdentified:
-        return Effect(math.nan, math.nan, math.nan, "not identified")
-    return _by_id_algorithm({n: codes(n) for n in formula.nodes[:-1]}, formula, arms, values, rng)
-
-
-def _supported_rows(counts: np.ndarray, least: int = 1) -> np.ndarray:
-    """The size of each stratum that holds `least` rows of both arms; 0 for the rest."""
-    return counts.sum(axis=-1) * (counts[..., :2] >= least).all(axis=-1)
-
-
-def _weakness(counts: np.ndarray) -> tuple[int, float]:
-    """Ranks adjustment sets: by the rows they lose, then by the variance they give."""
-    rows = _supported_rows(counts)
-    return -int(rows.sum()), round(float(rows**2.0 @ (1 / counts[:, :2].clip(1)).sum(axis=1)), 6)
-
-
-def _contrast(counts: np.ndarray, totals: np.ndarray) -> np.ndarray:
-    """The back-door formula over the supported strata. Cells are (..., strata, arms)."""
-    means, rows = mean_of(totals[..., :2], counts[..., :2]), _supported_rows(counts)
-    with np.errstate(invalid="ignore"):
-        return (rows * (means[..., _TREATED] - means[..., _CONTROL])).sum(-1) / rows.sum(-1)
-
-
-def _repeat(draw: Callable[[int], np.ndarray], cells: Cells) -> np.ndarray:
-    """`DRAWS` estimates, made in batches that fit in memory, less those with no support."""
-    batch = max(1, _CELLS_AT_ONCE // cells.counts.size)
-    estimates = np.concatenate([draw(min(batch, DRAWS - i)) for i in range(0, DRAWS, batch)])
-    return estimates[np.isfinite(estimates)]
-
-
-def _by_back_door(cells: Cells, nodes: tuple[Hashable, ...], rng: np.random.Generator) -> Effect:
-    rows = cells.counts.sum()
-    unsupported, thin = (float(1 - _supported_rows(cells.counts, n).sum() / rows) for n in (1, 5))
-    if unsupported == 1:
-        return Effect(math.nan, math.nan, math.nan, "back door", nodes, unsupported, thin)
-    effect = float(_contrast(cells.counts, cells.totals))
-    resampled = _repeat(lambda draws: _contrast(*cells.resample(draws, rng)), cells)
-    low, high = np.percentile(resampled, [2.5, 97.5]).tolist()
-    shuffled = _repeat(lambda draws: _contrast(*cells.shuffle(draws, rng)), cells)
-    return Effect(
-        effect, low, high, "back door", nodes, unsupported, thin, _placebo(effect, shuffled)
-    )
-
-
-def _placebo(effect: float, shuffled: np.ndarray) -> Placebo:
-    matches = int((np.abs(shuffled) >= abs(effect) * (1 - 1e-9)).sum())
-    p_value = (matches + 1) / (len(shuffled) + 1)
-    verdict = "Passed: larger than chance." if p_value < 0.05 else "Failed: this could be chance."
-    detail = f"A shuffled cause did as well in {matches} of {len(shuffled)} tries."
-    return Placebo(float(shuffled.mean()), p_value, f"{verdict} {detail}")
-
-
-def _by_id_algorithm(
-    columns: Mapping[Hashable, np.ndarray],
-    formula: IdFormula,
-    arms: np.ndarray,
-    values: np.ndarray,
-    rng: np.random.Generator,
-) -> Effect:
-    shape = tuple(int(codes.max()) + 1 for codes in columns.values())
-    if math.prod(shape) > MAX_JOINT_CELLS:
-        raise InputError(
-            f"The ID algorithm needs the joint table of {len(shape)} variables, with "
-            f"{math.prod(shape):,} cells, and the limit is {MAX_JOINT_CELLS:,}. Use fewer of them."
-        )
-    # The formula is linear in the outcome, so a number can stand in as a probability.
-    span = float(np.ptp(values)) or 1.0
-    cell = np.ravel_multi_index(tuple(columns.values()), shape)
-    cells = Cells.of(cell, shape, (values - values.min()) / span)
-    causes = list(columns.values())[formula.cause]
-    compared = [int(causes[np.argmax(arms == arm)]) for arm in (_CONTROL, _TREATED)]
-
-    def estimate(counts: np.ndarray, totals: np.ndarray) -> tuple[float, float]:
-        table = formula(np.stack([counts - totals, totals], axis=-1) / len(arms))[compared]
-        mass = table.sum(axis=1)
-        if mass.min() <= 0:
-            return math.nan, 1.0
-        return span * float(np.diff(table[:, 1] / mass)[0]), max(0.0, round(1 - mass.min(), 12))
-
-    def draw(draws: int) -> np.ndarray:
-        return np.array(
-            [estimate(*pair)[0] for pair in zip(*cells.resample(draws, rng), strict=True)]
-        )
-
-    effect, unsupported = estimate(cells.counts, cells.totals)
-    if math.isnan(effect):
-        return Effect(effect, effect, effect, "ID algorithm", (), unsupported, unsupported)
-    low, high = np.percentile(_repeat(draw, cells), [2.5, 97.5]).tolist()
-    return Effect(effect, low, high, "ID algorithm", (), float(unsupported), float(unsupported))

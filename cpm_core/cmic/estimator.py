@@ -1,10 +1,7 @@
 """`CMIC`: the three steps of the paper's figure 1, as one scikit-learn estimator."""
 
-from __future__ import annotations
-
-import warnings
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import replace
+from itertools import count
 from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
@@ -15,37 +12,33 @@ import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from cpm_core.cmic import analysis, display, one_row, storage
-from cpm_core.cmic.concepts import Concepts, concept_names, find_clusters, find_rules
-from cpm_core.cmic.evaluation import as_matrix, best_overlaps, cross_validate
-from cpm_core.cmic.interventions import ROWS_EDITED, Experiment, sample_rows, unread_columns
-from cpm_core.cmic.outcome import BlackBox, Outcome, as_predictions
-from cpm_core.cmic.rules import Rule, parse_rule
-from cpm_core.cmic.scores import SCORES
-from cpm_core.cmic.structure import Edge, as_edges
-from cpm_core.cmic.table import (
-    Table,
-    as_frame,
-    constant_and_twin_columns,
-    kind_of,
-    read_table,
-    take_rows,
-)
+from cpm_core.cmic import display, one_row, storage
+from cpm_core.cmic.columns import as_frame, read_table
+from cpm_core.cmic.concepts import Concepts, mine_concepts
+from cpm_core.cmic.effects import concept_effect
+from cpm_core.cmic.inputs import MIN_ROWS, FitInputs, checked_frame
+from cpm_core.cmic.interventions import Experiment, sample_rows
+from cpm_core.cmic.predictions import OutputType, TableModel
+from cpm_core.cmic.rules.conditions import Rule, parse_rule
+from cpm_core.cmic.rules.guided import find_rules
+from cpm_core.cmic.structure import SCORES, SINK, Edge, as_edges, concept_graph
+from cpm_core.cmic.summary import effects_table
+from cpm_core.cmic.validation import cross_validate
 from cpm_core.errors import InputError
 from cpm_core.names import choose
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MIN_ROWS, MAX_ROWS, MAX_COLUMNS = 20, 10_000_000, 500
 _CHOICES = {
     "concepts": ("rules", "clusters", "none"),
     "meanings": ("rules", "quartiles"),
-    "graph_score": SCORES,
+    "graph_score": tuple(SCORES),
     "output": ("auto", "classes", "number"),
 }
 _RANGES = {"max_concepts": (1, 40), "n_clusters": (2, 100), "max_rows": (MIN_ROWS, 100_000)}
 _MAX_OWN_CONCEPTS = 50
+_NONE_FOUND = "No concept was found. The rows may be too few, or the model too diffuse."
 
 
 class CMIC(TransformerMixin, BaseEstimator):
@@ -87,6 +80,8 @@ class CMIC(TransformerMixin, BaseEstimator):
     ----------
     effects_ : pandas.DataFrame
         A row for each concept (and class, when there are more than two).
+    concepts_ : Concepts
+        Its ``meanings`` maps each concept's name to its rule.
     graph_ : networkx.DiGraph
         Over the concepts and ``"prediction"``.
     completeness_ : float
@@ -137,65 +132,72 @@ class CMIC(TransformerMixin, BaseEstimator):
         self.random_state = random_state
 
     @classmethod
-    def as_published(cls, model: Any = None, **settings: Any) -> CMIC:
+    def as_published(cls, model: Any = None, **settings: Any) -> "CMIC":
         """The paper's steps: clusters, quartile meanings and SELF. `settings` may change any."""
-        paper: dict[str, Any] = {"concepts": "clusters", "meanings": "quartiles"}
-        return cls(model, **{**paper, "graph_score": "self", **settings})
+        paper = {"concepts": "clusters", "meanings": "quartiles", "graph_score": "self"}
+        return cls(model, **(paper | settings))
 
-    def fit(self, X: pd.DataFrame, y: Any = None) -> CMIC:
+    def fit(self, X: pd.DataFrame, y: Any = None) -> "CMIC":
         """Explain the model on the rows of `X`. With no model, `y` holds its predictions."""
-        choices, frame = self._checked_settings(), _checked_frame(X)
+        choices = self._checked_choices()
+        kind = choices["concepts"]
+        frame = checked_frame(X)
+        own = self._own_concepts(frame, least=1 if kind == "none" else 0)
+        model = None if self.model is None else TableModel(self.model, wants_array=frame is not X)
         # A stream for each step, so that changing one step leaves the others' draws alone.
         sampling, probing, finding, editing, resampling = self._generator().spawn(5)
-        kinds = {name: kind_of(frame[name]) for name in frame.columns.tolist()}
-        own = self._own_concepts(frame, kinds, required=choices["concepts"] == "none")
-        box = None if self.model is None else BlackBox(self.model, frame is not X)
-        if box is None and y is None:
-            raise InputError("Give a model, CMIC(model).fit(X), or its predictions, fit(X, y).")
-        predictions = as_predictions(y, len(frame)) if box is None else box.predict(frame)
-        outcome = Outcome.of(predictions, choices["output"])
-        targets = outcome.targets(predictions)
-
-        if choices["concepts"] == "rules":  # One table gives one set of rules, whatever the seed.
+        if kind == "rules":  # One table gives one set of rules, whatever the seed.
             sampling = np.random.default_rng(0)
         rows = sample_rows(len(frame), self.max_rows, sampling)
-        sample, notes = _usable_columns(read_table(frame.iloc[rows], kinds))
-        unread = [] if box is None else unread_columns(box, frame, predictions, probing)
-        own_table = read_table(frame.iloc[rows], {c: kinds[c] for c in own.columns})
-        concepts, completeness, stability = self._find_concepts(
-            choices, sample, targets[rows], not outcome.classes, unread, own, own_table, finding
-        )
-        kinds = {column: kinds[column] for column in concepts.columns}
+        inputs = FitInputs(frame, model, y, choices["output"], rows, probing)
+
+        # Step 1: find the concepts, and which rows have each.
+        concepts = self._find_concepts(inputs, own, choices, finding)
+        kinds = {column: inputs.sample[column].kind for column in concepts.columns}
         members = concepts.members(read_table(frame, kinds))
 
-        nodes = [*members, analysis.SINK]
-        forbidden = as_edges(self.forbidden, nodes, "forbidden")
-        hidden = as_edges(self.hidden, nodes, "hidden")
+        # Step 2: learn a causal graph over the concepts and the prediction.
+        forbidden = as_edges(self.forbidden, [*members, SINK], "forbidden")
         sampled = {name: member[rows] for name, member in members.items()}
-        sink = analysis.sink_column(outcome, targets[rows])
-        graph = analysis.concept_graph(sampled, sink, choices["graph_score"], forbidden)
-        experiment = None if box is None else Experiment(box, outcome, frame, editing)
-        self.effects_ = analysis.effects_table(
-            concepts.meanings, members, stability, graph, hidden,
-            outcome, targets, experiment, unread, resampling,
-        )  # fmt: skip
-        self.graph_, self.completeness_, self.classes_ = graph, completeness, outcome.classes
-        self.notes_ = notes + _notes(len(frame), len(rows), box, y, unread, bool(members))
+        label = inputs.output.as_node(inputs.targets[rows])
+        graph = concept_graph(sampled, label, choices["graph_score"], forbidden)
+
+        # Step 3: estimate each concept's effect on the prediction.
+        hidden = as_edges(self.hidden, graph, "hidden")
+        effects = {
+            name: {
+                outcome: concept_effect(members, graph, name, target, hidden, resampling)
+                for outcome, target in zip(inputs.output.names, inputs.targets.T, strict=True)
+            }
+            for name in members
+        }
+
+        # This book's checks: cross-validate the concepts, and ask the model about each.
+        completeness, stability = self._cross_validate(inputs, sampled, own, kind, finding)
+        experiment = None if model is None else Experiment(model, inputs.output, frame, editing)
+        self.effects_ = effects_table(
+            effects, concepts.meanings, members, stability, graph, experiment, inputs.unread
+        )
+        self.concepts_ = concepts
+        self.graph_ = graph
+        self.completeness_ = completeness
+        self.classes_ = inputs.output.classes
+        self.notes_ = inputs.notes if members else [*inputs.notes, _NONE_FOUND]
         self.n_features_in_ = frame.shape[1]
-        self._concepts, self._kinds = concepts, kinds
+        self._kinds = kinds
         return self
 
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
         """Which concepts each row has, as 0 and 1, with the index of `X`."""
         check_is_fitted(self)
         frame = as_frame(X)
-        members = self._concepts.members(read_table(frame, self._kinds))
+        members = self.concepts_.members(read_table(frame, self._kinds))
         return pd.DataFrame(members, index=frame.index).astype(np.int64)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The concepts' names."""
         check_is_fitted(self)
-        return np.array(list(self._concepts.meanings), dtype=object)
+        return np.array(list(self.concepts_.meanings), dtype=object)
 
     def flip_test(self, X: pd.DataFrame) -> pd.DataFrame:
         """The paper's table 6: move rows in and out of each meaning's ranges, and ask the model.
@@ -203,17 +205,13 @@ class CMIC(TransformerMixin, BaseEstimator):
         For each concept, `changed` is the share of predictions that change, and `flipped` the
         share of rows whose concept really did.
         """
-        check_is_fitted(self)
-        if self.model is None:
-            raise InputError("The flip test asks the model. Pass it to CMIC() or CMIC.load().")
-        frame = _checked_frame(X)
+        model, frame = self._model_and_frame(X, "The flip test")
         table = read_table(frame, self._kinds)
-        box = BlackBox(self.model, frame is not X)
-        experiment = Experiment(box, Outcome(self.classes_), frame, self._generator())
+        experiment = Experiment(model, OutputType(self.classes_), frame, self._generator())
         results = {}
-        for name, members in self._concepts.members(table).items():
-            edited, changed = experiment.flip(members, self._concepts.meanings[name], table)
-            after = self._concepts.members(read_table(edited, self._kinds))[name]
+        for name, members in self.concepts_.members(table).items():
+            edited, changed = experiment.flip(members, self.concepts_.meanings[name], table)
+            after = self.concepts_.members(read_table(edited, self._kinds))[name]
             results[name] = changed, float(np.mean(after != members[experiment.rows]))
         return pd.DataFrame.from_dict(results, "index", columns=["changed", "flipped"])
 
@@ -225,29 +223,26 @@ class CMIC(TransformerMixin, BaseEstimator):
         of them that change its answer from `before`. `cells` is the smallest edit that gets
         `after`, as ``{column: (old, new)}``, and `also` names the other concepts that it switches.
         """
-        check_is_fitted(self)
-        if self.model is None:
-            raise InputError("Explaining a row asks the model. Pass it to CMIC() or CMIC.load().")
-        frame = _checked_frame(X)
+        model, frame = self._model_and_frame(X, "Explaining a row")
         places = np.flatnonzero(frame.index.isin([row]) if isinstance(row, Hashable) else [])
         if len(places) != 1:
             raise InputError(
                 f"`row` must be the index label of one row of X, and {len(places)} rows have the "
                 "one given. X.index[i] is the label of row i, if no label is repeated."
             )
-        box, numeric = BlackBox(self.model, frame is not X), not self.classes_
+        numeric = not self.classes_
         return one_row.explain_row(
-            box, self._concepts, self._kinds, frame, places[0], numeric, self._generator()
+            model, self.concepts_, self._kinds, frame, places[0], numeric, self._generator()
         )
 
-    def plot_graph(self, ax: Axes | None = None) -> Axes:
+    def plot_graph(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the graph, with the prediction's direct causes marked."""
         from cpm_core.cmic.plots import plot_graph
 
         check_is_fitted(self)
         return plot_graph(self.graph_, ax)
 
-    def plot_effects(self, ax: Axes | None = None, top: int = 15) -> Axes:
+    def plot_effects(self, ax: "Axes | None" = None, top: int = 15) -> "Axes":
         """Draw the first `top` rows of `effects_`: effect, interval and intervention."""
         from cpm_core.cmic.plots import plot_effects
 
@@ -260,27 +255,33 @@ class CMIC(TransformerMixin, BaseEstimator):
         storage.save(self, Path(folder))
 
     @classmethod
-    def load(cls, folder: str | PathLike[str], model: Any = None) -> CMIC:
+    def load(cls, folder: str | PathLike[str], model: Any = None) -> "CMIC":
         """Read what `save` wrote. It is plain JSON, so loading runs no code."""
         return storage.load(cls, Path(folder), model)
 
     def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
         if not hasattr(self, "effects_"):
             return super()._repr_mimebundle_(**kwargs)
-        return display.bundle(self)
+        return display.mime_bundle(self.effects_, self.classes_, self.completeness_, self.notes_)
 
-    @property
-    def _repr_html_(self) -> Any:
-        return lambda: self._repr_mimebundle_().get("text/html")
+    def _repr_html_(self) -> str | None:
+        return self._repr_mimebundle_().get("text/html")
 
-    def __sklearn_clone__(self) -> CMIC:
+    def __sklearn_clone__(self) -> "CMIC":
         # The usual clone would reset the model too, and there would be nothing left to explain.
         return type(self)(**self.get_params(deep=False))
 
     def _generator(self) -> np.random.Generator:
         return np.random.default_rng(self.random_state)
 
-    def _checked_settings(self) -> dict[str, str]:
+    def _model_and_frame(self, X: pd.DataFrame, task: str) -> tuple[TableModel, pd.DataFrame]:
+        check_is_fitted(self)
+        if self.model is None:
+            raise InputError(f"{task} asks the model. Pass it to CMIC() or CMIC.load().")
+        frame = checked_frame(X)
+        return TableModel(self.model, wants_array=frame is not X), frame
+
+    def _checked_choices(self) -> dict[str, str]:
         for name, (low, high) in {**_RANGES, "random_state": (0, 2**64)}.items():
             value = getattr(self, name)
             optional = value is None and name in ("n_clusters", "random_state")
@@ -291,107 +292,60 @@ class CMIC(TransformerMixin, BaseEstimator):
             raise InputError(f"cluster_size must be a share between 0 and 1, or None: {size!r}.")
         return {name: choose(getattr(self, name), valid, name) for name, valid in _CHOICES.items()}
 
-    def _own_concepts(self, frame: pd.DataFrame, kinds: Any, required: bool) -> Concepts:
+    def _own_concepts(self, frame: pd.DataFrame, least: int) -> dict[str, Rule]:
         specs = {} if self.extra_concepts is None else self.extra_concepts
-        if not isinstance(specs, Mapping) or not required <= len(specs) <= _MAX_OWN_CONCEPTS:
+        if not isinstance(specs, Mapping) or not least <= len(specs) <= _MAX_OWN_CONCEPTS:
             raise InputError(
-                f"extra_concepts must map {int(required)} to {_MAX_OWN_CONCEPTS} names to rules, "
+                f"extra_concepts must map {least} to {_MAX_OWN_CONCEPTS} names to rules, "
                 "such as {'pensioner': {'age': (65, None)}}."
             )
-        if any(not isinstance(name, str) or name == analysis.SINK for name in specs):
-            raise InputError(f"A concept's name must be text other than {analysis.SINK!r}.")
-        own = Concepts({name: parse_rule(name, s, frame, kinds) for name, s in specs.items()})
-        table = read_table(frame, {column: kinds[column] for column in own.columns})
-        for name, members in own.members(table).items():
-            if members.all() or not members.any():
-                raise InputError(
-                    f"Concept {name!r} ({own.meanings[name]}) holds for {members.mean():.0%} of the"
-                    " rows, so there is nothing to compare. Change its conditions."
-                )
-        return own
+        if any(not isinstance(name, str) or name == SINK for name in specs):
+            raise InputError(f"A concept's name must be text other than {SINK!r}.")
+        return {name: parse_rule(name, spec, frame) for name, spec in specs.items()}
 
     def _find_concepts(
         self,
+        inputs: FitInputs,
+        own: dict[str, Rule],
         choices: dict[str, str],
-        sample: Table,
-        targets: np.ndarray,
-        numeric: bool,
-        unread: list[Hashable],
-        own: Concepts,
-        own_table: Table,
         rng: np.random.Generator,
-    ) -> tuple[Concepts, float, dict[str, float]]:
-        """The concepts, their completeness, and how well each rule recurs in the folds."""
-        rows, table = len(targets), {**own_table, **sample}
-        fixed = own
+    ) -> Concepts:
+        """The user's `own` concepts, then those found, named A1, A2 and so on as in the paper."""
+        free_names = (f"A{i}" for i in count(1) if f"A{i}" not in own)
         if choices["concepts"] == "clusters":
-            clusters = self.n_clusters or int(np.clip(round(rows / 30), 2, 60))
             short = choices["meanings"] == "rules"
-            found = find_clusters(sample, clusters, self.cluster_size, short, own.meanings, rng)
-            fixed = replace(found, meanings={**own.meanings, **found.meanings})
-        given = fixed.members(table)
+            rules, weights, features = mine_concepts(
+                inputs.varying, self.n_clusters, self.cluster_size, short, rng
+            )
+            meanings = {next(free_names): rule for rule in rules}
+            detectors = dict(zip(meanings, weights.tolist(), strict=True))
+            return Concepts(own | meanings, detectors, features)
+        rules = self._find_rules(inputs, choices["concepts"], np.arange(len(inputs.rows)))
+        new = [r for r in rules if not any(r.repeats(o, inputs.sample) for o in own.values())]
+        return Concepts(own | {next(free_names): rule for rule in new})
 
-        def rules_from(seen: np.ndarray) -> list[Rule]:
-            if choices["concepts"] != "rules":
-                return []
-            part = take_rows(sample, seen)
-            return find_rules(part, targets[seen], numeric, unread, self.max_concepts)
+    def _find_rules(self, inputs: FitInputs, kind: str, rows: np.ndarray) -> list[Rule]:
+        """This book's rules, if they are wanted, from some `rows` of the sample."""
+        if kind != "rules":
+            return []
+        table = {name: column.take(rows) for name, column in inputs.varying.items()}
+        targets = inputs.targets[inputs.rows[rows]]
+        numeric = not inputs.output.classes
+        return find_rules(table, targets, numeric, inputs.unread, self.max_concepts)
 
-        def concepts_from(seen: np.ndarray) -> np.ndarray:
-            return as_matrix([*given.values(), *(r.holds(table) for r in rules_from(seen))], rows)
+    def _cross_validate(
+        self,
+        inputs: FitInputs,
+        sampled: dict[str, np.ndarray],
+        own: dict[str, Rule],
+        kind: str,
+        rng: np.random.Generator,
+    ) -> tuple[float, dict[str, float]]:
+        """Only rules are found again in each fold: clusters never saw the predictions."""
 
-        def is_new(rule: Rule) -> bool:
-            alike = (n for n, r in own.meanings.items() if set(r.columns) == set(rule.columns))
-            return not any(np.array_equal(given[name], rule.holds(table)) for name in alike)
+        def find_again(rows: np.ndarray) -> list[np.ndarray]:
+            return [rule.holds(inputs.sample) for rule in self._find_rules(inputs, kind, rows)]
 
-        completeness, folds = cross_validate(concepts_from, targets, numeric, rng)
-        new = list(filter(is_new, rules_from(np.arange(rows))))
-        names = concept_names(len(new), own.meanings)
-        final = as_matrix([rule.holds(table) for rule in new], rows)
-        refound = [fold[:, len(given) :] for fold in folds]  # A rule may return as its opposite.
-        recurs = np.mean([best_overlaps(final, np.hstack([f, ~f])) for f in refound], axis=0)
-        meanings = {**fixed.meanings, **dict(zip(names, new, strict=True))}
-        stability = dict(zip(names, recurs.tolist(), strict=True))
-        return replace(fixed, meanings=meanings), completeness, stability
-
-
-def _checked_frame(X: Any) -> pd.DataFrame:
-    frame = as_frame(X)
-    if not (MIN_ROWS <= len(frame) <= MAX_ROWS and 0 < frame.shape[1] <= MAX_COLUMNS):
-        raise InputError(
-            f"X has {len(frame):,} rows and {frame.shape[1]:,} columns. CMIC takes {MIN_ROWS} to "
-            f"{MAX_ROWS:,} rows and 1 to {MAX_COLUMNS} columns: add rows, sample, or drop columns."
-        )
-    return frame
-
-
-def _usable_columns(table: Table) -> tuple[Table, list[str]]:
-    constant, twins = constant_and_twin_columns(table)
-    if len(constant) == len(table):
-        raise InputError(f"Every column is constant: {constant}. Use rows that differ.")
-    notes = [f"Constant or empty, so in no concept: {display.listed(constant)}."] * bool(constant)
-    for group in twins:
-        notes.append(f"These columns repeat one another: {display.listed(group)}.")
-    for note in notes:
-        warnings.warn(note, stacklevel=3)
-    if gaps := [name for name, c in table.items() if name not in constant and c.missing.any()]:
-        notes.append(
-            f"Missing values in {display.listed(gaps)}. No row is dropped: a missing value "
-            "meets a condition only if it says so."
-        )
-    return {name: column for name, column in table.items() if name not in constant}, notes
-
-
-def _notes(
-    rows: int, sampled: int, box: BlackBox | None, y: Any, unread: list[Hashable], any_found: bool
-) -> list[str]:
-    sample = f"a random sample of {sampled:,} rows; effects use all {rows:,}"
-    notes = {
-        f"Concepts, graph and completeness come from {sample}.": sampled < rows,
-        f"Interventions edit a sample of {ROWS_EDITED:,} rows.": box and rows > ROWS_EDITED,
-        f"Never seen to move the model: {display.listed(unread)}.": unread,
-        "With no model to ask, effects may reflect columns that it never reads.": box is None,
-        "y was ignored: the model's own predictions are explained.": box and y is not None,
-        "No concept was found. The rows may be too few, or the model too diffuse.": not any_found,
-    }
-    return [note for note, applies in notes.items() if applies]
+        found = [name for name in sampled if kind == "rules" and name not in own]
+        targets = inputs.targets[inputs.rows]
+        return cross_validate(sampled, found, find_again, targets, not inputs.output.classes, rng)

@@ -1,7 +1,5 @@
 """From a graph to a formula: back-door sets, and the ID algorithm for hidden confounders."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 
 import networkx as nx
@@ -46,11 +44,12 @@ class IdFormula:
         relevant = nx.ancestors(graph, outcome) | {outcome}
         self.nodes = [node for node in nx.topological_sort(graph) if node in relevant]
         axis = {node: i for i, node in enumerate(self.nodes)}
-        self.cause, self.outcome = axis[cause], axis[outcome]
+        self.cause = axis[cause]
+        self.outcome = axis[outcome]
         self.arrows = nx.relabel_nodes(graph.subgraph(relevant), axis)
         self.confounded = nx.empty_graph(len(axis))
         self.confounded.add_edges_from((axis[a], axis[b]) for a, b in hidden if {a, b} <= relevant)
-        self(np.ones([1] * len(axis)))
+        self(np.ones([1] * len(axis)))  # A dry run, which raises if there is no formula.
 
     def __call__(self, joint: np.ndarray) -> np.ndarray:
         """(cause values, outcome values). A row falls short of 1 by its unsupported share."""
@@ -61,10 +60,8 @@ class IdFormula:
             product = product * self._identify(district, everything, joint)
         # In the population the result does not vary with the other nodes; average them away.
         others = _sum(joint, kept | {self.cause})
-        result = _sum(
-            _sum(product, kept - {self.outcome}) * others, everything - kept - {self.cause}
-        )
-        return result.reshape(-1, joint.shape[-1])
+        weighted = _sum(product, kept - {self.outcome}) * others
+        return _sum(weighted, everything - kept - {self.cause}).reshape(-1, joint.shape[-1])
 
     def _identify(self, wanted: set[int], nodes: set[int], factor: np.ndarray) -> np.ndarray:
         """Q[wanted] from `factor`, which is Q[nodes]."""

@@ -1,6 +1,7 @@
-"""Asking the model itself: edit rows so that a concept changes, and see what it answers."""
+"""Asking the model itself: edit rows so that a concept changes, and see what it answers.
 
-from __future__ import annotations
+`Experiment.flip` is the paper's test. The rest is this book's.
+"""
 
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any
@@ -8,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cpm_core.cmic.outcome import BlackBox, Outcome
-from cpm_core.cmic.rules import Rule
-from cpm_core.cmic.table import Table
+from cpm_core.cmic.columns import Table
+from cpm_core.cmic.predictions import OutputType, TableModel
+from cpm_core.cmic.rules.conditions import Rule
 
 ROWS_EDITED = 2000
 _FIRST_PROBE = 64
@@ -27,32 +28,27 @@ def with_donated(
     return edited
 
 
-def switch_concept(
-    frame: pd.DataFrame,
-    rows: np.ndarray,
-    members: np.ndarray,
-    columns: Iterable[Hashable],
-    rng: np.random.Generator,
-) -> pd.DataFrame:
-    """`rows`, each taking all of `columns` from one real row on the other side of the concept."""
-    pools = [rng.choice(np.flatnonzero(side), len(rows)) for side in (~members, members)]
-    return with_donated(frame, rows, dict.fromkeys(columns, np.where(members[rows], *pools)))
-
-
 class Experiment:
     """A sample of rows and the model's answers for them, to compare edited rows with."""
 
     def __init__(
-        self, box: BlackBox, outcome: Outcome, frame: pd.DataFrame, rng: np.random.Generator
+        self, model: TableModel, output: OutputType, frame: pd.DataFrame, rng: np.random.Generator
     ) -> None:
-        self.box, self.outcome, self.frame, self.rng = box, outcome, frame, rng
+        self.model = model
+        self.output = output
+        self.frame = frame
+        self.rng = rng
         self.rows = sample_rows(len(frame), ROWS_EDITED, rng)
         # Asked in a batch of the same shape as the edits, so that "no change" is exactly zero.
         self.before = self._ask(with_donated(frame, self.rows, {}))
 
     def intervene(self, members: np.ndarray, columns: Iterable[Hashable]) -> np.ndarray:
-        """(rows, outcomes): each row's answer with the concept, less its answer without."""
-        after = self._ask(switch_concept(self.frame, self.rows, members, columns, self.rng))
+        """(rows, outcomes): each row's answer with the concept, minus its answer without.
+
+        A row takes all of `columns` from one real row on the other side of the concept.
+        """
+        donors = dict.fromkeys(columns, self._draw_donors(members, members))
+        after = self._ask(with_donated(self.frame, self.rows, donors))
         return np.where(members[self.rows, None], self.before - after, after - self.before)
 
     def flip(self, members: np.ndarray, meaning: Rule, table: Table) -> tuple[pd.DataFrame, float]:
@@ -62,21 +58,24 @@ class Experiment:
         """
         donors = {}
         for name in meaning.columns:
-            inside = Rule(tuple(c for c in meaning.conditions if c.column == name)).holds(table)
+            inside = meaning.holds_for(name, table)
             if inside.any() and not inside.all():
-                sides = map(np.flatnonzero, (~inside, inside))
-                pools = [self.rng.choice(side, len(self.rows)) for side in sides]
-                moved = np.where(members[self.rows], *pools)
+                moved = self._draw_donors(members, inside)
                 donors[name] = np.where(inside[self.rows] == members[self.rows], moved, self.rows)
         edited = with_donated(self.frame, self.rows, donors)
         return edited, float((self._ask(edited) != self.before).any(axis=1).mean())
 
+    def _draw_donors(self, members: np.ndarray, inside: np.ndarray) -> np.ndarray:
+        """A random row that is not `inside` for each member, and one that is for each other row."""
+        draws = [self.rng.choice(np.flatnonzero(s), len(self.rows)) for s in (~inside, inside)]
+        return np.where(members[self.rows], *draws)
+
     def _ask(self, frame: pd.DataFrame) -> np.ndarray:
-        return self.outcome.targets(self.box.predict(frame)).astype(float)
+        return self.output.targets(self.model.predict(frame)).astype(float)
 
 
 def unread_columns(
-    box: BlackBox, frame: pd.DataFrame, predictions: pd.Series, rng: np.random.Generator
+    model: TableModel, frame: pd.DataFrame, predictions: pd.Series, rng: np.random.Generator
 ) -> list[Hashable]:
     """The columns that never moved the model's output when replaced from other rows.
 
@@ -91,7 +90,7 @@ def unread_columns(
     sources = dict(zip(names, np.where(blended, mates, rows), strict=True))
     probe = with_donated(frame, rows, sources)
     # Most columns that are read show it at once. Labels are asked too: a rule may override scores.
-    for ask in [box.scores, box.predict] if box.scorer else [box.predict]:
+    for ask in [model.scores, model.predict] if model.scorer else [model.predict]:
         for size in (_FIRST_PROBE, ROWS_EDITED):
             names = _unmoved(ask, probe.iloc[:size], frame.iloc[donors[:size]], names)
     return names
@@ -110,10 +109,11 @@ def _unmoved(
     copies = min(len(names), max(1, _CELLS_PER_CALL // base.size))
     copy, rows = np.divmod(np.arange(copies * len(base)), len(base))
     both = pd.concat([base, spare], ignore_index=True).astype(base.dtypes.to_dict())
-    before, unmoved = np.asarray(ask(with_donated(both, rows, {}))), []
+    before = np.asarray(ask(with_donated(both, rows, {})))
+    unmoved = []
     for start in range(0, len(names), copies):
         batch = list(enumerate(names[start : start + copies]))
-        donors = {name: rows + len(base) * (copy == i) for i, name in batch}
+        donors = {name: np.where(copy == i, rows + len(base), rows) for i, name in batch}
         after = np.asarray(ask(with_donated(both, rows, donors)))
         if before.dtype.kind == after.dtype.kind == "f":  # Threads may add up in another order.
             same = np.isclose(before, after, rtol=1e-12, atol=0)

@@ -1,25 +1,22 @@
 """One row's explanation: switch each of its concepts in turn, and ask the model."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from cpm_core.cmic.columns import Kind, Table, read_table
 from cpm_core.cmic.concepts import Concepts
 from cpm_core.cmic.interventions import sample_rows, with_donated
-from cpm_core.cmic.outcome import BlackBox
-from cpm_core.cmic.rules import Rule
-from cpm_core.cmic.table import Kind, Table, read_table
+from cpm_core.cmic.predictions import TableModel
 
 DONORS = 200
 ROW_COLUMNS = ["concept", "meaning", "has", "before", "after", "changed", "cells", "also"]
 
 
 def explain_row(
-    box: BlackBox,
+    model: TableModel,
     concepts: Concepts,
     kinds: Mapping[Hashable, Kind],
     frame: pd.DataFrame,
@@ -35,25 +32,26 @@ def explain_row(
         others = np.flatnonzero(members[name] != has)
         # The row itself goes first, so that an edit which does nothing gives exactly its answer.
         donors = np.r_[row, others[sample_rows(len(others), DONORS, rng)]]
-        sources = _sources(rule, table, row, donors, whole=name in concepts.detectors)
+        sources = dict.fromkeys(rule.columns, donors)  # A cluster's meaning is only a summary.
+        if name not in concepts.detectors:  # A rule needs just the cells that switch a condition.
+            for column in rule.columns:
+                meets = rule.holds_for(column, table)
+                sources[column] = np.where(meets[donors] != meets[row], donors, row)
         edited = with_donated(frame, np.full(len(donors), row), sources)
-        said = box.predict(edited)
+        predictions = model.predict(edited)
         edited_table = read_table(edited, kinds)
         now = concepts.members(edited_table)
-        answer = {"concept": name, "meaning": str(rule), "has": has, "before": said[0]}
+        answer = {"concept": name, "meaning": str(rule), "has": has, "before": predictions[0]}
         answer |= {"changed": np.nan, "cells": {}, "also": ()}
         if len(switched := np.flatnonzero(now[name] != has)):
-            typical = _typical(said[switched], numeric)
+            typical = _typical(predictions[switched], numeric)
             differs = {c: _differs(edited_table[c].values) for c in rule.columns}
             shown = _smallest_edit(typical, differs, edited_table, table)
+            edited_columns = [column for column in rule.columns if differs[column][shown]]
             answer |= {
-                "after": said[shown],
-                "changed": float((said[switched] != said[0]).mean()),
-                "cells": {
-                    column: tuple(edited[column].iloc[[0, shown]].tolist())
-                    for column in rule.columns
-                    if differs[column][shown]
-                },
+                "after": predictions[shown],
+                "changed": float((predictions[switched] != predictions[0]).mean()),
+                "cells": {c: tuple(edited[c].iloc[[0, shown]].tolist()) for c in edited_columns},
                 "also": tuple(n for n in now if n != name and now[n][shown] != now[n][0]),
             }
         answers.append(answer)
@@ -66,28 +64,14 @@ def explain_row(
     return pd.DataFrame(sorted(answers, key=size, reverse=True), columns=ROW_COLUMNS)
 
 
-def _sources(
-    rule: Rule, table: Table, row: int, donors: np.ndarray, whole: bool
-) -> dict[Hashable, np.ndarray]:
-    """For each column, the row that each edit takes it from.
-
-    A cell is copied only where row and donor disagree about its condition. A cluster's meaning is
-    only a summary of it, so there the `whole` of the meaning's columns is copied.
-    """
-    sources: dict[Hashable, np.ndarray] = {}
-    for column in rule.columns:
-        meets = Rule(tuple(c for c in rule.conditions if c.column == column)).holds(table)
-        sources[column] = np.where(whole | (meets[donors] != meets[row]), donors, row)
-    return sources
-
-
-def _typical(said: pd.Series, numeric: bool) -> np.ndarray:
+def _typical(answers: pd.Series, numeric: bool) -> np.ndarray:
     """The edits that get the median number, or the commonest class."""
-    answer = said.sort_values().iloc[(len(said) - 1) // 2] if numeric else said.mode()[0]
-    return said.index[said == answer].to_numpy()
+    typical = answers.sort_values().iloc[(len(answers) - 1) // 2] if numeric else answers.mode()[0]
+    return answers.index[answers == typical].to_numpy()
 
 
 def _differs(values: np.ndarray) -> np.ndarray:
+    """From the first value, which is the row's own."""
     return (values != values[0]) & ~(np.isnan(values) & np.isnan(values[0]))
 
 

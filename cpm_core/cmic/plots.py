@@ -1,7 +1,5 @@
 """Pictures of an explanation: its graph, and its effects."""
 
-from __future__ import annotations
-
 import textwrap
 from collections.abc import Hashable
 
@@ -11,10 +9,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from cpm_core.cmic.analysis import SINK
+from cpm_core.cmic.structure import SINK
 from cpm_core.plots import BLUE, GREY, ORANGE, RED
 
-_FEW_NODES, _MOST_NODES = 10, 24
+_FEW_NODES = 10
+_MOST_NODES = 24
 _PALE = "#E4E4E4"
 
 
@@ -23,31 +22,22 @@ def plot_graph(graph: nx.DiGraph, ax: Axes | None = None, sink: Hashable = SINK)
 
     Of a large graph, only the nodes that lead to the sink are drawn.
     """
-    ax = ax or plt.subplots(figsize=(5, 4.2))[1]
+    if ax is None:
+        _, ax = plt.subplots(figsize=(5, 4.2))
     steps = nx.shortest_path_length(graph, target=sink)
     shown = [node for node in graph if node != sink and (node in steps or len(graph) <= _FEW_NODES)]
     shown.sort(key=lambda node: (len(str(node)), str(node)))  # So that A2 comes before A10.
     nearest = sorted(shown, key=lambda node: steps.get(node, len(graph)))[:_MOST_NODES]
     ring = [node for node in shown if node in nearest]
     angles = np.pi / 2 + np.pi * (2 * np.arange(len(ring)) + 1) / max(len(ring), 2)
-    places = {sink: (0.0, 0.0)} | {
-        n: (np.cos(a), np.sin(a)) for n, a in zip(ring, angles, strict=True)
-    }
+    circle = [(np.cos(angle), np.sin(angle)) for angle in angles]
+    places = {sink: (0.0, 0.0)} | dict(zip(ring, circle, strict=True))
     boxes = {}
     for node, (x, y) in places.items():
         fill = RED if node == sink else BLUE if graph.has_edge(node, sink) else _PALE
-        label = ax.text(
-            x,
-            y,
-            _wrapped(node, 14, 3),
-            color="black" if fill == _PALE else "white",
-            size=8,
-            ha="center",
-            va="center",
-            bbox={"boxstyle": "round,pad=0.3", "facecolor": fill, "edgecolor": "none"},
-            parse_math=False,
-            zorder=4,
-        )
+        label = ax.text(x, y, _wrapped(node, 14, 3), size=8, ha="center", va="center", zorder=4)
+        label.set(color="black" if fill == _PALE else "white", parse_math=False)
+        label.set_bbox({"boxstyle": "round,pad=0.3", "facecolor": fill, "edgecolor": "none"})
         boxes[node] = label.get_bbox_patch()
     for cause, effect in graph.edges:
         if cause in places and effect in places:
@@ -71,15 +61,15 @@ def plot_graph(graph: nx.DiGraph, ax: Axes | None = None, sink: Hashable = SINK)
 
 def plot_effects(effects: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """Each row's effect with its interval, and what the model did when the rows were edited."""
-    ax = ax or plt.subplots(figsize=(8, 1.2 + 0.42 * len(effects)), layout="constrained")[1]
+    if ax is None:
+        _, ax = plt.subplots(figsize=(8, 1.2 + 0.42 * len(effects)), layout="constrained")
     heights = np.arange(len(effects))
     ax.axvline(0, color=GREY, linewidth=0.8)
     ax.hlines(heights, effects["low"], effects["high"], color=BLUE)
     ax.plot(effects["effect"], heights, "o", color=BLUE, label="effect, with 95% interval")
     if effects["intervention"].notna().any():
-        ax.plot(
-            effects["intervention"], heights + 0.18, "D", color=ORANGE, ms=5, label="intervention"
-        )
+        below = heights + 0.18
+        ax.plot(effects["intervention"], below, "D", color=ORANGE, ms=5, label="intervention")
     outcomes = effects["outcome"].unique().tolist()
     labels = [
         _wrapped(f"{row.concept}: {row.meaning}", 52, 2)

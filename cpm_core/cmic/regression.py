@@ -4,47 +4,44 @@ The searches fit thousands of these, so rows with the same concepts are merged f
 a few Newton steps. That is far quicker than a general solver's set-up alone.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit
 
-from cpm_core.cmic.table import group_rows, one_row_per_group
+from cpm_core.cmic.columns import group_rows, one_row_per_group
 
 _RIDGE = 0.01  # Keeps the weights finite when concepts separate the classes, as good rules do.
 _LEAST_VARIANCE = 1e-6  # As a share of the number's own; an exact fit has no finite likelihood.
 
 
 @dataclass(frozen=True)
-class Fit:
-    """`loss` is the negative log-likelihood; `unexplained` is that, or the squared error."""
-
+class AdditiveFit:
     weights: np.ndarray  # The intercept comes first.
-    fitted: np.ndarray
-    curvature: np.ndarray
+    curvature: np.ndarray  # Of each row's log-likelihood, in its linear prediction.
     gradient: np.ndarray
-    loss: float
-    unexplained: float
+    loss: float  # The negative log-likelihood.
+    unexplained: float  # The loss again or, for a number, the squared error.
 
 
-def fit_additive(concepts: Sequence[np.ndarray], target: np.ndarray, numeric: bool) -> Fit:
+def fit_additive(concepts: Sequence[np.ndarray], target: np.ndarray, numeric: bool) -> AdditiveFit:
     rows = len(target)
-    groups, count = group_rows(concepts, rows)
-    sample = one_row_per_group(groups, count)
-    design = np.column_stack([np.ones(count), *(concept[sample] for concept in concepts)])
-    sizes, totals = np.bincount(groups).astype(float), np.bincount(groups, weights=target)
+    groups = group_rows(concepts, rows)
+    sample = one_row_per_group(groups)
+    design = np.column_stack([np.ones(len(sample)), *(concept[sample] for concept in concepts)])
+    sizes = np.bincount(groups).astype(float)
+    totals = np.bincount(groups, weights=target)
     if numeric:
         weights = np.linalg.lstsq((design.T * sizes) @ design, design.T @ totals)[0]
-        fitted = (design @ weights)[groups]
-        variance = max(np.mean((target - fitted) ** 2), _LEAST_VARIANCE * target.var(), 1e-300)
-        curvature, loss = np.full(rows, 1 / variance), rows / 2 * np.log(variance)
-        return Fit(weights, fitted, curvature, (target - fitted) / variance, loss, rows * variance)
+        errors = target - (design @ weights)[groups]
+        variance = max(np.mean(errors**2), _LEAST_VARIANCE * target.var(), 1e-300)
+        curvature = np.full(rows, 1 / variance)
+        loss = rows / 2 * np.log(variance)
+        return AdditiveFit(weights, curvature, errors / variance, loss, rows * variance)
     weights, loss = _newton(design, sizes, totals)
-    fitted = expit(design @ weights)[groups]
-    return Fit(weights, fitted, fitted * (1 - fitted), target - fitted, loss, loss)
+    chance = expit(design @ weights)[groups]
+    return AdditiveFit(weights, chance * (1 - chance), target - chance, loss, loss)
 
 
 def _newton(design: np.ndarray, sizes: np.ndarray, totals: np.ndarray) -> tuple[np.ndarray, float]:
@@ -62,7 +59,8 @@ def _newton(design: np.ndarray, sizes: np.ndarray, totals: np.ndarray) -> tuple[
         step = np.linalg.solve(hessian, design.T @ (totals - sizes * chance) - ridge * weights)
         while (new_loss := loss_at(weights + step)) > loss + 1e-9:
             step /= 2
-        weights, gain, loss = weights + step, loss - new_loss, new_loss
-        if gain < 1e-4:
-            break
+        weights = weights + step
+        if loss - new_loss < 1e-4:
+            return weights, new_loss
+        loss = new_loss
     return weights, loss

@@ -1,7 +1,5 @@
 """The saved form of a fitted `CMIC`: one JSON file, which holds no model and no rows."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import asdict, astuple
 from pathlib import Path
@@ -11,10 +9,10 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from cpm_core.cmic.analysis import EFFECT_COLUMNS
-from cpm_core.cmic.clustering import Feature
+from cpm_core.cmic.columns import Feature
 from cpm_core.cmic.concepts import Concepts
-from cpm_core.cmic.rules import Condition, Interval, Levels, Rule
+from cpm_core.cmic.rules.conditions import Condition, Interval, Levels, Rule
+from cpm_core.cmic.summary import EFFECT_COLUMNS
 from cpm_core.errors import InputError
 from cpm_core.files import read_versioned_json, write_json
 
@@ -26,10 +24,11 @@ FILE_NAME = "cmic.json"
 _NUMBERS = ["support", "effect", "low", "high", "intervention", "unsupported", "stability"]
 
 
-def save(cmic: CMIC, folder: Path) -> None:
+def save(cmic: "CMIC", folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Name a folder, and {FILE_NAME} is written in it.")
-    settings, concepts = cmic.get_params(deep=False), cmic._concepts
+    concepts = cmic.concepts_
+    settings = cmic.get_params(deep=False)
     del settings["model"]
     # As pairs, because a column's name may be a number and a JSON key may not.
     own = (settings["extra_concepts"] or {}).items()
@@ -51,21 +50,22 @@ def save(cmic: CMIC, folder: Path) -> None:
     write_json(folder / FILE_NAME, plain(content))
 
 
-def load(cls: type[CMIC], folder: Path, model: Any) -> CMIC:
+def load(cls: type["CMIC"], folder: Path, model: Any) -> "CMIC":
     path = folder if folder.is_file() else folder / FILE_NAME
     content = read_versioned_json(path, "saved CMIC explanation", FORMAT_VERSION)
     try:
         cmic = cls(model, **_settings(content["settings"], dict(content["columns"])))
         cmic._kinds = dict(content["columns"])
-        cmic._concepts = Concepts(
+        cmic.concepts_ = Concepts(
             {n: Rule(tuple(map(_condition, parts))) for n, parts in content["meanings"].items()},
-            {name: tuple(weights) for name, weights in content["detectors"].items()},
+            {name: list(weights) for name, weights in content["detectors"].items()},
             tuple(Feature(*fields) for fields in content["features"]),
         )
         cmic.graph_ = graph_from_json(content["graph"])
         cmic.effects_ = effects_from_json(content["effects"])
         cmic.completeness_ = float(np.array(content["completeness"], dtype=float))
-        cmic.classes_, cmic.notes_ = tuple(content["classes"]), list(content["notes"])
+        cmic.classes_ = tuple(content["classes"])
+        cmic.notes_ = list(content["notes"])
         cmic.n_features_in_ = content["n_features_in"]
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"{path} is damaged ({error!r}). Restore it from a copy.") from error
@@ -108,7 +108,7 @@ def _settings(stored: dict[str, Any], kinds: dict[Any, str]) -> dict[str, Any]:
     own = stored["extra_concepts"].items()
     specs = {name: {c: condition(c, wanted) for c, wanted in pairs} for name, pairs in own}
     edges = {key: tuple(map(tuple, stored[key] or ())) for key in ("forbidden", "hidden")}
-    return {**stored, **edges, "extra_concepts": specs or None}
+    return {**stored, **edges, "extra_concepts": specs if specs else None}
 
 
 def _condition(fields: dict[str, Any]) -> Condition:

@@ -1,27 +1,81 @@
-"""Causal structure learning (section 4.2): a search over directed acyclic graphs."""
-
-from __future__ import annotations
+"""Step 2, causal structure learning (section 4.2): find the acyclic graph that scores best."""
 
 import warnings
 from collections import deque
 from collections.abc import Hashable, Iterable, Sequence
+from functools import cache, partial
+from itertools import permutations
 from typing import Any
 
 import networkx as nx
 import numpy as np
 import pandas as pd
+from scipy.ndimage import gaussian_filter1d
+from scipy.stats import iqr
 
-from cpm_core.cmic.scores import SCORES, LocalScores
-from cpm_core.cmic.table import as_frame, require_names
+from cpm_core.cmic.columns import (
+    Column,
+    as_frame,
+    constant_and_twin_columns,
+    discrete_codes,
+    require_names,
+)
+from cpm_core.cmic.scores import NodeData, Parents, bic_score, logistic_score
 from cpm_core.errors import InputError
 from cpm_core.names import choose
 
+SINK = "prediction"  # The node that the paper calls the f-label.
 MAX_NODES = 200
-MAX_LEVELS = 100
 _PATIENCE = 30  # Moves allowed without a new best graph.
 _TINY = 1e-6
 
 Edge = tuple[Hashable, Hashable]
+
+
+def self_score(data: NodeData, child: int, parents: Parents) -> float:
+    """One node's term of Equation 3: its residuals' log-likelihood, minus log(n) / 2 a coefficient.
+
+    This is SELF (Cai et al., 2018). The function F of the parents is the child's commonest value
+    for each setting of them or, for a number, its mean.
+    """
+    if data.is_number(child):
+        residuals, spread, settings = data.residuals(child, parents)
+        return _kernel_log_likelihood(residuals, spread) - data.penalty * settings
+    size = data.sizes[child]
+    values = data.codes[child]
+    setting = data.settings(parents)
+    counts = np.bincount(setting * size + values, data.repeats, (setting.max() + 1) * size)
+    counts = counts.reshape(-1, size)  # (settings of the parents, values of the child)
+    residuals = values - counts.argmax(axis=1)[setting]
+    likelihood = data.sum_n_log_n(residuals + size) - data.n_log_n[data.rows]
+    return float(likelihood - data.penalty * counts.any(axis=1).sum() * (size - 1))
+
+
+def _kernel_log_likelihood(residuals: np.ndarray, spread: float) -> float:
+    """Under the residuals' own kernel density, with Silverman's bandwidth, on a fine grid."""
+    rows = len(residuals)
+    quartile_spread = iqr(residuals) / 1.34
+    bandwidth = 0.9 * (min(spread, quartile_spread) if quartile_spread else spread) * rows**-0.2
+    step = max(bandwidth / 4, np.ptp(residuals) / 4096, spread / 4096)
+    counts = np.bincount(((residuals - residuals.min()) / step).astype(np.intp)).astype(float)
+    density = gaussian_filter1d(counts, bandwidth / step, mode="constant") / (rows * step)
+    return float(counts @ np.log(density.clip(1e-300)))
+
+
+SCORES = {"logistic": logistic_score, "bic": bic_score, "self": self_score}
+
+
+def concept_graph(
+    members: dict[str, np.ndarray], label: np.ndarray, score: str, forbidden: Sequence[Edge] = ()
+) -> nx.DiGraph:
+    """The graph over the concepts and the model's `label`, which may cause none of them."""
+    columns: dict[Hashable, np.ndarray] = {n: m.astype(np.uint8) for n, m in members.items()}
+    # Of two concepts that split the rows alike, neither can be adjusted for the other.
+    split = {name: (column == column[0]).tobytes() for name, column in columns.items()}
+    twins = [(a, b) for a, b in permutations(split, 2) if split[a] == split[b]]
+    search = GraphSearch({**columns, SINK: label}, SINK, score, [*forbidden, *twins])
+    search.climb(_PATIENCE)
+    return search.graph()
 
 
 def learn_structure(
@@ -67,33 +121,20 @@ def learn_structure(
             f"and the frame has shape {frame.shape}. Select the columns that matter."
         )
     columns = {name: discrete_codes(frame[name]) for name in frame.columns.tolist()}
-    twins: dict[bytes, list[Hashable]] = {}
-    for name, codes in columns.items():
-        twins.setdefault(pd.factorize(codes)[0].tobytes(), []).append(name)
-    for names in twins.values():
-        if not columns[names[0]].any():
-            warnings.warn(f"Columns {names} are constant, so they get no edges.", stacklevel=2)
-        elif len(names) > 1:
-            message = f"Columns {names} repeat one another, so which gets an edge is arbitrary."
-            warnings.warn(message, stacklevel=2)
-    barred = as_edges(forbidden, columns, "forbidden")
-    return search_graph(columns, sink, score, barred, thorough=True)
-
-
-def discrete_codes(series: pd.Series) -> np.ndarray:
-    """Codes from zero in the order of the values, with missing last."""
-    try:
-        codes, values = pd.factorize(series, sort=True, use_na_sentinel=False)
-    except TypeError as error:
-        raise InputError(
-            f"Column {series.name!r} is not discrete ({error}). Give it one plain value a cell."
-        ) from error
-    if len(values) > MAX_LEVELS:
-        raise InputError(
-            f"Column {series.name!r} has {len(values)} different values, and the limit is "
-            f"{MAX_LEVELS}. Bin it first, for example with pandas.qcut."
-        )
-    return codes.astype(np.uint8)
+    constant, twins = constant_and_twin_columns(
+        {name: Column("category", codes) for name, codes in columns.items()}
+    )
+    if constant:
+        warnings.warn(f"Columns {constant} are constant, so they get no edges.", stacklevel=2)
+    for names in twins:
+        message = f"Columns {names} repeat one another, so which gets an edge is arbitrary."
+        warnings.warn(message, stacklevel=2)
+    # This works harder at the arrows' directions than `concept_graph`, where they mean little.
+    search = GraphSearch(columns, sink, score, as_edges(forbidden, columns, "forbidden"))
+    search.start_from_spanning_tree()
+    search.climb()
+    search.try_reversing_each_edge()
+    return search.graph()
 
 
 def as_edges(pairs: Any, nodes: Iterable[Hashable], what: str) -> list[Edge]:
@@ -104,81 +145,70 @@ def as_edges(pairs: Any, nodes: Iterable[Hashable], what: str) -> list[Edge]:
     return [(first, second) for first, second in edges]
 
 
-def search_graph(
-    columns: dict[Hashable, np.ndarray],
-    sink: Hashable | None,
-    score: str,
-    forbidden: Sequence[Edge],
-    thorough: bool = False,
-) -> nx.DiGraph:
-    """`thorough` works harder at the arrows' directions. Among concepts they mean too little."""
-    names = list(columns)
-    allowed = ~np.eye(len(names), dtype=bool)  # [cause, effect]
-    for cause, effect in forbidden:
-        allowed[names.index(cause), names.index(effect)] = False
-    sink_index = None if sink is None else names.index(sink)
-    if sink_index is not None:
-        allowed[sink_index] = False
-    scores = LocalScores(list(columns.values()), score, sink_index)
-    search = _Search(scores, allowed)
-    if thorough:
-        search.plant_tree()
-        search.climb()
-        search.turn_each_edge()
-    else:
-        search.climb(_PATIENCE)
-    edges = search.edges
-    graph = nx.DiGraph(score=sum(search.node_scores.tolist()))
-    graph.add_nodes_from(names)
-    graph.add_edges_from((names[i], names[j]) for i, j in np.argwhere(edges))
-    return graph
-
-
-def _parents(edges: np.ndarray, node: int) -> frozenset[int]:
-    return frozenset(np.flatnonzero(edges[:, node]).tolist())
-
-
-class _Search:
-    """Hill climbing, with a good start and two ways off a local summit.
+class GraphSearch:
+    """Hill climbing on the sum of the nodes' scores. Its matrices are indexed [cause, effect].
 
     A move adds, deletes or reverses one edge. It changes the parents of two nodes at most, so
     only their columns of `gains` are scored again.
     """
 
-    def __init__(self, scores: LocalScores, allowed: np.ndarray) -> None:
-        self.scores, self.allowed = scores, allowed
-        self.edges = np.zeros_like(allowed)
-        self.gains = np.full(allowed.shape, -np.inf)  # Of adding or deleting [cause, effect].
-        self.node_scores = np.zeros(len(allowed))
+    def __init__(
+        self,
+        columns: dict[Hashable, np.ndarray],
+        sink: Hashable | None,
+        score: str,
+        forbidden: Sequence[Edge],
+    ) -> None:
+        self.names = list(columns)
+        self.allowed = ~np.eye(len(columns), dtype=bool)
+        for cause, effect in forbidden:
+            self.allowed[self.names.index(cause), self.names.index(effect)] = False
+        sink_index = None if sink is None else self.names.index(sink)
+        if sink_index is not None:
+            self.allowed[sink_index] = False
+        self.score = cache(partial(SCORES[score], NodeData(list(columns.values()), sink_index)))
+        self.edges = np.zeros_like(self.allowed)
+        self.gains = np.full(self.allowed.shape, -np.inf)  # Of adding or deleting each edge.
+        self.node_scores = np.zeros(len(columns))
         self.known: dict[tuple[int, bytes], tuple[float, np.ndarray]] = {}
-        for node in range(len(allowed)):
+        for node in range(len(columns)):
             self._rescore(node)
 
-    def climb(self, patience: int = 0, held: np.ndarray | None = None) -> None:
+    def graph(self) -> nx.DiGraph:
+        graph = nx.DiGraph(score=sum(self.node_scores.tolist()))
+        graph.add_nodes_from(self.names)
+        graph.add_edges_from((self.names[i], self.names[j]) for i, j in np.argwhere(self.edges))
+        return graph
+
+    def climb(self, patience: int = 0, fixed: np.ndarray | None = None) -> None:
         """Take the best move until none helps, then `patience` more that undo no recent move."""
-        best, ahead, idle = self.edges.copy(), 0.0, 0
+        best = self.edges.copy()
+        lead = 0.0  # Of the present graph over the best.
+        idle = 0
         recent: deque[tuple[int, int]] = deque(maxlen=min(patience // 2, len(best) - 1))
         while idle < max(patience, 1):
             moves = self._legal_gains()
-            if held is not None:
-                moves[:, held] = -np.inf
-            for pair in recent:  # Taboo, unless it leads to a new best.
+            if fixed is not None:
+                moves[:, fixed] = -np.inf
+            for pair in recent:  # Tabu, unless it leads to a new best.
                 for i, j in (pair, pair[::-1]):
-                    moves[moves[:, i, j] + ahead <= _TINY, i, j] = -np.inf
+                    moves[moves[:, i, j] + lead <= _TINY, i, j] = -np.inf
             # Rounded, so that the order of the columns and not the last bit settles a tie.
             reverse, i, j = map(int, np.unravel_index(moves.round(6).argmax(), moves.shape))
             if moves[reverse, i, j] <= (-np.inf if patience else _TINY):
                 break
-            for cause, effect in [(i, j), (j, i)][: 1 + reverse]:
+            for cause, effect in [(i, j), (j, i)] if reverse else [(i, j)]:
                 self.edges[cause, effect] ^= True
                 self._rescore(effect)
-            ahead, idle = ahead + moves[reverse, i, j], idle + 1
             recent.append((i, j))
-            if ahead > _TINY:
-                best, ahead, idle = self.edges.copy(), 0.0, 0
+            lead += moves[reverse, i, j]
+            idle += 1
+            if lead > _TINY:
+                best = self.edges.copy()
+                lead = idle = 0
         self._go_to(best)
 
-    def plant_tree(self) -> None:
+    def start_from_spanning_tree(self) -> None:
         """Start from the best forest, its arrows leading away from each tree's busiest node.
 
         A climb from nothing points its first arrows either way, and may keep false colliders.
@@ -191,7 +221,7 @@ class _Search:
                 edges[cause, effect] = True
         self._go_to(edges)
 
-    def turn_each_edge(self) -> None:
+    def try_reversing_each_edge(self) -> None:
         """Reverse an edge by force, let both its ends choose their parents afresh, and climb.
 
         The result is kept if it is no worse. Sweeps go on until one brings nothing.
@@ -200,12 +230,14 @@ class _Search:
         while self.node_scores.sum() > before + _TINY:
             before = self.node_scores.sum()
             for cause, effect in np.argwhere(self.edges & self.allowed.T).tolist():
-                best, score = self.edges.copy(), self.node_scores.sum()
-                turned, held = best.copy(), np.zeros_like(best)
+                best = self.edges.copy()
+                score = self.node_scores.sum()
+                turned = best.copy()
+                fixed = np.zeros_like(best)
                 turned[:, [cause, effect]] = False
-                turned[effect, cause] = held[effect, cause] = held[cause, effect] = True
+                turned[effect, cause] = fixed[effect, cause] = fixed[cause, effect] = True
                 self._go_to(turned)
-                self.climb(held=held)
+                self.climb(fixed=fixed)
                 self.climb()
                 if self.node_scores.sum() < score - _TINY:
                     self._go_to(best)
@@ -219,10 +251,11 @@ class _Search:
     def _rescore(self, node: int) -> None:
         key = node, self.edges[:, node].tobytes()
         if key not in self.known:
-            parents, gains = _parents(self.edges, node), np.full(len(self.edges), -np.inf)
-            now = self.scores(node, parents)
+            parents = frozenset(np.flatnonzero(self.edges[:, node]).tolist())
+            gains = np.full(len(self.edges), -np.inf)
+            now = self.score(node, parents)
             for other in np.flatnonzero(self.allowed[:, node]).tolist():
-                gains[other] = self.scores(node, parents ^ {other}) - now
+                gains[other] = self.score(node, parents ^ {other}) - now
             self.known[key] = now, gains
         self.node_scores[node], self.gains[:, node] = self.known[key]
 

@@ -7,8 +7,8 @@ import pytest
 from cpm_book.datasets.synthetic import study_effects
 from cpm_book.lessons import published
 from cpm_book.runs import cmic
+from cpm_book.runs.cmic_measures import rand_indices
 from cpm_book.runs.records import all_records
-from cpm_core.cmic.evaluation import rand_indices
 
 
 @pytest.fixture(scope="module")

@@ -6,14 +6,17 @@ from hypothesis import strategies as st
 from sklearn.metrics import f1_score
 
 from cpm_book.datasets.synthetic import lender, lender_rules, loan_applicants, synthetic_study
+from cpm_book.runs.cmic_measures import best_overlaps, rand_indices
 from cpm_core import CMIC
-from cpm_core.cmic.clustering import features_of, z_scores
-from cpm_core.cmic.dense import dense_rules
-from cpm_core.cmic.evaluation import best_overlaps, rand_indices
-from cpm_core.cmic.meanings import quartile_meaning
-from cpm_core.cmic.rules import roundest
-from cpm_core.cmic.search import BinnedTable, RuleSearch
-from cpm_core.cmic.table import read_table
+from cpm_core.cmic.columns import column_kinds, features_of, read_table, z_scores
+from cpm_core.cmic.concepts import detector_margins, quartile_meaning, select_features
+from cpm_core.cmic.rules.conditions import roundest
+from cpm_core.cmic.rules.dense import dense_rules
+from cpm_core.cmic.rules.search import BinnedTable, RuleSearch
+
+
+def table_of(frame):
+    return read_table(frame, column_kinds(frame))
 
 
 def best_f1(rule, concepts):
@@ -82,7 +85,7 @@ def test_dense_ranges_recover_the_study_and_ignore_smooth_columns():
     data, truth = synthetic_study(2000, seed=100)
     rng = np.random.default_rng(0)
     shapes = [rng.normal, rng.uniform, rng.exponential, rng.lognormal, rng.laplace, rng.gumbel]
-    table = read_table(data.X.assign(**{f"n{i}": s(size=2000) for i, s in enumerate(shapes)}))
+    table = table_of(data.X.assign(**{f"n{i}": s(size=2000) for i, s in enumerate(shapes)}))
     found = np.column_stack([rule.holds(table) for rule in dense_rules(table)])
     assert found.shape[1] == 4 and rand_indices(truth, found).diagonal().min() > 0.98
 
@@ -96,6 +99,19 @@ def test_published_clusters_find_separate_blobs_and_short_rules_describe_them():
     assert sorted(cmic.effects_["columns"]) == [(0,), (0, 1), (1,)]
 
 
+def test_detector_margins_by_hand():
+    detectors = np.array([[1.0, -2.0, 0.5], [0.0, 1.0, -1.0]])
+    margins = detector_margins(np.array([[3.0, 1.0], [0.0, 2.0]]), detectors)
+    assert margins.tolist() == [[1.5, 0], [-3.5, 1]]
+
+
+def test_equation_2_by_hand():
+    # Distance minus variance: 0.15 - 0, 0.05 - 0, 1 - 1 and 2 - 1, against a lambda of 0.1.
+    positive = np.array([[0, 0, 0, 0], [0, 0, 2, 2]], dtype=float)
+    negative = positive + [0.15, 0.05, 1, -2]
+    assert select_features(positive, negative) == [0, 3]
+
+
 def test_quartile_meaning_by_hand():
     frame = pd.DataFrame(
         {
@@ -104,7 +120,7 @@ def test_quartile_meaning_by_hand():
             "job": list("aaaaabbbcc"),
         }
     )
-    table = read_table(frame)
+    table = table_of(frame)
     features = features_of(table)
     meaning = quartile_meaning(table, features, z_scores(table, features), 4.5 - np.arange(10))
     assert str(meaning) == "2 ≤ apart ≤ 4 and job = a and job ≠ b and job ≠ c"
@@ -137,11 +153,11 @@ def test_a_rule_selects_exactly_the_rows_that_the_search_scored(seed):
         }
     ).mask(rng.random((rows, 6)) < 0.1)
     frame.loc[:3, "wide"] = [np.inf, -np.inf, np.inf, 0]
-    table = read_table(frame)
+    table = table_of(frame)
     binned = BinnedTable(table)
     weights = np.stack([rng.normal(size=rows), np.ones(rows)])
     search = RuleSearch(binned, weights, lambda total, count: 9 * total**2 / (count + 20))
-    for box in map(search.polish, search.best_boxes()[::4]):
-        rule = binned.rule(box)
+    for candidate in map(search.refine, search.best_rules()[::4]):
+        rule = binned.readable(candidate)
         assert 1 <= len(rule.conditions) <= 3
-        assert np.array_equal(rule.holds(table), binned.members(box)), str(rule)
+        assert np.array_equal(rule.holds(table), binned.members(candidate)), str(rule)

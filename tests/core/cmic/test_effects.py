@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from cpm_book.datasets.synthetic import study_effects, synthetic_study
 from cpm_core import InputError
 from cpm_core.cmic import causal_effect
+from cpm_core.cmic.effects import back_door_effect, concept_effect
 from cpm_core.cmic.identify import IdFormula, NotIdentified
 
 CONFOUNDED = nx.DiGraph([("Z", "A"), ("Z", "L"), ("A", "L")])
@@ -33,6 +34,21 @@ def test_back_door_formula_by_hand():
     result = causal_effect(frame, CONFOUNDED, "A", "L")
     assert result.effect == pytest.approx(0.6 * 0.25 + 0.4 * 1)
     assert (result.adjustment, result.unsupported, result.thin) == (("Z",), 0, 1)
+
+
+def test_equation_5_by_hand():
+    # Strata of 6 and 4 rows. The third has no treated row, so it is left out.
+    counts = np.array([[4, 2], [1, 3], [5, 0]])
+    totals = np.array([[1, 1], [0, 3], [5, 0]])
+    assert back_door_effect(counts, totals) == pytest.approx(0.6 * (1 / 2 - 1 / 4) + 0.4 * (1 - 0))
+
+
+def test_equation_4_by_hand_for_a_concept_with_no_path():
+    members = {"A": np.array([False] * 4 + [True] * 4)}
+    labels = np.array([0, 0, 0, 1, 0, 1, 1, 1])
+    graph = nx.empty_graph(["A", "prediction"], nx.DiGraph)
+    result = concept_effect(members, graph, "A", labels, (), np.random.default_rng(0))
+    assert result.effect == 3 / 4 - 1 / 4 and not graph.edges
 
 
 def test_correlated_confounders_are_adjusted_jointly():

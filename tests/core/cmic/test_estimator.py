@@ -15,6 +15,7 @@ from sklearn.utils import estimator_checks
 
 from cpm_book.datasets.synthetic import lender, lender_rules, loan_applicants
 from cpm_core import CMIC, InputError
+from cpm_core.cmic.predictions import OutputType
 
 BOTH = pytest.mark.parametrize("build", [CMIC, CMIC.as_published], ids=["default", "published"])
 
@@ -76,6 +77,21 @@ def test_a_numeric_output(applicants):
     assert cmic.effects_["intervention"].tolist() == pytest.approx([30, 10])
     assert cmic.effects_["effect"].tolist() == pytest.approx([30, 10], abs=2.5)
     assert cmic.completeness_ > 0.99 and cmic.classes_ == ()
+
+
+@pytest.mark.parametrize(
+    ("predictions", "classes"),
+    [
+        (["b", "a"], ("a", "b")),
+        ([0.5, 0.25], (0.25, 0.5)),
+        ([3.0, 1.0, 2.0], (1, 2, 3)),
+        (range(20), tuple(range(20))),
+        (range(21), ()),
+        ([1, 2, 2.5], ()),
+    ],
+)
+def test_text_two_values_or_up_to_20_whole_numbers_are_classes(predictions, classes):
+    assert OutputType.of(pd.Series(predictions)).classes == classes
 
 
 def test_many_classes_get_an_effect_each_and_they_add_to_zero(applicants):

@@ -2,6 +2,7 @@
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 
 from cpm_book.bench import structure as bench
@@ -56,6 +57,10 @@ def test_the_search_scores_at_least_as_well_as_pgmpy(network):
 
 def test_the_benchmark_names_its_stand_in_network(monkeypatch):
     monkeypatch.setattr(bench.fetch, "find", lambda file: None)
-    monkeypatch.setattr(bench, "ROWS", 300)
-    ratios = bench.structure_ratios()
-    assert list(ratios) == ["generated"] and ratios["generated"]["score"] < 0
+    # Two copies of a fair coin: 100 tosses to describe, and three parameters.
+    frame = pd.DataFrame({"a": [0, 1] * 50, "b": [0, 1] * 50})
+    monkeypatch.setattr(bench, "sample_network", lambda network, rows, seed: frame)
+    with pytest.warns(UserWarning, match="repeat one another"):
+        ratios = bench.structure_ratios()
+    assert list(ratios) == ["generated"]
+    assert ratios["generated"]["score"] == pytest.approx(100 * np.log(0.5) - 3 * np.log(100) / 2)

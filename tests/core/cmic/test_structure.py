@@ -12,9 +12,10 @@ from sklearn.linear_model import LogisticRegression
 from cpm_book.datasets.synthetic import synthetic_study
 from cpm_core import InputError
 from cpm_core.cmic import learn_structure
+from cpm_core.cmic.columns import group_rows
 from cpm_core.cmic.regression import fit_additive
-from cpm_core.cmic.scores import SCORES, LocalScores
-from cpm_core.cmic.table import group_rows
+from cpm_core.cmic.scores import NodeData, bic_score
+from cpm_core.cmic.structure import SCORES, GraphSearch, self_score
 
 
 def collider(rows=2000, seed=0):
@@ -32,7 +33,7 @@ def test_a_collider_is_oriented_and_the_frame_is_left_alone():
 
 def test_the_search_reaches_the_best_of_all_graphs_on_four_nodes():
     frame = collider(300)
-    scores = LocalScores([frame[c].to_numpy() for c in frame], "bic", None)
+    data = NodeData([frame[c].to_numpy() for c in frame], None)
     totals = []
     for ways in product((0, 1, -1), repeat=6):
         graph = nx.empty_graph(4, nx.DiGraph)
@@ -40,7 +41,7 @@ def test_the_search_reaches_the_best_of_all_graphs_on_four_nodes():
             p[::w] for p, w in zip(combinations(range(4), 2), ways, strict=True) if w
         )
         if nx.is_directed_acyclic_graph(graph):
-            totals.append(sum(scores(n, frozenset(graph.predecessors(n))) for n in graph))
+            totals.append(sum(bic_score(data, n, frozenset(graph.predecessors(n))) for n in graph))
     assert learn_structure(frame, score="bic").graph["score"] == pytest.approx(max(totals))
 
 
@@ -48,8 +49,28 @@ def test_scores_by_hand():
     parent, child = np.array([0, 0, 0, 0, 1, 1, 1, 1]), np.array([0, 0, 0, 1, 1, 1, 1, 0])
     table = 6 * math.log(3 / 4) + 2 * math.log(1 / 4) - math.log(8)
     residuals = 6 * math.log(6 / 8) + 2 * math.log(1 / 8) - math.log(8)  # Six 0s, a +1 and a -1.
-    for score, expected in (("bic", table), ("self", residuals)):
-        assert LocalScores([parent, child], score, 1)(1, frozenset({0})) == pytest.approx(expected)
+    data = NodeData([parent, child], sink=1)
+    assert bic_score(data, 1, frozenset({0})) == pytest.approx(table)
+    assert self_score(data, 1, frozenset({0})) == pytest.approx(residuals)
+    assert self_score(data, 1, frozenset()) == pytest.approx(8 * math.log(1 / 2) - math.log(8) / 2)
+
+
+def test_self_scores_a_number_by_the_density_of_its_residuals():
+    rng = np.random.default_rng(0)
+    parent = rng.integers(0, 2, 20_000)
+    data = NodeData([parent, 5 * parent + rng.normal(0, 2, 20_000)], sink=1)
+    normal_entropy = math.log(2 * math.sqrt(2 * math.pi * math.e))
+    assert self_score(data, 1, frozenset({0})) / 20_000 == pytest.approx(-normal_entropy, abs=0.02)
+
+
+def test_the_spanning_tree_leads_away_from_its_busiest_node():
+    rng = np.random.default_rng(0)
+    hub = rng.integers(0, 2, 1000)
+    columns = {name: hub ^ (rng.random(1000) < 0.1) for name in "abc"}
+    columns |= {"hub": hub, "noise": rng.integers(0, 2, 1000)}
+    search = GraphSearch(columns, None, "bic", ())
+    search.start_from_spanning_tree()
+    assert set(search.graph().edges) == {("hub", "a"), ("hub", "b"), ("hub", "c")}
 
 
 def test_the_logistic_fit_is_scikit_learns():
@@ -63,11 +84,9 @@ def test_the_logistic_fit_is_scikit_learns():
 def test_every_score_finds_the_causes_of_a_number(score):
     rng = np.random.default_rng(0)
     columns = list(rng.integers(0, 2, (3, 1000)))
-    scores = LocalScores(
-        [*columns, 3 * columns[0] - 2 * columns[2] + rng.normal(size=1000)], score, 3
-    )
+    data = NodeData([*columns, 3 * columns[0] - 2 * columns[2] + rng.normal(size=1000)], 3)
     subsets = [frozenset(s) for size in range(4) for s in combinations(range(3), size)]
-    assert max(subsets, key=lambda parents: scores(3, parents)) == {0, 2}
+    assert max(subsets, key=lambda parents: SCORES[score](data, 3, parents)) == {0, 2}
 
 
 def test_a_sink_with_three_classes_finds_many_weak_parents():
@@ -78,7 +97,7 @@ def test_a_sink_with_three_classes_finds_many_weak_parents():
     assert learn_structure(frame, "L", score="bic").in_degree("L") < 8
 
 
-@given(st.integers(0, 10**6), st.sampled_from(SCORES), st.sampled_from("abcd"))
+@given(st.integers(0, 10**6), st.sampled_from(list(SCORES)), st.sampled_from("abcd"))
 def test_graphs_are_acyclic_and_obey_the_sink_and_the_forbidden_edges(seed, score, sink):
     forbidden = [("a", "c"), ("c", "d")]
     graph = learn_structure(collider(200, seed), sink, score=score, forbidden=forbidden)
@@ -89,9 +108,8 @@ def test_graphs_are_acyclic_and_obey_the_sink_and_the_forbidden_edges(seed, scor
 @given(st.integers(0, 10**6), st.integers(1, 80))
 def test_group_rows_matches_numpy(seed, columns):
     codes = np.random.default_rng(seed).integers(0, 3, (15, columns)).repeat(2, axis=0)
-    distinct, expected = np.unique(codes, axis=0, return_inverse=True)
-    groups, count = group_rows(codes.T, len(codes))
-    assert count == len(distinct) and groups.tolist() == expected.ravel().tolist()
+    _, expected = np.unique(codes, axis=0, return_inverse=True)
+    assert group_rows(codes.T, len(codes)).tolist() == expected.ravel().tolist()
 
 
 def test_constant_and_twin_columns_are_named():

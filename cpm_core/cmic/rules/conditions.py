@@ -1,25 +1,16 @@
 """Rules: conjunctions of conditions on single columns, which can be read, applied and stored."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from cpm_core.cmic.table import (
-    Column,
-    Kind,
-    Table,
-    level_name,
-    read_column,
-    require_names,
-    row_count,
-)
+from cpm_core.cmic.columns import Column, Table, kind_of, read_column, require_names, row_count
 from cpm_core.errors import InputError
+from cpm_core.names import cell_text
 
 
 @dataclass(frozen=True)
@@ -33,7 +24,7 @@ class Interval:
     is_date: bool = False
 
     @classmethod
-    def only_missing(cls, column: Hashable) -> Interval:
+    def only_missing(cls, column: Hashable) -> Self:
         return cls(column, 1.0, 0.0, or_missing=True)
 
     def holds(self, column: Column) -> np.ndarray:
@@ -41,7 +32,8 @@ class Interval:
         return inside | column.missing if self.or_missing else inside
 
     def __str__(self) -> str:
-        name, low, high = self.column, self._show(self.low), self._show(self.high)
+        name = self.column
+        low, high = map(self._show, (self.low, self.high))
         if self.low > self.high:
             return f"{name} is missing"
         if self.low == self.high:
@@ -100,26 +92,46 @@ class Rule:
             passed &= condition.holds(table[condition.column])
         return passed
 
+    def holds_for(self, column: Hashable, table: Table) -> np.ndarray:
+        """Whether each row meets the conditions on one column."""
+        return Rule(tuple(c for c in self.conditions if c.column == column)).holds(table)
+
+    def repeats(self, other: Self, table: Table) -> bool:
+        """Whether both rules pick the same rows by the same columns."""
+        same_columns = set(self.columns) == set(other.columns)
+        return same_columns and np.array_equal(self.holds(table), other.holds(table))
+
     def __str__(self) -> str:
-        return " and ".join(map(str, self.conditions)) or "(no column stands out)"
+        if not self.conditions:
+            return "(no column stands out)"
+        return " and ".join(map(str, self.conditions))
 
 
-def parse_rule(name: str, spec: Any, frame: pd.DataFrame, kinds: Mapping[Hashable, Kind]) -> Rule:
+def parse_rule(name: str, spec: Any, frame: pd.DataFrame) -> Rule:
     """A user's concept, such as ``{"age": (60, None), "job": ["retired", "student"]}``."""
     if not isinstance(spec, Mapping) or not spec:
         raise InputError(
             f"Concept {name!r} must map columns to conditions, "
             "such as {'age': (60, None), 'job': ['retired']}."
         )
-    require_names(spec, kinds, "column")
-    return Rule(tuple(_parse_condition(frame[c], kinds[c], wanted) for c, wanted in spec.items()))
+    require_names(spec, frame.columns.tolist(), "column")
+    rule = Rule(tuple(_parse_condition(frame[column], wanted) for column, wanted in spec.items()))
+    members = rule.holds({c: read_column(frame[c], kind_of(frame[c])) for c in rule.columns})
+    if members.all() or not members.any():
+        raise InputError(
+            f"Concept {name!r} ({rule}) holds for {members.mean():.0%} of the rows, "
+            "so there is nothing to compare. Change its conditions."
+        )
+    return rule
 
 
-def _parse_condition(series: pd.Series, kind: Kind, wanted: Any) -> Condition:
-    name, several = series.name, isinstance(wanted, list | tuple | set | frozenset)
+def _parse_condition(series: pd.Series, wanted: Any) -> Condition:
+    name = series.name
+    kind = kind_of(series)
+    several = isinstance(wanted, list | tuple | set | frozenset)
     if kind == "category":
         values = wanted if several else [wanted]
-        levels = tuple(sorted({level_name(value) for value in values if value is not None}))
+        levels = tuple(sorted({cell_text(value) for value in values if value is not None}))
         require_names(levels, read_column(series, kind).levels, f"{name!r} category")
         return Levels(name, levels, or_missing=any(value is None for value in values))
     if wanted is None:
@@ -133,12 +145,9 @@ def _parse_condition(series: pd.Series, kind: Kind, wanted: Any) -> Condition:
     low, high = read_column(ends, kind).values.tolist()
     if low > high:
         raise InputError(f"The range {wanted!r} for column {name!r} is empty. Swap its ends.")
-    return Interval(
-        name,
-        -math.inf if math.isnan(low) else low,
-        math.inf if math.isnan(high) else high,
-        is_date=kind == "date",
-    )
+    low = -math.inf if math.isnan(low) else low
+    high = math.inf if math.isnan(high) else high
+    return Interval(name, low, high, is_date=kind == "date")
 
 
 def roundest(low: float, high: float) -> float:
@@ -158,17 +167,17 @@ def roundest(low: float, high: float) -> float:
 
 
 def interval_of_run(
-    name: Hashable, kind: Kind, distinct: np.ndarray, first: int, last: int, or_missing: bool
+    name: Hashable, is_date: bool, distinct: np.ndarray, first: int, last: int, or_missing: bool
 ) -> Interval:
     """The interval that holds `distinct[first:last + 1]` and none of the other sorted values."""
 
     def bound(inside: int, outside: int) -> float:
         # Through text, so that a float32's 0.1 is 0.1 and not 0.10000000149.
-        edge, beyond = float(str(distinct[inside])), float(str(distinct[outside]))
-        if kind == "date" or (edge.is_integer() and beyond.is_integer()):
+        edge, beyond = (float(str(distinct[i])) for i in (inside, outside))
+        if is_date or (edge.is_integer() and beyond.is_integer()):
             return edge  # Dates and counts read best as values that occur.
         return roundest(edge, beyond) if edge < beyond else -roundest(-edge, -beyond)
 
     low = bound(first, first - 1) if first > 0 else -math.inf
     high = bound(last, last + 1) if last + 1 < len(distinct) else math.inf
-    return Interval(name, low, high, or_missing, kind == "date")
+    return Interval(name, low, high, or_missing, is_date)

@@ -1,20 +1,21 @@
-"""A user's DataFrame, read once into the two kinds of column that concepts are built from."""
-
-from __future__ import annotations
+"""A user's DataFrame, read into columns of numbers or category codes, and standardised."""
 
 import difflib
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 from pandas.api import types
 
 from cpm_core.errors import InputError
+from cpm_core.names import cell_text
 
 Kind = Literal["number", "date", "category"]
 
+MAX_DISCRETE_VALUES = 100
+_MOST_LEVELS = 50  # Rarer categories are in no cluster and no found rule.
 _NUMERIC_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal"}
 _EPOCH = pd.Timestamp(0, tz="UTC").as_unit("s")
 
@@ -31,8 +32,21 @@ class Column:
     def missing(self) -> np.ndarray:
         return self.values < 0 if self.kind == "category" else np.isnan(self.values)
 
-    def take(self, rows: np.ndarray | slice) -> Column:
-        return Column(self.kind, self.values[rows], self.levels)
+    def take(self, rows: np.ndarray | slice) -> Self:
+        return type(self)(self.kind, self.values[rows], self.levels)
+
+    def common_levels(self, least_rows: int = 0) -> np.ndarray:
+        """The codes of the commonest categories, in ascending order."""
+        counts = np.bincount(self.values[~self.missing], minlength=len(self.levels))
+        common = np.sort(np.argsort(-counts, kind="stable")[:_MOST_LEVELS])
+        return common[counts[common] >= least_rows]
+
+    def as_numbers(self, level: str | None) -> np.ndarray:
+        """The values as floats or, given a category's `level`, its 0/1 indicator."""
+        if level is None:
+            return self.values.astype(float)
+        code = self.levels.index(level) if level in self.levels else -2
+        return (self.values == code).astype(float)
 
 
 Table = dict[Hashable, Column]
@@ -40,10 +54,6 @@ Table = dict[Hashable, Column]
 
 def row_count(table: Table) -> int:
     return len(next(iter(table.values())).values)
-
-
-def take_rows(table: Table, rows: np.ndarray | slice) -> Table:
-    return {name: column.take(rows) for name, column in table.items()}
 
 
 def as_frame(data: Any, name: str = "X") -> pd.DataFrame:
@@ -77,13 +87,6 @@ def require_names(wanted: Iterable[Hashable], known: Iterable[Hashable], what: s
             raise InputError(f"There is no {what} {name!r}. {cure}")
 
 
-def level_name(value: Any) -> str:
-    """A category as text. 3 and 3.0 are one category: a missing cell turns one into the other."""
-    if isinstance(value, float | np.floating) and float(value).is_integer():
-        return str(int(value))
-    return str(value)
-
-
 def kind_of(series: pd.Series) -> Kind:
     if types.is_complex_dtype(series):
         raise InputError(f"Column {series.name!r} is complex. Split it into two real columns.")
@@ -102,7 +105,7 @@ def read_column(series: pd.Series, kind: Kind) -> Column:
     try:
         if kind == "category":
             codes, values = pd.factorize(series)
-            levels, merged = np.unique([level_name(v) for v in values], return_inverse=True)
+            levels, merged = np.unique([cell_text(v) for v in values], return_inverse=True)
             return Column(kind, np.append(merged, -1)[codes], tuple(levels.tolist()))
         if kind == "date":
             series = pd.to_datetime(series, utc=True) - _EPOCH
@@ -119,10 +122,12 @@ def read_column(series: pd.Series, kind: Kind) -> Column:
         ) from error
 
 
-def read_table(frame: pd.DataFrame, kinds: Mapping[Hashable, Kind] | None = None) -> Table:
-    """The columns that `kinds` names, read as it says; by default all, read by their dtypes."""
-    if kinds is None:
-        kinds = {name: kind_of(frame[name]) for name in frame.columns.tolist()}
+def column_kinds(frame: pd.DataFrame) -> dict[Hashable, Kind]:
+    return {name: kind_of(frame[name]) for name in frame.columns.tolist()}
+
+
+def read_table(frame: pd.DataFrame, kinds: Mapping[Hashable, Kind]) -> Table:
+    """The columns that `kinds` names, read as it says."""
     require_names(kinds, frame.columns, "column")
     return {name: read_column(frame[name], kind) for name, kind in kinds.items()}
 
@@ -143,26 +148,78 @@ def constant_and_twin_columns(table: Table) -> tuple[list[Hashable], list[list[H
     return constant, [group for group in groups.values() if len(group) > 1]
 
 
-def group_rows(columns: Iterable[np.ndarray], rows: int) -> tuple[np.ndarray, int]:
-    """Number the distinct rows of some columns of codes: (each row's group, how many groups)."""
-    key, span = np.zeros(rows, dtype=np.int64), 1
+@dataclass(frozen=True)
+class Feature:
+    """One z-scored input of the SVMs: a number, or the indicator of one `level` of a category.
+
+    A missing number counts as the mean, and an infinite one as the nearest that was seen.
+    """
+
+    column: Hashable
+    level: str | None
+    mean: float
+    scale: float
+    low: float
+    high: float
+
+
+def features_of(table: Table) -> tuple[Feature, ...]:
+    features = []
+    for name, column in table.items():
+        levels: list[str | None] = [None]
+        if column.kind == "category":
+            levels = [column.levels[code] for code in column.common_levels()]
+        for level in levels[1:] if len(levels) == 2 else levels:  # Yes/no needs one indicator.
+            raw = column.as_numbers(level)
+            raw = raw[np.isfinite(raw)]
+            if len(raw) and raw.min() < raw.max():
+                summary = map(float, (raw.mean(), raw.std(), raw.min(), raw.max()))
+                features.append(Feature(name, level, *summary))
+    return tuple(features)
+
+
+def z_scores(table: Table, features: tuple[Feature, ...], rows: slice = slice(None)) -> np.ndarray:
+    """(rows, features)"""
+    scores = [
+        (table[f.column].take(rows).as_numbers(f.level).clip(f.low, f.high) - f.mean) / f.scale
+        for f in features
+    ]
+    return np.nan_to_num(np.column_stack(scores))
+
+
+def discrete_codes(series: pd.Series) -> np.ndarray:
+    """Codes from zero in the order of the values, with missing last."""
+    try:
+        codes, values = pd.factorize(series, sort=True, use_na_sentinel=False)
+    except TypeError as error:
+        raise InputError(
+            f"Column {series.name!r} is not discrete ({error}). Give it one plain value a cell."
+        ) from error
+    if len(values) > MAX_DISCRETE_VALUES:
+        raise InputError(
+            f"Column {series.name!r} has {len(values)} different values, and the limit is "
+            f"{MAX_DISCRETE_VALUES}. Bin it first, for example with pandas.qcut."
+        )
+    return codes.astype(np.uint8)
+
+
+def group_rows(columns: Iterable[np.ndarray], rows: int) -> np.ndarray:
+    """For each row, the number of its group. Rows with the same codes in all columns share one."""
+    keys = np.zeros(rows, dtype=np.int64)
+    span = 1
     for codes in columns:
         size = int(codes.max()) + 1
-        if span * size > 2**62:
-            key, span = _renumber(key, span)
-        key, span = key * size + codes, span * size
-    return _renumber(key, span)
+        if span * size > 2**62:  # Renumber before the keys overflow.
+            keys = np.unique(keys, return_inverse=True)[1]
+            span = rows
+        keys = keys * size + codes
+        span *= size
+    if span > 4 * rows:
+        return np.unique(keys, return_inverse=True)[1]
+    return np.cumsum(np.bincount(keys) > 0)[keys] - 1  # No sort while the keys are dense.
 
 
-def _renumber(key: np.ndarray, span: int) -> tuple[np.ndarray, int]:
-    if span > 4 * len(key):
-        distinct, groups = np.unique(key, return_inverse=True)
-        return groups, len(distinct)
-    rank = np.cumsum(np.bincount(key, minlength=span) > 0)  # No sort while the keys are dense.
-    return rank[key] - 1, int(rank[-1])
-
-
-def one_row_per_group(groups: np.ndarray, count: int) -> np.ndarray:
-    rows = np.empty(count, dtype=np.intp)
+def one_row_per_group(groups: np.ndarray) -> np.ndarray:
+    rows = np.empty(groups.max() + 1, dtype=np.intp)
     rows[groups] = np.arange(len(groups))
     return rows

@@ -1,15 +1,13 @@
-"""The black box, and its predictions as the numbers that effects are measured on."""
-
-from __future__ import annotations
+"""The model to explain, and its predictions as the numbers that effects are measured on."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from cpm_core.cmic.table import kind_of
+from cpm_core.cmic.columns import kind_of
 from cpm_core.errors import InputError
 
 MAX_CLASSES = 50
@@ -18,8 +16,8 @@ _ROWS_PER_CALL = 100_000
 
 
 @dataclass(frozen=True)
-class BlackBox:
-    """A model to question. It is given its own columns and dtypes, or arrays if X was one."""
+class TableModel:
+    """The user's model of a table. It gets its own columns and dtypes, or arrays if X was one."""
 
     model: Any
     wants_array: bool = False
@@ -38,7 +36,7 @@ class BlackBox:
         return pd.concat(answers, ignore_index=True)
 
     def scores(self, frame: pd.DataFrame) -> np.ndarray:
-        """What a classifier's labels come from, which moves when they do not: (rows, any)."""
+        """A classifier's margins or probabilities, which can move when its labels do not."""
         return np.asarray(self._call(self.scorer, frame)).reshape(len(frame), -1)
 
     @property
@@ -70,13 +68,14 @@ def as_predictions(output: Any, rows: int) -> pd.Series:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class OutputType:
     """What effects are measured on: a number, the later of two classes, or each of many."""
 
     classes: tuple[Any, ...] = ()
 
     @classmethod
-    def of(cls, predictions: pd.Series, output: str = "auto") -> Outcome:
+    def of(cls, predictions: pd.Series, output: str = "auto") -> Self:
+        """With "auto", text, two values, or up to 20 whole numbers are classes."""
         distinct = predictions.drop_duplicates()
         if len(distinct) < 2:
             raise InputError(
@@ -101,10 +100,18 @@ class Outcome:
     @property
     def names(self) -> tuple[Any, ...]:
         """What each column of `targets` measures."""
-        return self.classes[1:] if len(self.classes) == 2 else self.classes or ("value",)
+        if not self.classes:
+            return ("value",)
+        return self.classes[1:] if len(self.classes) == 2 else self.classes
 
     def targets(self, predictions: pd.Series) -> np.ndarray:
         """(rows, outcomes): the number itself, or a 0/1 indicator for each class in `names`."""
         if not self.classes:
             return predictions.to_numpy(dtype=float)[:, None]
         return np.column_stack([predictions == name for name in self.names]).astype(np.uint8)
+
+    def as_node(self, targets: np.ndarray) -> np.ndarray:
+        """`targets` as one column for the graph: class codes, or floats for a number."""
+        if len(self.classes) > 2:
+            return targets.argmax(axis=1)
+        return targets[:, 0].astype(int if self.classes else float)

@@ -4,20 +4,20 @@ These need no predictions, so they find a concept whose effect is too weak for t
 A range counts only if it is a plateau on a flat background. The middle of a bell curve is not.
 """
 
-from __future__ import annotations
-
+import math
 from collections.abc import Hashable
 
 import numpy as np
 from scipy import stats
 from scipy.special import xlogy
 
-from cpm_core.cmic.rules import Interval, Rule, interval_of_run
-from cpm_core.cmic.search import MAX_CONDITIONS
-from cpm_core.cmic.table import Column, Table
+from cpm_core.cmic.columns import Column, Table
+from cpm_core.cmic.rules.conditions import Interval, Rule, interval_of_run
+from cpm_core.cmic.rules.search import MAX_CONDITIONS
 
 _LEAST_DISTINCT = 30
-_SHARES = (0.1, 0.8)
+_LEAST_SHARE = 0.1
+_MOST_SHARE = 0.8
 _LEAST_DENSITY_RATIO = 3
 _COARSE_ENDS = 100
 _SAME_ROWS = 0.6  # Jaccard overlap; unrelated ranges that each hold half the rows have a third.
@@ -30,14 +30,17 @@ def dense_rules(table: Table) -> list[Rule]:
     groups: list[list[Interval]] = []
     for found in ranges:
         for group in groups:
-            first, second = members[group[0]], members[found]
-            both, either = (first & second).mean(), (first | second).mean()
-            if both > _SAME_ROWS * either and np.corrcoef(first, second)[0, 1] > 0.5:
+            if _same_rows(members[group[0]], members[found]):
                 group.append(found)
                 break
         else:
             groups.append([found])
     return [Rule(tuple(group[:MAX_CONDITIONS])) for group in groups]
+
+
+def _same_rows(first: np.ndarray, second: np.ndarray) -> bool:
+    overlapping = (first & second).mean() > _SAME_ROWS * (first | second).mean()
+    return overlapping and np.corrcoef(first, second)[0, 1] > 0.5
 
 
 def _plateau(name: Hashable, column: Column) -> Interval | None:
@@ -47,7 +50,8 @@ def _plateau(name: Hashable, column: Column) -> Interval | None:
     distinct, counts = np.unique(values, return_counts=True)
     if len(distinct) < _LEAST_DISTINCT or not np.isfinite(span := values[-1] - values[0]):
         return None
-    rows, below = len(values), np.r_[0, np.cumsum(counts)]
+    rows = len(values)
+    below = np.r_[0, np.cumsum(counts)]
     place = (distinct - values[0]) / span
     grain = np.median(np.diff(place))
 
@@ -56,25 +60,25 @@ def _plateau(name: Hashable, column: Column) -> Interval | None:
         share = np.clip((below[lasts + 1] - below[firsts, None]) / rows, 0, 1)
         width = np.clip((place[lasts] - place[firsts, None] + grain), grain, 1 - 1e-9)
         fit = xlogy(share, share / width) + xlogy(1 - share, (1 - share) / (1 - width))
-        fit[(share < _SHARES[0]) | (share <= width)] = -np.inf
+        fit[(share < _LEAST_SHARE) | (share <= width)] = -np.inf
         i, j = np.unravel_index(fit.argmax(), fit.shape)
         return int(firsts[i]), int(lasts[j]), share[i, j], width[i, j], rows * fit[i, j]
 
-    step = -(-len(distinct) // _COARSE_ENDS)
+    step = math.ceil(len(distinct) / _COARSE_ENDS)
     everywhere = np.arange(len(distinct))
     ends = best_run(everywhere[::step], everywhere[::step])[:2]
     nearby = [everywhere[max(end - step, 0) : end + step + 1] for end in ends]
     first, last, share, width, likelihood = best_run(*nearby)
 
     crowded = share / width > _LEAST_DENSITY_RATIO * (1 - share) / (1 - width)
-    if not crowded or share > _SHARES[1] or likelihood < 2.5 * np.log(rows):
+    if not crowded or share > _MOST_SHARE or likelihood < 2.5 * np.log(rows):
         return None
     scaled = (values - values[0]) / span
     knots = [0, place[first], place[last], 1], [0, *(below[[first, last + 1]] / rows), 1]
     misfit = np.abs(np.interp(scaled, *knots) - (np.arange(rows) + 0.5) / rows).max()
     if misfit > max(0.04, 1.2 / np.sqrt(rows)) or likelihood < _smooth_likelihood(scaled) + 2:
         return None
-    return interval_of_run(name, column.kind, distinct, first, last, or_missing=False)
+    return interval_of_run(name, False, distinct, first, last, or_missing=False)
 
 
 def _smooth_likelihood(scaled: np.ndarray) -> float:

@@ -1,0 +1,87 @@
+"""What `CMIC.fit` is given, checked and read once for all three steps."""
+
+import warnings
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cpm_core.cmic.columns import as_frame, column_kinds, constant_and_twin_columns, read_table
+from cpm_core.cmic.interventions import ROWS_EDITED, unread_columns
+from cpm_core.cmic.predictions import OutputType, TableModel, as_predictions
+from cpm_core.errors import InputError
+
+MIN_ROWS = 20
+MAX_ROWS = 10_000_000
+MAX_COLUMNS = 500
+_NAMES_LISTED = 12
+
+
+def checked_frame(X: Any) -> pd.DataFrame:
+    frame = as_frame(X)
+    if not (MIN_ROWS <= len(frame) <= MAX_ROWS and 0 < frame.shape[1] <= MAX_COLUMNS):
+        raise InputError(
+            f"X has {len(frame):,} rows and {frame.shape[1]:,} columns. CMIC takes {MIN_ROWS} to "
+            f"{MAX_ROWS:,} rows and 1 to {MAX_COLUMNS} columns: add rows, sample, or drop columns."
+        )
+    return frame
+
+
+class FitInputs:
+    """The predictions for all of `frame`, and the `rows` from which concepts and graph come."""
+
+    def __init__(
+        self,
+        frame: pd.DataFrame,
+        model: TableModel | None,
+        y: Any,
+        output: str,
+        rows: np.ndarray,
+        rng: np.random.Generator,
+    ) -> None:
+        if model is None and y is None:
+            raise InputError("Give a model, CMIC(model).fit(X), or its predictions, fit(X, y).")
+        predictions = as_predictions(y, len(frame)) if model is None else model.predict(frame)
+        self.output = OutputType.of(predictions, output)
+        self.targets = self.output.targets(predictions)  # (all rows, outcomes)
+        self.rows = rows
+        self.sample = read_table(frame.iloc[rows], column_kinds(frame))
+
+        constant, twins = constant_and_twin_columns(self.sample)
+        if len(constant) == len(self.sample):
+            raise InputError(f"Every column is constant: {constant}. Use rows that differ.")
+        self.varying = {name: c for name, c in self.sample.items() if name not in constant}
+        self.unread = [] if model is None else unread_columns(model, frame, predictions, rng)
+
+        self.notes = [f"These columns repeat one another: {_listed(group)}." for group in twins]
+        if constant:
+            self.notes.insert(0, f"Constant or empty, so in no concept: {_listed(constant)}.")
+        for note in self.notes:
+            warnings.warn(note, stacklevel=3)
+        self.notes += self._other_notes(has_model=model is not None, has_y=y is not None)
+
+    def _other_notes(self, has_model: bool, has_y: bool) -> Iterator[str]:
+        if gaps := [name for name, column in self.varying.items() if column.missing.any()]:
+            yield (
+                f"Missing values in {_listed(gaps)}. No row is dropped: a missing value "
+                "meets a condition only if it says so."
+            )
+        if len(self.rows) < len(self.targets):
+            yield (
+                f"Concepts, graph and completeness come from a random sample of {len(self.rows):,} "
+                f"rows; effects use all {len(self.targets):,}."
+            )
+        if has_model and len(self.targets) > ROWS_EDITED:
+            yield f"Interventions edit a sample of {ROWS_EDITED:,} rows."
+        if self.unread:
+            yield f"Never seen to move the model: {_listed(self.unread)}."
+        if not has_model:
+            yield "With no model to ask, effects may reflect columns that it never reads."
+        elif has_y:
+            yield "y was ignored: the model's own predictions are explained."
+
+
+def _listed(names: Sequence[Hashable]) -> str:
+    shown = ", ".join(map(str, names[:_NAMES_LISTED]))
+    return f"{shown} and {len(names) - _NAMES_LISTED} more" if len(names) > _NAMES_LISTED else shown

@@ -1,0 +1,4 @@
+"""This book's own concepts: short rules, which can be read as they stand.
+
+`conditions` says what a rule is, and `search` finds one. `dense` and `guided` each find a set.
+"""

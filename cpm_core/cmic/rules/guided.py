@@ -1,0 +1,163 @@
+"""Concepts guided by the model: the few short rules whose sum best predicts its answers.
+
+Rules are added one at a time. After each, every earlier rule is chosen again in the light of the
+others, and dropped if it no longer pays for its conditions. Nothing here is random.
+"""
+
+from collections.abc import Collection, Hashable, Sequence
+
+import numpy as np
+
+from cpm_core.cmic.columns import Table
+from cpm_core.cmic.regression import AdditiveFit, fit_additive
+from cpm_core.cmic.rules.conditions import Rule
+from cpm_core.cmic.rules.dense import dense_rules
+from cpm_core.cmic.rules.search import BinnedTable, CandidateRule, RuleSearch
+
+# On large data almost any rule is significant. A reader's time is worth this share of the whole.
+_LEAST_SHARE_EXPLAINED = 0.003
+_NEARLY_EXACT = 0.1
+_SHORTLIST = 6  # How many of a search's best rules get a closer look.
+
+
+def find_rules(
+    table: Table, targets: np.ndarray, numeric: bool, unread: Collection[Hashable], most: int
+) -> list[Rule]:
+    """The default concepts: ranges that stand out in the data, then rules guided by the model."""
+    dense = dense_rules(table)
+    if len(dense) > most // 2:  # Keep those that go most with the prediction.
+        centred = targets - targets.mean(axis=0)
+        dense = sorted(dense, key=lambda r: -np.abs(r.holds(table) @ centred).max())[: most // 2]
+    if any(name not in unread for name in table):
+        table = {name: column for name, column in table.items() if name not in unread}
+    given = [rule.holds(table) for rule in dense if set(rule.columns) <= set(table)]
+    return dense + _guided_rules(table, targets, numeric, given, most - len(dense))
+
+
+def _guided_rules(
+    table: Table, targets: np.ndarray, numeric: bool, given: Sequence[np.ndarray], most: int
+) -> list[Rule]:
+    """At most `most` rules that explain what the `given` concepts leave of `targets`.
+
+    Many classes share the budget, the most frequent first, each against the rest.
+    """
+    binned = BinnedTable(table)
+    rules: list[CandidateRule] = []
+    outcomes = np.argsort(-targets.sum(axis=0, dtype=float), kind="stable")[:most]
+    for done, outcome in enumerate(outcomes):
+        known = [*given, *map(binned.members, rules)]
+        budget = (most - len(rules)) // (len(outcomes) - done)
+        rules += _RuleSet(binned, targets[:, outcome].astype(float), numeric, known).grow(budget)
+    return [binned.readable(rule) for rule in rules]
+
+
+def _conditions(rules: list[CandidateRule]) -> int:
+    return sum(len(rule.conditions) for rule in rules)
+
+
+class _RuleSet:
+    """Finds the rules for one `target`, to go beside the `known` concepts in an additive model."""
+
+    def __init__(
+        self, binned: BinnedTable, target: np.ndarray, numeric: bool, known: list[np.ndarray]
+    ) -> None:
+        self.binned = binned
+        self.target = target
+        self.numeric = numeric
+        self.known = known
+        self.to_explain = fit_additive([], target, numeric).unexplained
+        self.least_explained = _LEAST_SHARE_EXPLAINED * self.to_explain
+
+    def grow(self, most: int) -> list[CandidateRule]:
+        rules = self._add_and_revise(most)
+        fit = self._fit(rules)
+        if self.numeric or self.known or fit.unexplained > _NEARLY_EXACT * self.to_explain:
+            return rules
+        # "This or that" also has tangled forms, such as "anything, except...". The plain form wins
+        # unless it is two conditions longer, and rules for "yes" win over rules for "no" likewise.
+        allowed = fit.loss + self.least_explained
+        for answer in (0, 1):
+            plain = self._cover(self.target == answer, min(most, _conditions(rules)))
+            as_short = _conditions(plain) < _conditions(rules) + min(len(plain), 2)
+            if as_short and self._fit(plain).loss < allowed:
+                rules = plain
+        return rules
+
+    def _cover(self, wanted: np.ndarray, most: int) -> list[CandidateRule]:
+        """Rules that each suffice for the `wanted` answer, until they cover nearly all of it."""
+
+        def strict(left: np.ndarray) -> RuleSearch:
+            # Rows that another rule covers count a little, so that no rule is needlessly narrow.
+            weights = np.stack([3.0 * left + 0.3 * wanted, 30.0 * ~wanted])
+            return RuleSearch(self.binned, weights, np.subtract)
+
+        rules: list[CandidateRule] = []
+        left = wanted
+        while len(rules) < most and left.sum() > 0.01 * wanted.sum():
+            weights = np.stack([left, ~wanted]).astype(float)
+            share = left.sum() / weights.sum()
+
+            def enrichment(hits: np.ndarray, errors: np.ndarray, p: float = share) -> np.ndarray:
+                return np.maximum(hits * (1 - p) - errors * p, 0) ** 2 / (hits + errors + 1) / p
+
+            starts = RuleSearch(self.binned, weights, enrichment).best_rules()[:_SHORTLIST]
+            best = max(map(strict(left).refine, starts), key=lambda rule: rule.score, default=None)
+            if best is None or best.score <= 0:
+                break
+            rules.append(best)
+            left = left & ~self.binned.members(best)
+        for i in range(len(rules)):
+            others = [self.binned.members(rule) for rule in rules[:i] + rules[i + 1 :]]
+            search = strict(wanted & ~np.any(others, axis=0))
+            rules[i] = search.trim(search.refine(rules[i]))
+        return rules
+
+    def _add_and_revise(self, most: int) -> list[CandidateRule]:
+        rules: list[CandidateRule] = []
+        for _ in range(2 * most):  # More rounds than rules: revising may free a place.
+            if len(rules) == most:
+                break
+            before = self._fit(rules)
+            found = self._search(before).best_rules()[:_SHORTLIST]
+            if not found:
+                break
+            # The search ranks rules by an approximation. Refitting gives their true score.
+            best = min(found, key=lambda rule: self._loss([*rules, rule]))
+            longer = self._revise([*rules, best])
+            if self._loss(longer) >= before.loss + sum(rule.cost for rule in rules) - 1e-3:
+                break
+            rules = longer
+        return rules
+
+    def _revise(self, rules: list[CandidateRule]) -> list[CandidateRule]:
+        """Newest first, refine each rule against the others, then keep or drop it."""
+        for i in reversed(range(len(rules))):
+            others = rules[:i] + rules[i + 1 :]
+            without = self._fit(others)
+            refined = self._search(without).refine(rules[i])
+            fits = [(self._fit([*others, rule]), rule) for rule in (rules[i], refined)]
+            fit, rule = min(fits, key=lambda pair: round(pair[0].loss + pair[1].cost, 3))
+            pays = without.loss - fit.loss > rule.cost
+            matters = without.unexplained - fit.unexplained > self.least_explained
+            rules = [*rules[:i], rule, *rules[i + 1 :]] if pays and matters else others
+        return rules
+
+    def _search(self, fit: AdditiveFit) -> RuleSearch:
+        total = fit.curvature.sum()
+        gradient = fit.gradient - fit.curvature * fit.gradient.sum() / max(total, 1e-300)
+        damping = fit.curvature[0] if self.numeric else 1.0  # About that of one row.
+
+        def gain(slope: np.ndarray, curvature: np.ndarray) -> np.ndarray:
+            # What one Newton step on the new rule's weight would add to the log-likelihood.
+            spread = curvature * (1 - curvature / max(total, 1e-300)) + damping
+            # A condition and its opposite gain the same. Prefer the one that raises.
+            return np.where(slope > 0, 1, 1 - 1e-5) * slope**2 / (2 * spread)
+
+        return RuleSearch(self.binned, np.stack([gradient, fit.curvature]), gain)
+
+    def _fit(self, rules: list[CandidateRule]) -> AdditiveFit:
+        concepts = [*self.known, *map(self.binned.members, rules)]
+        return fit_additive(concepts, self.target, self.numeric)
+
+    def _loss(self, rules: list[CandidateRule]) -> float:
+        return round(self._fit(rules).loss + sum(rule.cost for rule in rules), 3)
