@@ -32,11 +32,12 @@ def explain_row(
         others = np.flatnonzero(members[name] != has)
         # The row itself goes first, so that an edit which does nothing gives exactly its answer.
         donors = np.r_[row, others[sample_rows(len(others), DONORS, rng)]]
-        sources = dict.fromkeys(rule.columns, donors)  # A cluster's meaning is only a summary.
-        if name not in concepts.detectors:  # A rule needs just the cells that switch a condition.
-            for column in rule.columns:
-                meets = rule.holds_for(column, table)
-                sources[column] = np.where(meets[donors] != meets[row], donors, row)
+        sources: dict[Hashable, np.ndarray] = {}
+        for column in rule.columns:
+            # Copy a cell only if it switches its condition, unless the rule only sums up a cluster.
+            meets = rule.holds_for(column, table)
+            copied = (meets[donors] != meets[row]) | (name in concepts.detectors)
+            sources[column] = np.where(copied, donors, row)
         edited = with_donated(frame, np.full(len(donors), row), sources)
         predictions = model.predict(edited)
         edited_table = read_table(edited, kinds)
