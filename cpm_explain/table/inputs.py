@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
 
-from cpm_core.cmic.estimator import MIN_ROWS
-from cpm_core.cmic.outcome import MAX_CLASSES, BlackBox, Outcome
+from cpm_core.cmic.inputs import MIN_ROWS
+from cpm_core.cmic.predictions import MAX_CLASSES, OutputType, TableModel
 from cpm_core.errors import InputError
 from cpm_explain.reading.limits import MAX_CATEGORIES
 from cpm_explain.reading.spellings import MISSING
@@ -126,7 +126,7 @@ def _is_numeric(answers: pd.Series, what: str, output: str, note: str = "") -> b
         raise InputError(f"There are dates in {what}. Turn them into a number, such as of days.")
     if output == "number" and not are_numbers:
         raise InputError(f"Not all of {what} is numbers. Correct it, or use --as classes.")
-    numeric = are_numbers and output != "classes" and not Outcome.of(answers, output).classes
+    numeric = are_numbers and output != "classes" and not OutputType.of(answers, output).classes
     if not numeric and distinct > min(MAX_CLASSES, len(answers) / 2):
         cure = "use --as number" if are_numbers else "write each as a plain number"
         raise InputError(
@@ -146,7 +146,7 @@ def _as_classes(answers: pd.Series) -> pd.Series:
 
 
 def _predict(model: Any, X: pd.DataFrame) -> pd.Series:
-    return BlackBox(model).predict(X).set_axis(X.index)
+    return TableModel(model).predict(X).set_axis(X.index)
 
 
 def _saved_model_inputs(file: UserFile, options: TableOptions, path: Path) -> TableInputs:

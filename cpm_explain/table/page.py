@@ -7,9 +7,10 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from cpm_core.cmic.analysis import FLAGS, SINK
 from cpm_core.cmic.plots import plot_effects, plot_graph
 from cpm_core.cmic.storage import effects_from_json, graph_from_json
+from cpm_core.cmic.structure import SINK
+from cpm_core.cmic.summary import FLAGS
 from cpm_explain.reports import blocks
 from cpm_explain.reports.folder import Summary
 from cpm_explain.reports.templates import fill, html_table
