@@ -27,7 +27,8 @@ def check_out(out: Path, run: str) -> None:
     try:
         is_ours = json.loads((out / SUMMARY).read_bytes())["run"] == run
     except (OSError, ValueError, KeyError, TypeError):
-        is_ours = False
+        # Hidden files, such as .gitkeep, are no one's output, and a report leaves them in place.
+        is_ours = all(path.name.startswith(".") for path in out.glob("*"))
     check_output_folder(out, is_ours, "other files, or a report on other data or options")
 
 

@@ -44,3 +44,11 @@ def test_a_formula_stays_text_and_a_negative_number_a_number(tmp_path):
     read = pd.read_csv(tmp_path / "effects.csv")
     assert read["'=name"].tolist() == ["'=1+1", "' @x", "'+x", "'-x", "'=a, b", "a ≥ 1"]
     assert (read["effect"] == -0.5).all()
+
+
+def test_a_folder_with_only_hidden_files_is_taken_and_they_are_kept(tmp_path):
+    (tmp_path / ".gitkeep").write_text("mine")
+    with report_folder(tmp_path, "run") as scratch:
+        (scratch / "report.html").write_text("report")
+    assert (tmp_path / ".gitkeep").read_text() == "mine"
+    assert (tmp_path / "report.html").read_text() == "report"
