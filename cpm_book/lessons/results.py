@@ -108,7 +108,7 @@ def beside_paper(
                 ours[pairs, method, model] = (backbone, found)
     shown = list(ours.values())
     index = pd.MultiIndex.from_tuples(rows, names=["Pairs", "Method"])
-    texts = {}
+    texts: dict[tuple[str, ...], str] = {}
     for key, (_, found), mark in zip(ours, shown, _marks(shown), strict=True):
         texts[key] = f"{found.mean:.2f}{mark}" if found else NOT_RUN
     for key, value in quoted.items():
