@@ -50,10 +50,6 @@ def record_url(name: str, depth: int, file: str = RECORD) -> str:
     return "../" * depth + f"{RESULTS}/{quote(name, safe='/=,')}/{file}"
 
 
-def record_link(name: str, depth: int, text: str) -> str:
-    return str(_MACROS.link(record_url(name, depth), text))
-
-
 def add_evidence(source: Path, pages: Iterable[Path]) -> None:
     """End each chapter that shows recorded numbers with the records that they come from."""
     present = {record_name(record.folder) for record in all_records()}

@@ -1,9 +1,11 @@
 """`cpm book`, on books of a few cells."""
 
+import shutil
 import subprocess
 from importlib import import_module
 from pathlib import Path
 
+import nbformat
 import pytest
 from bs4 import BeautifulSoup
 from filelock import FileLock
@@ -193,9 +195,17 @@ def test_the_students_site_and_notebooks_hold_no_trace_of_a_solution(tiny_book, 
     assert b"outside a git checkout" in files[Path("_build/student/html/book/one.html")]
 
 
-def test_a_link_to_a_record_keeps_its_name_as_text():
-    link = evidence.record_link('text/a"b', 2, "<i>")
-    assert link == '<a href="../../data/results/text/a%22b/record.json">&lt;i&gt;</a>'
+def test_a_records_name_stays_text_in_a_chapters_evidence(tiny_book, elsewhere):
+    name = "cmic/R&D 1"
+    shutil.copytree(ROOT / "data/results/cmic/divorce-dt-100", f"data/results/{name}")
+    (path,) = tiny_book(one=[])
+    notebook = nbformat.read(path, as_version=4)
+    notebook.metadata["cpm"] = {"records": [name, "cmic/removed"]}
+    nbformat.write(notebook, path)
+    evidence.add_evidence(elsewhere, [Path("book/one.ipynb")])
+    added = nbformat.read(path, as_version=4).cells[-1].source
+    assert '<a href="../data/results/cmic/R%26D%201/record.json">R&amp;D 1</a>' in added
+    assert "removed" not in added
 
 
 def test_a_page_names_its_commit_and_any_change_since(tmp_path):
