@@ -13,6 +13,7 @@ from cpm_book.runs.contents import EXAMPLES, changed_tokens, sample_attributions
 from cpm_book.runs.pipeline import cached_run_folder, run
 from cpm_book.runs.spec import NAMED_VARIANTS, Spec
 from cpm_core import CausalProxy, InputError
+from cpm_core.proxy.black_box import BlackBoxCache
 from cpm_explain import checkpoint
 
 SHORT = "max_steps=6,source_count=2"
@@ -176,10 +177,17 @@ def test_the_cache_key_covers_the_seed_the_checkpoint_and_the_data(spec, small_r
 
 
 @pytest.mark.parametrize(("variant", "same"), [("no_training", True), ("random_init", False)])
-def test_the_untrained_ablations(spec, small_runs, variant, same):
-    bench = BlackBoxStore()
-    record = run(replace(spec, variant=variant), small_runs / "run", bench, keep_proxy=False)
-    arrays, corpus = record.arrays, load_corpus("generated")
+def test_the_untrained_ablations(spec, small_runs, monkeypatch, variant, same):
+    asked = set()
+    logits = BlackBoxCache.logits
+
+    def noted_logits(cache, texts):
+        asked.update(texts)
+        return logits(cache, texts)
+
+    monkeypatch.setattr(BlackBoxCache, "logits", noted_logits)
+    arrays = run(replace(spec, variant=variant), small_runs / "run", keep_proxy=False).arrays
+    corpus = load_corpus("generated")
     needed = {*EXAMPLES, *corpus.exclusive["text"], *corpus.dev["text"], *corpus.test["text"]}
-    assert set(bench._cache._logits) == needed and set(corpus.pairs("human")["text"]) - needed
+    assert asked == needed and set(corpus.pairs("human")["text"]) - needed
     assert np.allclose(arrays["test_proxy"], arrays["test_black_box"], atol=1e-5) == same
