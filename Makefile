@@ -41,7 +41,7 @@ chapters: $(READY)
 
 site: $(READY) browser
 	$(BIN)/cpm book --no-run
-	$(BIN)/pytest -q -n $(WORKERS) tests/site -m site
+	$(BIN)/pytest -q -n $(WORKERS) tests/book/site -m site
 
 test-slow: $(READY)
 	$(BIN)/pytest -q tests -m slow

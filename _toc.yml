@@ -57,4 +57,5 @@ parts:
       - file: book/reference/baselines
       - file: book/reference/cmic
       - file: book/reference/records
+      - file: book/reference/code
       - file: book/reference/bibliography

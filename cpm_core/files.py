@@ -17,11 +17,6 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def digest(value: Any) -> str:
-    """SHA-256 of anything that JSON can hold, whatever the order of its keys."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
-
-
 def check_output_folder(path: Path, is_ours: bool = False, holds: str = "other files") -> None:
     """Refuse to write into `path` unless it is new, empty, or holds the caller's earlier output.
 

@@ -13,8 +13,8 @@ from cpm_book.baselines.catalogue import BaselineSettings
 from cpm_book.datasets.corpus import Corpus
 from cpm_book.models.fine_tuning import PartCheckpoint
 from cpm_core.errors import InputError
-from cpm_core.proxy.black_box import BlackBoxCache, as_texts, probabilities
-from cpm_core.proxy.pairs import Interventions
+from cpm_core.proxy.black_box import BlackBoxCache, probabilities
+from cpm_core.proxy.pairs import Interventions, as_texts
 from cpm_core.released import renamed_arguments
 
 Complete = Callable[[Sequence[str]], list[str]]  # prompts to the line that continues each

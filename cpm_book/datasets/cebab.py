@@ -17,12 +17,12 @@ from cpm_book.datasets.pairs import NO_MAJORITY
 if TYPE_CHECKING:
     from datasets import Dataset, DatasetDict
 
+CONCEPTS = ("ambiance", "food", "noise", "service")
 CEBAB = DataFile(
     name="CEBaB-v1.1.zip",
     url="https://github.com/CEBaBing/CEBaB/raw/40e68518fe66a3b5e53b52741c5b180c8a096295/CEBaB-v1.1.zip",
     sha256="afe8ebcb5d18f33297512cd5c7e05f1590b82fb0683367042454c3eda7d5c6ae",
 )
-CONCEPTS = ("ambiance", "food", "noise", "service")
 _SPLITS = {
     "exclusive": "train_exclusive",
     "inclusive": "train_inclusive",

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import stats
 
 from cpm_book.datasets.synthetic import STUDY_CONCEPTS
-from cpm_book.ledger.entry import LedgerEntry, Line, Rule, judge, make_entry, read_rules
+from cpm_book.ledger.entry import LedgerEntry, LedgerRule, Line, judge, make_entry, read_rules
 from cpm_book.runs.cmic import FIRST_SEED, TRUE_LABELS, CmicRun, CmicSpec
 from cpm_book.runs.cmic_models import CLASSIFIERS
 from cpm_book.runs.records import all_records
@@ -38,7 +38,7 @@ def entries(paper: pd.DataFrame) -> list[LedgerEntry]:
 class Comparisons:
     """Each public method computes the lines of a rule that names it."""
 
-    rule: Rule
+    rule: LedgerRule
     paper: pd.DataFrame
     runs: dict[CmicSpec, CmicRun]
 

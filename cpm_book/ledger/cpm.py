@@ -6,7 +6,15 @@ import numpy as np
 import pandas as pd
 
 from cpm_book.datasets.published import published
-from cpm_book.ledger.entry import NOT_RUN, LedgerEntry, Line, Rule, judge, make_entry, read_rules
+from cpm_book.ledger.entry import (
+    NOT_RUN,
+    LedgerEntry,
+    LedgerRule,
+    Line,
+    judge,
+    make_entry,
+    read_rules,
+)
 from cpm_book.runs import claims
 from cpm_book.runs.cpm_results import METRICS, MODELS, QUOTED_ONLY, beside_paper
 from cpm_book.runs.measures import Measure, Run, error, self_error
@@ -29,7 +37,7 @@ def entries() -> list[LedgerEntry]:
     return found
 
 
-def published_cells(rule: Rule) -> Iterator[Line]:
+def published_cells(rule: LedgerRule) -> Iterator[Line]:
     """Each cell of a printed table. One that is illegible has no verdict."""
     for cell in beside_paper(rule["table"].format(**rule)).itertuples():
         pairs = "" if cell.counterfactuals == "none" else f", {cell.counterfactuals} pairs"
@@ -44,7 +52,7 @@ def published_cells(rule: Rule) -> Iterator[Line]:
         yield line._replace(published="illegible", verdict="") if np.isnan(cell.published) else line
 
 
-def dataset_sizes(rule: Rule) -> Iterator[Line]:
+def dataset_sizes(rule: LedgerRule) -> Iterator[Line]:
     sizes = published("cpm").query("table == '5'").set_index(["method", "metric"])["mean"]
     for label, (row, column, pairs) in rule["cells"].items():
         size = sizes[row, column]
@@ -57,7 +65,7 @@ def dataset_sizes(rule: Rule) -> Iterator[Line]:
         yield Line(label, f"{size:,.0f}", f"{count:,}", verdict, _folders([record.folder.name]))
 
 
-def attribution_shares(rule: Rule) -> Iterator[Line]:
+def attribution_shares(rule: LedgerRule) -> Iterator[Line]:
     for label, sides in rule["sides"].items():
         recorded = [(Run("bert", "hi", variant=name).records(), moment) for name, moment in sides]
         if not all(records for records, _ in recorded):
@@ -88,7 +96,7 @@ def own_clause_share(tokens: list[str], concepts: list[str], scores: np.ndarray)
     return float(np.mean(shares))
 
 
-def sweep_points(rule: Rule) -> Iterator[Line]:
+def sweep_points(rule: LedgerRule) -> Iterator[Line]:
     """Each of the paper's best points, against our best other point on the same curve."""
     for backbone, best_points in rule["best_points"].items():
         variants = sweep(backbone, "book")
@@ -104,7 +112,7 @@ def sweep_points(rule: Rule) -> Iterator[Line]:
             yield _interval_line(rule, f"{MODELS[backbone]}, {case}", gaps.get(case))
 
 
-def learning_curves(rule: Rule) -> Iterator[Line]:
+def learning_curves(rule: LedgerRule) -> Iterator[Line]:
     records = Run("bert", "hi").records()
     for distance, heading in METRICS.items():
         if not records:
@@ -116,12 +124,12 @@ def learning_curves(rule: Rule) -> Iterator[Line]:
         yield Line(heading, "falls", f"{first:.3f} to {last:.3f}", verdict, folders)
 
 
-def claim_cases(rule: Rule) -> Iterator[Line]:
+def claim_cases(rule: LedgerRule) -> Iterator[Line]:
     for case in claims.cases(rule["claim"]).itertuples():
         yield from _claim_line(rule, case.model, f"{case.model}, {case.case}", case.measure)
 
 
-def l2_gaps(rule: Rule) -> Iterator[Line]:
+def l2_gaps(rule: LedgerRule) -> Iterator[Line]:
     """On each backbone, the first run's L2 minus the second's."""
     score = self_error("l2") if rule.get("self_explanation") else error("l2")
     for backbone, model in MODELS.items():
@@ -129,11 +137,11 @@ def l2_gaps(rule: Rule) -> Iterator[Line]:
         yield from _claim_line(rule, model, model, claims.gap(first, second, score))
 
 
-def never_run(rule: Rule) -> Iterator[Line]:
+def never_run(rule: LedgerRule) -> Iterator[Line]:
     yield Line(QUOTED_ONLY, rule["expected"])
 
 
-def _claim_line(rule: Rule, model: str, label: str, found: Measure | None) -> Iterator[Line]:
+def _claim_line(rule: LedgerRule, model: str, label: str, found: Measure | None) -> Iterator[Line]:
     """A model of which the paper makes no such claim is context, and is shown only if run."""
     line = _interval_line(rule, label, found)
     if model in rule["claimed_for"]:
@@ -142,7 +150,7 @@ def _claim_line(rule: Rule, model: str, label: str, found: Measure | None) -> It
         yield line._replace(verdict="")
 
 
-def _interval_line(rule: Rule, label: str, found: Measure | None) -> Line:
+def _interval_line(rule: LedgerRule, label: str, found: Measure | None) -> Line:
     expected = rule["expected"].format(**rule)
     if found is None:
         return Line(label, expected)

@@ -21,7 +21,7 @@ DIFFERS = "differs"
 NOT_RUN = "not run"
 NO_RESULT = "no result to test"
 
-Rule = dict[str, Any]
+LedgerRule = dict[str, Any]
 
 
 class Line(NamedTuple):
@@ -53,7 +53,7 @@ class LedgerEntry(NamedTuple):
         return next((one for one in (DIFFERS, REPRODUCED, NOT_RUN) if self.tally[one]), NO_RESULT)
 
 
-def read_rules(paper: str) -> list[Rule]:
+def read_rules(paper: str) -> list[LedgerRule]:
     """The rules for "cpm" or "cmic". Each gains its heading's `item`, `number` and `title`."""
     content = yaml.safe_load(Path(__file__).with_name(f"{paper}.yaml").read_bytes())
     rules = []
@@ -63,13 +63,13 @@ def read_rules(paper: str) -> list[Rule]:
     return rules
 
 
-def judge(rule: Rule, **numbers: float) -> str:
+def judge(rule: LedgerRule, **numbers: float) -> str:
     """The verdict of the rule's expression, such as `low > 0`, on these numbers."""
     passes = pd.eval(rule["passes"], engine="python", resolvers=[numbers, rule])
     return REPRODUCED if passes else DIFFERS
 
 
-def make_entry(rule: Rule, lines: Iterable[Line]) -> LedgerEntry:
+def make_entry(rule: LedgerRule, lines: Iterable[Line]) -> LedgerEntry:
     return LedgerEntry(
         item=rule["item"],
         title=rule["title"],

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -42,6 +43,7 @@ def distinctive_words(texts: Sequence[str], members: np.ndarray, count: int = 3)
     return [", ".join(words) for words in counter.get_feature_names_out()[best]]
 
 
+@dataclass(eq=False)
 class TextConcepts:
     """Cluster the parts of texts. A text has a concept if any of its parts does.
 
@@ -49,21 +51,12 @@ class TextConcepts:
     answer to that part alone, which counts `rating_weight` times as much as a component.
     """
 
-    def __init__(
-        self,
-        embed: TextFunction,
-        rate: TextFunction | None = None,
-        split: Callable[[str], list[str]] = sentences,
-        clusters: int = 12,
-        components: int = 6,
-        rating_weight: float = 2.0,
-    ) -> None:
-        self.embed = embed
-        self.rate = rate
-        self.split = split
-        self.clusters = clusters
-        self.components = components
-        self.rating_weight = rating_weight
+    embed: TextFunction
+    rate: TextFunction | None = None
+    split: Callable[[str], list[str]] = sentences
+    clusters: int = 12
+    components: int = 6
+    rating_weight: float = 2.0
 
     def fit(self, texts: Sequence[str], seed: int = 0) -> Self:
         parts = [part for text in texts for part in self.split(text)]

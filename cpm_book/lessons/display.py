@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from pandas.io.formats.style import Styler
 
-from cpm_core.plots import use_style
+from cpm_explain.style import use_style
 
 # `cpm verify` sets this variable. It compares a figure's numbers, and drawing takes time.
 SKIP_DRAWING = "CPM_SKIP_DRAWING"

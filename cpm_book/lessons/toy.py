@@ -13,7 +13,7 @@ from cpm_book.models.fine_tuning import fine_tune
 from cpm_core.metrics import icace_error, no_effect_error
 from cpm_core.proxy.black_box import BlackBox, BlackBoxCache
 from cpm_core.proxy.estimator import CausalProxy
-from cpm_core.proxy.fitting import estimate_effects, true_effects
+from cpm_core.proxy.fitting import estimates_for, true_effects
 from cpm_core.proxy.settings import Schedule
 from cpm_core.proxy.training import seeded
 
@@ -80,7 +80,7 @@ def toy_proxy(
 def effects_on(proxy: CausalProxy, pairs: pd.DataFrame) -> np.ndarray:
     """The proxy's estimate for each pair, from its text alone."""
     black_box, model, *_ = proxy.fitted_
-    return estimate_effects(model, BlackBoxCache(black_box, model.settings.frozen), pairs)
+    return estimates_for(model, BlackBoxCache(black_box, model.settings.frozen), pairs).effects
 
 
 def toy_errors(

@@ -6,7 +6,7 @@ from typing import Any
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForMaskedLM
 
 from cpm_core.errors import InputError
-from cpm_core.files import digest, sha256
+from cpm_core.files import sha256
 from cpm_core.names import fold
 from cpm_core.proxy.fast.families import family_of
 from cpm_core.proxy.fast.lstm import LSTMConfig
@@ -18,6 +18,7 @@ from cpm_core.proxy.loading import (
     load_tokenizer,
 )
 from cpm_core.proxy.settings import Shape
+from cpm_explain.cache import digest
 
 
 def backbone_shape(backbone: str) -> Shape:
@@ -43,7 +44,8 @@ def model_revision(source: str) -> str:
 
 def open_language_model(backbone: str) -> tuple[Any, Any]:
     """A backbone under the head that it was pretrained with, and its tokenizer."""
-    family, source = backbone_shape(backbone).family, backbone_source(backbone)
+    family = backbone_shape(backbone).family
+    source = backbone_source(backbone)
     if family == LSTMConfig.model_type:
         raise InputError("The LSTM was never a language model. Choose another backbone.")
     kind = AutoModelForCausalLM if family_of(family).causal else AutoModelForMaskedLM

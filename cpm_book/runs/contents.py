@@ -94,8 +94,7 @@ def split_arrays(
             questions[name] = np.column_stack([bases, ids + number * len(proxy.vectors)])
         unknown = [proxy.interventions.number(concept, UNKNOWN) for concept in corpus.concepts]
         questions["debiased"] = np.array([(t, n) for n in unknown for t in range(len(texts))])
-    all_bases, all_ids = np.concatenate(list(questions.values())).T
-    found = proxy.estimate(cache, texts, all_bases, all_ids, vectors)
+    found = proxy.estimate(cache, texts, np.concatenate(list(questions.values())), vectors)
     arrays: Arrays = {
         f"{split}_proxy": found.factual.astype(np.float32),
         f"{split}_doubt": found.expected_errors[: len(bases)].astype(np.float16),
@@ -131,8 +130,7 @@ def other_sources(
 
 def example_arrays(proxy: Proxy, cache: BlackBoxCache) -> Arrays:
     count = len(proxy.vectors)
-    bases, ids = np.divmod(np.arange(len(EXAMPLES) * count), count)
-    found = proxy.estimate(cache, EXAMPLES, bases, ids)
+    found = proxy.estimate(cache, EXAMPLES, np.array(list(np.ndindex(len(EXAMPLES), count))))
     return {
         "example_proxy": found.factual.astype(np.float32),
         "example_effect": found.effects.reshape(len(EXAMPLES), count, -1).astype(np.float32),

@@ -14,9 +14,8 @@ from cpm_book.baselines.language_models import (
 )
 from cpm_book.models.backbones import model_revision
 from cpm_core.errors import InputError
-from cpm_core.files import digest
 from cpm_core.progress import bar
-from cpm_explain.cache import cache_dir
+from cpm_explain.cache import cache_dir, digest
 
 
 def chosen_editor() -> dict[str, str]:

@@ -1,6 +1,7 @@
 """`CMIC`: the three steps of the paper's figure 1, as one scikit-learn estimator."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from itertools import count
 from numbers import Integral, Real
 from os import PathLike
@@ -41,6 +42,7 @@ _MAX_OWN_CONCEPTS = 50
 _NONE_FOUND = "No concept was found. The rows may be too few, or the model too diffuse."
 
 
+@dataclass(eq=False, repr=False)
 class CMIC(TransformerMixin, BaseEstimator):
     """Explain a model of a table by concepts, a causal graph over them, and their effects.
 
@@ -100,36 +102,20 @@ class CMIC(TransformerMixin, BaseEstimator):
     0  age ≥ 65     1.0           1.0
     """
 
-    def __init__(
-        self,
-        model: Any = None,
-        *,
-        concepts: str = "rules",
-        meanings: str = "rules",
-        graph_score: str = "logistic",
-        max_concepts: int = 12,
-        n_clusters: int | None = None,
-        cluster_size: float | None = None,
-        extra_concepts: Mapping[str, Mapping[Hashable, Any]] | None = None,
-        forbidden: Sequence[Edge] = (),
-        hidden: Sequence[Edge] = (),
-        output: str = "auto",
-        max_rows: int = 20_000,
-        random_state: int | None = None,
-    ) -> None:
-        self.model = model
-        self.concepts = concepts
-        self.meanings = meanings
-        self.graph_score = graph_score
-        self.max_concepts = max_concepts
-        self.n_clusters = n_clusters
-        self.cluster_size = cluster_size
-        self.extra_concepts = extra_concepts
-        self.forbidden = forbidden
-        self.hidden = hidden
-        self.output = output
-        self.max_rows = max_rows
-        self.random_state = random_state
+    model: Any = None
+    _: KW_ONLY
+    concepts: str = "rules"
+    meanings: str = "rules"
+    graph_score: str = "logistic"
+    max_concepts: int = 12
+    n_clusters: int | None = None
+    cluster_size: float | None = None
+    extra_concepts: Mapping[str, Mapping[Hashable, Any]] | None = None
+    forbidden: Sequence[Edge] = ()
+    hidden: Sequence[Edge] = ()
+    output: str = "auto"
+    max_rows: int = 20_000
+    random_state: int | None = None
 
     @classmethod
     def as_published(cls, model: Any = None, **settings: Any) -> "CMIC":

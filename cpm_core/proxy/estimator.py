@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from copy import deepcopy
+from dataclasses import KW_ONLY, dataclass
+from itertools import product
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
@@ -11,18 +13,19 @@ import pandas as pd
 
 from cpm_core.errors import InputError
 from cpm_core.names import choose
-from cpm_core.proxy.black_box import BlackBox, BlackBoxCache, as_texts, probabilities
+from cpm_core.proxy.black_box import BlackBox, BlackBoxCache, probabilities
 from cpm_core.proxy.fast.base import Estimates
 from cpm_core.proxy.fitting import FittedProxy, fit_proxy
 from cpm_core.proxy.function import FunctionBlackBox, class_names, is_function
 from cpm_core.proxy.loading import new_black_box, open_black_box
-from cpm_core.proxy.pairs import clean_pairs
+from cpm_core.proxy.pairs import as_texts, clean_pairs
 from cpm_core.proxy.settings import METHODS, checked, proxy_settings
 from cpm_core.proxy.storage import load_proxy, save_proxy
 
 _TEXTS_AT_ONCE = 1000
 
 
+@dataclass(eq=False, repr=False)
 class CausalProxy:
     """A model that says what a text classifier would have said had a concept been different.
 
@@ -64,22 +67,13 @@ class CausalProxy:
         proxy.effect(["Lovely pasta."], concept="food", value="negative")
     """
 
-    def __init__(
-        self,
-        black_box: Any,
-        method: str = "hi",
-        random_state: int = 0,
-        *,
-        profile: str = "book",
-        settings: Mapping[str, Any] | None = None,
-        encoder: str = "minilm",
-    ) -> None:
-        self.black_box = black_box
-        self.method = method
-        self.random_state = random_state
-        self.profile = profile
-        self.settings = settings
-        self.encoder = encoder
+    black_box: Any
+    method: str = "hi"
+    random_state: int = 0
+    _: KW_ONLY
+    profile: str = "book"
+    settings: Mapping[str, Any] | None = None
+    encoder: str = "minilm"
 
     def __repr__(self) -> str:
         shown = ("method", "random_state", "profile", "settings")
@@ -150,8 +144,8 @@ class CausalProxy:
     def predict_proba(self, texts: Iterable[str]) -> np.ndarray:
         """The proxy's own (texts, classes) probabilities, with no intervention."""
         proxy = self._fitted().proxy
-        none = np.zeros(0, dtype=int)
-        parts = [proxy.predict_logits(*chunk, none, none)[0] for chunk in self._chunks(texts)]
+        nothing = np.zeros((0, 2), dtype=int)
+        parts = [proxy.predict_logits(*chunk, nothing)[0] for chunk in self._chunks(texts)]
         return np.concatenate([probabilities(logits) for logits in parts])
 
     def effect(self, texts: Iterable[str], concept: str, value: str) -> np.ndarray:
@@ -240,8 +234,8 @@ class CausalProxy:
         ids = [proxy.interventions.number(concept, value) for concept, value in changes]
         parts = []
         for cache, some in self._chunks(texts):
-            bases = np.arange(len(some)).repeat(len(ids))
-            parts.append(proxy.estimate(cache, some, bases, np.tile(ids, len(some))))
+            asked = np.array(list(product(range(len(some)), ids)), dtype=int).reshape(-1, 2)
+            parts.append(proxy.estimate(cache, some, asked))
         return Estimates(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _bounds(self, found: Estimates, level: float) -> np.ndarray:

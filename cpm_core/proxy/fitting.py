@@ -1,6 +1,7 @@
 """From checked tables to a trained proxy."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -35,11 +36,8 @@ class FittedProxy(NamedTuple):
 def estimates_for(proxy: Proxy, cache: BlackBoxCache, questions: pd.DataFrame) -> Estimates:
     """For a table of `text`, `concept` and `value`."""
     bases, texts = pd.factorize(questions["text"])
-    return proxy.estimate(cache, list(texts), bases, proxy.interventions.numbers(questions))
-
-
-def estimate_effects(proxy: Proxy, cache: BlackBoxCache, questions: pd.DataFrame) -> np.ndarray:
-    return estimates_for(proxy, cache, questions).effects
+    asked = np.column_stack([bases, proxy.interventions.numbers(questions)])
+    return proxy.estimate(cache, list(texts), asked)
 
 
 @renamed_arguments(trunk="cache")
@@ -67,14 +65,14 @@ def _reinitialise(model: Any) -> None:
             old.copy_(new)
 
 
+@dataclass
 class DevEvaluator:
     """Scores a proxy on dev during training, at most once for each set of weights."""
 
-    def __init__(self, proxy: Proxy, cache: BlackBoxCache, dev: pd.DataFrame) -> None:
-        self.proxy = proxy
-        self.cache = cache
-        self.dev = dev
-        self._errors: pd.DataFrame | None = None
+    proxy: Proxy
+    cache: BlackBoxCache
+    dev: pd.DataFrame
+    _errors: pd.DataFrame | None = None
 
     def weights_changed(self) -> None:
         self._errors = None

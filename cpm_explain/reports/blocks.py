@@ -10,8 +10,8 @@ import matplotlib
 from IPython.display import HTML, display
 from matplotlib.figure import Figure
 
-from cpm_core.plots import use_style
 from cpm_explain.reports.templates import fill
+from cpm_explain.style import use_style
 
 _BLOCKS = fill("reports/blocks.html")
 

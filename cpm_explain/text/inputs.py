@@ -140,14 +140,6 @@ def _check_concepts(count: int) -> None:
         )
 
 
-def _check_values(concept: str, count: int) -> None:
-    if count > MAX_VALUES:
-        raise InputError(
-            f"The concept {concept!r} has {count:,} values, and the limit is {MAX_VALUES}. "
-            "Group them into fewer, such as low, middle and high."
-        )
-
-
 def _labels(file: UserFile, column: str) -> pd.Series:
     labels = file.labels(column)
     _check_values(column, labels.nunique())
@@ -291,3 +283,11 @@ def _sampled(inputs: TextInputs, options: TextOptions) -> TextInputs:
     )
     inputs = replace(inputs, labels=kept) if inputs.edits is None else replace(inputs, edits=kept)
     return inputs.with_notes(note)
+
+
+def _check_values(concept: str, count: int) -> None:
+    if count > MAX_VALUES:
+        raise InputError(
+            f"The concept {concept!r} has {count:,} values, and the limit is {MAX_VALUES}. "
+            "Group them into fewer, such as low, middle and high."
+        )

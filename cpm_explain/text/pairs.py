@@ -13,7 +13,9 @@ from cpm_core.proxy.pairs import connected_groups
 QUESTIONS_PER_TEXT = 12
 PARTNERS = 4
 COLUMNS = ["text", "counterfactual", "concept", "base_value", "value", "exact"]
-TRAIN, DEV, TEST = "train", "dev", "test"
+TRAIN = "train"
+DEV = "dev"
+TEST = "test"
 _HELD_SHARE = 0.2
 _MOST_HELD = 1000
 _ALWAYS_TRAINED = 2  # groups of each value

@@ -17,7 +17,7 @@ from cpm_core.files import write_json
 from cpm_core.metrics import bootstrap_interval, icace_error, no_effect_error
 from cpm_core.progress import bar
 from cpm_core.proxy.black_box import BlackBox, BlackBoxCache, probabilities
-from cpm_core.proxy.fitting import FittedProxy, estimate_effects, fit_proxy, true_effects
+from cpm_core.proxy.fitting import FittedProxy, estimates_for, fit_proxy, true_effects
 from cpm_core.proxy.loading import open_black_box
 from cpm_core.proxy.settings import PLAIN_TARGETS, Shape, proxy_settings
 from cpm_core.proxy.storage import save_proxy
@@ -225,11 +225,7 @@ def _expected_effects(
 
     For a single text `plus` answers with the likeliest outcome, and the mean of those is biased.
     """
-    bases, texts = pd.factorize(questions["text"])
-    asked = fit.proxy.interventions.numbers(questions)
-    before = probabilities(cache.logits(list(texts)))[bases]
-    _, answers = fit.proxy.predict_logits(cache, list(texts), bases, asked)
-    return fit.proxy.to_probabilities(before, answers)[1] - before
+    return estimates_for(fit.proxy, cache, questions).mean_effects
 
 
 def _without_path(model: str) -> str:
@@ -258,7 +254,7 @@ def _held_out(
     average = probabilities(cache.logits(seen)).mean(axis=0)
     before = probabilities(cache.logits(list(test["text"])))
     errors = {
-        "proxy": icace_error(estimate_effects(fit.proxy, cache, test), true),
+        "proxy": icace_error(estimates_for(fit.proxy, cache, test).effects, true),
         "no_effect": no_effect_error(true),
         "average_output": icace_error(average - before, true),
     }

@@ -32,6 +32,7 @@ class Estimates(NamedTuple):
     factual: np.ndarray  # (texts, classes): the proxy's own probabilities, with no intervention
     outputs: np.ndarray  # (questions, classes): what the black box would say after the change
     effects: np.ndarray  # those, minus what it says now (Equations 8 and 9)
+    mean_effects: np.ndarray  # the same for the mean output, and so fit to be averaged
     expected_errors: np.ndarray  # (questions,): the L2 error that the proxy itself expects
 
 
@@ -97,18 +98,16 @@ class Proxy(nn.Module, ABC):
         self,
         cache: BlackBoxCache,
         texts: Sequence[str],
-        bases: np.ndarray,
-        intervention_ids: np.ndarray,
+        asked: np.ndarray,
         vectors: Tensor | None = None,
     ) -> tuple[Tensor, Tensor]:
-        """Logits for each of `texts`, and for each `texts[bases[i]]` under `intervention_ids[i]`.
+        """Logits for each text, and for each row of `asked`: (text's position, intervention id).
 
         `vectors` may replace the stored ones. If it stacks several sets, the ids count on.
         """
         vectors = self.vectors if vectors is None else vectors
         if not len(texts):
             return (vectors.new_empty(0, len(cache.black_box.classes)),) * 2
-        asked = np.column_stack([bases, intervention_ids]).astype(int)
         distinct, repeats = np.unique(asked, axis=0, return_inverse=True)  # sorted by text
         starts = np.searchsorted(distinct[:, 0], np.arange(len(texts) + 1))
         copies = 1 + len(distinct) / len(texts) if self.one_pass_per_question else 1
@@ -130,13 +129,12 @@ class Proxy(nn.Module, ABC):
         self,
         cache: BlackBoxCache,
         texts: Sequence[str],
-        bases: np.ndarray,
-        intervention_ids: np.ndarray,
+        asked: np.ndarray,
         vectors: Tensor | None = None,
     ) -> Estimates:
         """`predict_logits`, as probabilities and effects."""
-        factual, logits = self.predict_logits(cache, texts, bases, intervention_ids, vectors)
-        before = probabilities(cache.logits(texts))[bases]
+        factual, logits = self.predict_logits(cache, texts, asked, vectors)
+        before = probabilities(cache.logits(texts))[asked[:, 0]]
         outputs, means = self.to_probabilities(before, logits) if len(before) else (before, before)
         errors = expected_error(outputs, means)
-        return Estimates(probabilities(factual), outputs, outputs - before, errors)
+        return Estimates(probabilities(factual), outputs, outputs - before, means - before, errors)

@@ -56,9 +56,13 @@ def test_swapping_a_text_with_itself_changes_nothing(family):
     cache = BlackBoxCache(black_box, model.settings.frozen)
     own = model.site_vectors(cache, tiny.MIXED).repeat_interleave(len(model.vectors), dim=0)
     bases = np.arange(len(own)) // len(model.vectors)
-    factual, swapped = model.predict_logits(cache, tiny.MIXED, bases, np.arange(len(own)), own)
+    factual, swapped = model.predict_logits(
+        cache, tiny.MIXED, np.column_stack([bases, np.arange(len(own))]), own
+    )
     torch.testing.assert_close(swapped, factual[bases], atol=1e-5, rtol=0)
-    _, crossed = model.predict_logits(cache, tiny.MIXED, bases, np.arange(len(own)), own.flip(0))
+    _, crossed = model.predict_logits(
+        cache, tiny.MIXED, np.column_stack([bases, np.arange(len(own))]), own.flip(0)
+    )
     assert (crossed - swapped).abs().max() > 1e-3
 
 

@@ -114,7 +114,7 @@ def test_stored_sources_explain_as_a_fresh_source_pass_does(family):
         cache, [[source_of.get(n, tiny.SHORT)] for n in range(len(proxy.vectors))]
     )
     _, logits = proxy.predict_logits(
-        cache, plain.texts, np.arange(len(plain.texts)), plain.asked.numpy()
+        cache, plain.texts, np.column_stack([np.arange(len(plain.texts)), plain.asked])
     )
     plain = plain._replace(sources=[source_of[n] for n in plain.asked.tolist()])
     effects = logits.softmax(-1) - cache.logits(plain.texts).softmax(-1)
