@@ -15,6 +15,7 @@ sphinx:
   extra_extensions:
     - sphinx-mathjax-offline
     - sphinx_exercise
+    - cpm_book.site.without_thebe
     - sphinx.ext.autodoc
     - sphinx.ext.napoleon
   config:

@@ -23,13 +23,28 @@
     return Number(size) === 0 ? size : `${value < 0 ? "−" : "+"}${size}`;
   }
 
+  // Whole percentages that add up to 100. An estimate below zero counts as zero.
+  function percentages(chances) {
+    const kept = chances.map((chance) => Math.max(0, chance));
+    const total = kept.reduce((sum, chance) => sum + chance);
+    const exact = kept.map((chance) => (100 * chance) / total);
+    const whole = exact.map(Math.floor);
+    const missing = 100 - whole.reduce((sum, part) => sum + part);
+    const byRemainder = [...exact.keys()].sort((a, b) => (exact[b] % 1) - (exact[a] % 1));
+    for (const i of byRemainder.slice(0, missing)) whole[i] += 1;
+    return whole;
+  }
+
+  // With autocomplete, the Back button would restore the controls but not the picture.
   function choice(group, value, text, spoken) {
-    const input = make("input", { type: "radio", name: group, value, "aria-label": spoken });
+    const input = make("input", {
+      type: "radio", name: group, value, "aria-label": spoken, autocomplete: "off",
+    });
     return make("label", { class: "play-choice" }, input, make("span", {}, text));
   }
 
   function answerRow(who, kind) {
-    const bars = [1, 2, 3, 4, 5].map(() => make("span", {}, make("b"), make("i")));
+    const bars = [1, 2, 3, 4, 5].map((n) => make("span", {}, make("b"), make("i"), make("small", {}, `${n}★`)));
     const chart = make("div", { class: "play-bars" }, ...bars);
     const heading = make("th", { scope: "row" }, who);
     return make("tr", { class: kind }, heading, make("td", {}, chart), make("td"));
@@ -38,10 +53,10 @@
   function fillRow(row, chances, before) {
     row.hidden = !chances;
     if (!chances) return;
+    const shares = percentages(chances);
     row.querySelectorAll(".play-bars span").forEach((bar, i) => {
-      const chance = Math.max(0, chances[i]);
-      bar.firstChild.textContent = Math.round(100 * chance);
-      bar.lastChild.style.height = `${2.2 * chance}rem`;
+      bar.querySelector("b").textContent = shares[i];
+      bar.querySelector("i").style.height = `${0.022 * shares[i]}rem`;
     });
     const change = before ? ` (${signed(stars(chances) - stars(before), 1)})` : "";
     row.lastChild.textContent = stars(chances).toFixed(1) + change;
@@ -83,6 +98,7 @@
       const review = blackBoxes[boxPicker.value].reviews[reviewPicker.value];
       for (const input of inputs) input.disabled = !(input.value in review.changes);
       const possible = inputs.filter((input) => !input.disabled);
+      root.querySelector(".play-unavailable").hidden = possible.length === inputs.length;
       const picked = possible.find((input) => input.checked) ?? possible[0];
       picked.checked = true;
       const { edit, after, effects } = review.changes[picked.value];

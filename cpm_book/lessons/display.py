@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from base64 import b64encode
 from html import escape
 from typing import Any
@@ -39,13 +40,16 @@ def glue(**values: Any) -> None:
 
 
 def html_table(frame: pd.DataFrame, caption: str, digits: int = 2) -> Styler:
-    """Every table of the chapters. All text is escaped, unless it is a `markupsafe.Markup`."""
+    """Every table of the chapters. All text is escaped, unless it is a `markupsafe.Markup`.
+
+    In the caption, text between backticks is shown as code.
+    """
     return (
         Styler(frame, uuid="table", cell_ids=False)
         .format(precision=digits, thousands=",", na_rep="", escape="html")
         .format_index(escape="html", axis=0)
         .format_index(escape="html", axis=1)
-        .set_caption(escape(caption))
+        .set_caption(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(caption)))
         .set_table_attributes('class="dataframe tex2jax_ignore mathjax_ignore"')
     )
 

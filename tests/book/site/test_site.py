@@ -25,6 +25,27 @@ UNFOLD = """() => {
   for (const one of document.querySelectorAll("article details")) one.open = true;
   for (const one of document.querySelectorAll(".solution")) one.classList.remove("toggle-hidden");
 }"""
+# The sum of each row's bars, for every black box, review and change.
+EVERY_TOTAL = """(piece) => {
+  const [reviews, boxes] = piece.querySelectorAll("select");
+  const totals = [];
+  const pick = (select, option) => {
+    option.selected = true;
+    select.dispatchEvent(new Event("change", { bubbles: true }));
+  };
+  for (const box of boxes.options) for (const review of reviews.options) {
+    pick(boxes, box);
+    pick(reviews, review);
+    for (const input of piece.querySelectorAll("input:enabled")) {
+      input.click();
+      for (const row of piece.querySelectorAll("tbody tr:not([hidden])")) {
+        const shares = [...row.querySelectorAll("b")].map((b) => Number(b.textContent));
+        totals.push(shares.reduce((sum, share) => sum + share));
+      }
+    }
+  }
+  return totals;
+}"""
 # The colour behind an element, and so the WCAG contrast of its text; the worst on the page.
 WORST_CONTRAST = """() => {
   const parse = (colour) => [...colour.match(/[\\d.]+/g).map(Number), 1].slice(0, 4);
@@ -66,19 +87,24 @@ def tab(browser):
 
 @pytest.fixture
 def visit(tab):
-    """Opens a page on a phone in the dark theme. Any request that fails, fails the test."""
+    """Opens a page on a phone in the dark theme. A failed request or script fails the test."""
     failed = []
 
     def note(request):
         if request.failure != "net::ERR_ABORTED":  # as when a page is left while it loads
             failed.append((request.url, request.failure))
 
+    def note_error(error):
+        failed.append(error.message)
+
     def open_page(name, query=""):
         tab.goto((SITE / name).as_uri() + query)
         return tab
 
     tab.on("requestfailed", note)
+    tab.on("pageerror", note_error)
     yield open_page
+    tab.remove_listener("pageerror", note_error)
     tab.remove_listener("requestfailed", note)
     assert failed == []
 
@@ -117,6 +143,15 @@ def test_no_link_is_broken():
                 broken += [(path.name, link.geturl())] if lost or not target.is_file() else []
                 followed += 1
     assert broken == [] and followed > 1000
+
+
+def test_no_page_shows_a_backtick_outside_code():
+    shown = []
+    for name in PAGES:
+        article = BeautifulSoup((SITE / name).read_bytes(), "html.parser").select_one("article")
+        texts = article.find_all(string=re.compile("`"))
+        shown += [(name, text) for text in texts if not text.find_parent(["pre", "code"])]
+    assert shown == []
 
 
 def test_search_finds_a_chapter(browser):
@@ -167,6 +202,33 @@ def test_changing_a_concept_by_keyboard_shows_the_recorded_answers(visit):
     piece.get_by_label("Review").select_option(label="Decent pizza, slow service.")
     expect(truth).to_be_hidden()
     expect(piece.locator("input:enabled")).to_have_count(12)
+
+
+def test_after_the_back_button_the_controls_and_the_picture_agree(visit):
+    page = visit("book/play.html")
+    page.get_by_label("Review").select_option(label="Decent pizza, slow service.")
+    page.get_by_label("Table, classifier").select_option(label="Divorce, DT, default")
+    visit("book/intro.html").go_back()
+    review = page.locator("select[name=review] option:checked").text_content()
+    expect(page.locator(".play-review")).to_have_text(review)
+    dataset = page.locator("select[name=run] option:checked").text_content().split()[0].strip(",")
+    assert record_behind(page.locator("#play-graph a"))["spec"]["dataset"] == dataset.lower()
+
+
+def test_the_bars_are_labelled_and_add_up_to_100_for_every_choice(visit):
+    piece = visit("book/play.html").locator("#play-text")
+    expect(piece.locator(".play-before small")).to_have_text([f"{n}★" for n in range(1, 6)])
+    totals = piece.evaluate(EVERY_TOTAL)
+    assert len(totals) > 1000
+    assert set(totals) == {100}
+
+
+def test_a_reason_is_given_for_the_choices_that_are_disabled(visit):
+    piece = visit("book/play.html").locator("#play-text")
+    assert piece.locator("input:disabled").count() > 0
+    expect(piece.get_by_text("A faded choice")).to_be_visible()
+    piece.get_by_label("Review").select_option(label="Decent pizza, slow service.")
+    expect(piece.get_by_text("A faded choice")).to_be_hidden()
 
 
 def test_picking_a_concept_shows_its_recorded_rule_and_effect(visit):
