@@ -59,6 +59,8 @@ class Forwarder:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
+        import_module(str(new_path(module.__name__)))
+
         def look_up(name: str) -> Any:
             old = f"{module.__name__}.{name}"
             home, _, new_name = str(new_path(old)).rpartition(".")

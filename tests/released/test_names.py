@@ -70,6 +70,13 @@ def test_an_old_packages_leftover_folder_does_not_hide_it(tmp_path):
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 
+def test_importing_an_old_module_imports_the_new_one_there_and_then():
+    # Later, `inspect` might set it off, in the middle of torch's own import.
+    script = "import sys; from cpm_core.lessons import ratings\n"
+    script += "sys.exit('cpm_book.lessons.ratings' not in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
 def test_python_m_still_runs_the_command():
     finished = subprocess.run([sys.executable, "-m", "cpm_core", "data"], capture_output=True)
     assert finished.returncode == 0
