@@ -23,6 +23,7 @@ sphinx:
     nb_merge_streams: true
     myst_heading_anchors: 2
     autodoc_typehints: none
+    napoleon_attr_annotations: false
     autodoc_member_order: bysource
     html_static_path: [book/_static]
     html_css_files: [book.css, play.css]
