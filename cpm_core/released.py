@@ -39,6 +39,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def new_path(old: str) -> str | None:
     """Where a module or name is now, by the longest line of `MOVED` that covers it."""
+    if not old.startswith("cpm_core."):  # every import in the process comes through here
+        return None
     for path in sorted(MOVED, key=len, reverse=True):
         if f"{old}.".startswith(f"cpm_core.{path}."):
             return MOVED[path] + old.removeprefix(f"cpm_core.{path}")

@@ -67,21 +67,28 @@ def _reinitialise(model: Any) -> None:
 
 @dataclass
 class DevEvaluator:
-    """Scores a proxy on dev during training, at most once for each set of weights."""
+    """Refreshes a proxy and scores it on dev, each at most once for a set of weights."""
 
     proxy: Proxy
     cache: BlackBoxCache
     dev: pd.DataFrame
+    _is_refreshed: bool = False
     _errors: pd.DataFrame | None = None
 
     def weights_changed(self) -> None:
+        self._is_refreshed = False
         self._errors = None
+
+    def refreshed_proxy(self) -> Proxy:
+        if not self._is_refreshed:
+            self.proxy.refresh(self.cache)
+            self._is_refreshed = True
+        return self.proxy
 
     def errors(self) -> pd.DataFrame:
         """Each dev pair's three errors, and the L2 error `expected`. It refreshes the proxy."""
         if self._errors is None:
-            self.proxy.refresh(self.cache)
-            found = estimates_for(self.proxy, self.cache, self.dev)
+            found = estimates_for(self.refreshed_proxy(), self.cache, self.dev)
             errors = icace_error(found.effects, true_effects(self.cache, self.dev))
             self._errors = errors.assign(expected=found.expected_errors)
         return self._errors
@@ -121,17 +128,13 @@ def fit_proxy(
         evaluator.weights_changed()
         return proxy.loss(cache, batch)
 
-    def observe_refreshed() -> dict[str, Any]:
-        proxy.refresh(cache)
-        return observe(proxy) if observe else {}
-
     task = Task(
         label=f"Training {METHOD_TITLES[method]}",
         steps_per_epoch=training.steps_per_epoch(settings),
         batches=partial(training.epoch, settings, proxy.needs_sources),
         loss=loss,
         check=lambda: {name: float(evaluator.errors()[name].mean()) for name in DISTANCES},
-        observe=observe_refreshed if observe else None,
+        observe=(lambda: observe(evaluator.refreshed_proxy())) if observe else None,
     )
     history = train(proxy, task, settings, seed, checkpoint)
     if history.best_step != history.steps:  # earlier weights were restored

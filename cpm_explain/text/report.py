@@ -100,7 +100,7 @@ def training_changes(shape: Shape, steps: int) -> dict[str, int]:
     coarse to stop on. That leaves dev to calibrate the bounds.
     """
     changes = dict.fromkeys(["min_steps", "max_steps", "check_every"], steps)
-    if shape.width >= 768 and shape.depth >= 4:  # Two blocks are all that a laptop has time for.
+    if shape.kind == "wide" and shape.depth >= 4:  # Two blocks are all that a laptop has time for.
         changes |= {"frozen": shape.depth - 3, "site": shape.depth - 1}
     return changes | {"epochs": 1, "batch_size": 16}
 
