@@ -15,7 +15,7 @@ from cpm_book.datasets.generated import SIGNS
 from cpm_book.runs import scores
 from cpm_book.runs.plan import MORE_SEEDS, PAPER_SEEDS
 from cpm_book.runs.records import Record, text_record
-from cpm_book.runs.spec import PAIRED, Spec
+from cpm_book.runs.spec import Spec, repeat_variants
 from cpm_core.metrics import DISTANCES, no_effect_error, resampled_sums
 
 
@@ -101,8 +101,13 @@ def alongside(*runs: Run) -> list[list[Record]]:
 
 def _by_black_box(run: Run) -> dict[str, Record]:
     found = {record["black_box"]: record for record in run.records()}
-    if not run.variant:
-        for record in run._replace(variant=PAIRED).records():
+    if run.variant:
+        return found
+    for variant in repeat_variants():
+        repeats = run._replace(variant=variant).records()
+        if not repeats:
+            break
+        for record in repeats:
             found.setdefault(record["black_box"], record)
     return found
 

@@ -22,7 +22,7 @@ from cpm_book.runs.records import (
     mixed_black_boxes,
     text_record,
 )
-from cpm_book.runs.spec import PAIRED, Spec
+from cpm_book.runs.spec import Spec, repeat_variants
 from cpm_core.files import atomic_folder
 from cpm_explain.cache import set_aside
 
@@ -50,7 +50,7 @@ def set_aside_damaged(specs: Iterable[Spec]) -> None:
 
 def recorded_black_box(spec: Spec) -> Record | None:
     """The black box that CPM_HI's record explains, for a run that can do without its weights."""
-    if spec.method not in BLIND or spec.variant == PAIRED:
+    if spec.method not in BLIND or spec.is_repeat:
         return None
     main = text_record(replace(spec, method="hi", pairs="human", variant="").name)
     return text_record(spec.black_box_folder(main["black_box"])) if main else None
@@ -67,13 +67,24 @@ def paired_repeats(specs: Iterable[Spec]) -> list[Spec]:
     mixed = mixed_black_boxes(recorded.values())
     local_black_box = cache(cached_black_box)
 
-    def is_of_another(spec: Spec) -> bool:
-        if black_box := local_black_box(spec.black_box()):
-            return bool(black_box["weights_sha256"] != recorded[spec]["black_box"])
-        return spec.backbone in mixed
+    repeats = []
+    for spec, record in recorded.items():
+        black_box = local_black_box(spec.black_box())
+        weights = black_box["weights_sha256"] if black_box else None
+        is_of_another = weights != record["black_box"] if weights else spec.backbone in mixed
+        if is_of_another and not spec.variant:
+            repeats.append(_repeat_on(weights, spec))
+    return repeats
 
-    main_runs = [spec for spec in recorded if not spec.variant]
-    return [replace(spec, variant=PAIRED) for spec in main_runs if is_of_another(spec)]
+
+def _repeat_on(weights: str | None, spec: Spec) -> Spec:
+    """The repeat that is recorded on that black box, or else the first whose name is free."""
+    for variant in repeat_variants():
+        repeat = replace(spec, variant=variant)
+        record = text_record(repeat.name)
+        if record is None or record["black_box"] == weights:
+            break
+    return repeat
 
 
 @contextmanager

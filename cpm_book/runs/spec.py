@@ -2,7 +2,9 @@
 
 import json
 import re
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +27,7 @@ DATASETS = ("cebab", "generated")
 PAIRS = ("human", "sampled", "spliced", "none")
 SPLICE = "splice"  # the method that edits a text, and asks the black box
 BLACK_BOX = "black_box"
-PAIRED = "paired"  # the variant of a main run that is made again, on a second black box
+PAIRED = "paired"  # the variant of a main run that is made again, on another black box
 QUICK_REVIEWS = 900
 
 # Raise this with any change of method that the settings do not show. It retires cached models.
@@ -94,6 +96,8 @@ class Spec:
 
     def changes(self) -> dict[str, Any]:
         """What the variant changes in the profile's settings."""
+        if self.is_repeat:
+            return {}
         kinds = {SPLICE: SpliceSettings} | dict.fromkeys(BASELINES, BaselineSettings)
         kind = kinds.get(self.method) or settings_class(self.method)
         if "=" in self.variant:
@@ -128,6 +132,11 @@ class Spec:
         return replace(self, method=BLACK_BOX, pairs="none", variant="")
 
     @property
+    def is_repeat(self) -> bool:
+        """Whether the variant is one of `repeat_variants`."""
+        return bool(re.fullmatch(rf"{PAIRED}\d*", self.variant))
+
+    @property
     def name(self) -> str:
         """A folder name that no other spec has."""
         backbone = self.backbone
@@ -143,6 +152,13 @@ class Spec:
 
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)
+
+
+def repeat_variants() -> Iterator[str]:
+    """A main run is `paired` on a second black box, `paired2` on the next, and so on."""
+    yield PAIRED
+    for number in count(2):
+        yield f"{PAIRED}{number}"
 
 
 def pairs_for(method: str) -> tuple[str, ...]:

@@ -12,7 +12,7 @@ import numpy as np
 from cpm_book.datasets.cebab import CEBAB
 from cpm_book.runs import cmic, scores, verify_cmic
 from cpm_book.runs.records import ARRAYS, RECORD, Record, folders_with, read_record
-from cpm_book.runs.spec import BLACK_BOX, METHOD_VERSION, PAIRED, Spec
+from cpm_book.runs.spec import BLACK_BOX, METHOD_VERSION, Spec
 from cpm_core.errors import InputError
 from cpm_core.proxy.settings import METHODS, Shape
 
@@ -115,7 +115,7 @@ class _TextChecker:
         """Two sweep points, or one baseline on two kinds of pairs, may agree with no copying."""
         estimates = record.arrays["test_effect"]
         checksum = hashlib.sha256(estimates.tobytes() + record["black_box"].encode()).hexdigest()
-        ablation = "" if "=" in spec.variant or spec.variant == PAIRED else spec.variant
+        ablation = "" if "=" in spec.variant or spec.is_repeat else spec.variant
         recipe = (spec.method, ablation, spec.pairs if spec.method in METHODS else "")
         name, first = self._estimates.setdefault(checksum, (record.folder.name, recipe))
         if first != recipe and estimates.any():

@@ -12,7 +12,7 @@ import numpy as np
 from cpm_book.runs import scores
 from cpm_book.runs.cpm_results import MODELS
 from cpm_book.runs.records import Record
-from cpm_book.runs.spec import PAIRED
+from cpm_book.runs.spec import Spec
 from cpm_core.proxy.settings import METHOD_TITLES
 
 QUOTED = Path("book/play-reviews.json")
@@ -34,7 +34,8 @@ def black_boxes(quoted: dict[str, Any]) -> list[dict[str, Any]]:
     for record in scores.text_records():
         spec = record["spec"]
         main = (spec["dataset"], spec["pairs"], spec["profile"]) == ("cebab", "human", "book")
-        if main and spec["method"] in METHOD_TITLES and spec["variant"] in ("", PAIRED):
+        is_unchanged = not spec["variant"] or Spec(**spec).is_repeat
+        if main and is_unchanged and spec["method"] in METHOD_TITLES:
             group = groups.setdefault((spec["backbone"], record["black_box"]), {})
             group.setdefault(spec["method"], record)
     found = []

@@ -55,6 +55,7 @@ def test_a_difference_is_paired():
         ({"hi": "a0", "hipaired": "b0", "in": "b0"}, ["hipaired b0", "in b0"]),
         ({"hi": "a0", "hipaired": "b0", "in": "a0", "inpaired": "b0"}, ["hi a0", "in a0"]),
         ({"hi": "a0", "hipaired": "a0", "in": "a0"}, ["hi a0", "in a0"]),
+        ({"hi": "a0", "hipaired": "b0", "hipaired2": "c0", "in": "c0"}, ["hipaired2 c0", "in c0"]),
     ],
 )
 def test_runs_are_paired_on_one_shared_black_box_for_each_seed(monkeypatch, stored, expected):

@@ -98,6 +98,20 @@ def test_only_main_runs_of_another_black_box_are_repeated(small_runs, tiny_backb
     assert boxes[0] == boxes[1] != boxes[2]
 
 
+def test_a_third_black_box_gets_a_repeat_of_its_own(small_runs, tiny_backbone):
+    main = Spec("generated", tiny_backbone, "ate")
+    for spec, black_box in [(main, "first"), (replace(main, variant="paired"), "second")]:
+        folder = small_runs / "data" / "results" / TEXT / spec.name
+        folder.mkdir(parents=True)
+        write_record(folder, "explainer", spec.as_dict(), {}, {}, black_box=black_box)
+    repeats = [replace(main, variant="paired2")]
+    list(queue.run_here([replace(main, method="cace")]))  # trains this machine's black box
+
+    assert queue.paired_repeats([main]) == repeats
+    assert [outcome.status for outcome in queue.run_here(repeats)] == ["done"]
+    assert queue.paired_repeats([main]) == repeats and queue.missing(repeats) == []
+
+
 def test_records_that_disagree_are_repeated_on_a_machine_with_no_black_box(
     small_runs, tiny_backbone
 ):
