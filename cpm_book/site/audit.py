@@ -38,10 +38,16 @@ def audit_book(say: Callable[[str], None]) -> dict[str, Any]:
 def _check_chapter(path: Path) -> replay.Replay:
     """Replay a chapter, unless it has changed since it ran."""
     try:
-        causes = checksums.mismatches(nbformat.read(path, as_version=4))
+        notebook = nbformat.read(path, as_version=4)
+        causes = checksums.mismatches(notebook)
     except (ValueError, nbformat.ValidationError) as error:
         causes = [f"it is no longer a notebook ({type(error).__name__})"]
-    return replay.Replay(0, [], causes) if causes else replay.replay(path)
+    if causes:
+        return replay.Replay(0, [], causes)
+    result = replay.replay(path)
+    if result.records and not checksums.records_of(notebook):
+        result.problems.append("it lost its list of records, so its page would link to none")
+    return result
 
 
 def note_records(path: Path) -> None:

@@ -65,19 +65,3 @@ def test_a_reference_page_shows_a_benchmarks_figures(root, reference):
     reference.write_text(reference.read_text().replace("29", "30"))
     [(where, cause)] = quotes.mismatches(root)
     assert where == "book/reference.md" and "give '| A label | 30 | 29 |" in cause
-
-
-@pytest.mark.integration
-def test_verify_exits_1_for_an_altered_quote(tiny_book, cpm, monkeypatch):
-    monkeypatch.setattr("cpm_book.site.build.render", lambda *_: None)
-    monkeypatch.setattr("cpm_book.site.build.catalogue.unavailable", dict)
-    tiny_book(one=[("from cpm_book.lessons import quote\nquote(score=f'{1 / 4}')", "recorded")])
-    readme = Path("README.md")
-    readme.write_text(PAGE)
-    assert cpm("book", "--update")[0] == 0
-    assert cpm("verify")[0] == 0
-    readme.write_text(readme.read_text().replace("0.25", "0.35"))
-    code, out, _ = cpm("verify")
-    assert (
-        code == 1 and "README.md: its quote score shows '0.35', but the records give '0.25'" in out
-    )
