@@ -3,10 +3,11 @@
 import io
 import shutil
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+from urllib.parse import urldefrag
 
 from sphinx_external_toc.parsing import parse_toc_yaml
 
@@ -18,27 +19,67 @@ _MARGINS = {"top": "15mm", "bottom": "18mm", "left": "15mm", "right": "15mm"}
 _FOOTER = """<div style="font-size: 8px; margin: 0 15mm; width: 100%; display: flex; gap: 2em">
 {built_from} <p style="margin-left: auto"><span class="title"></span>, page
 <span class="pageNumber"></span> of <span class="totalPages"></span></p></div>"""
+# Chromium notes where an element is printed only if its own page links to it.
+_LINK_TO_EVERY_ID = """for (const { id } of document.querySelectorAll("article [id]")) {
+    document.body.append(Object.assign(document.createElement("a"), { href: `#${id}` }));
+}"""
 
 
 def write_pdf(tab: Any, pages: Iterable[Path], built_from: str, out: Path) -> None:
     """Print each page in a browser's `tab`. `built_from` is HTML for the foot of every sheet."""
-    from pypdf import PdfWriter
+    from pypdf import PdfReader, PdfWriter
 
     book = PdfWriter()
+    sheet_of = {}  # the address of a page, or of an element in it -> the number of its sheet
+    links: list[tuple[Any, str]] = []
     for page in pages:
-        tab.goto(page.as_uri())
-        tab.wait_for_function("!document.querySelector('.math:not(:has(mjx-container))')")
-        printed = tab.pdf(
-            format="A4",
-            margin=_MARGINS,
-            print_background=True,
-            display_header_footer=True,
-            header_template="<span></span>",
-            footer_template=_FOOTER.format(built_from=built_from),
-        )
-        book.append(io.BytesIO(printed), outline_item=tab.title().partition(" — ")[0])
+        address = page.as_uri()
+        printed = PdfReader(io.BytesIO(_print(tab, address, built_from)))
+        first = sheet_of[address] = len(book.pages)
+        for name, place in printed.named_destinations.items():
+            number = printed.get_destination_page_number(place) or 0
+            sheet_of[f"{address}#{name.removeprefix('/')}"] = first + number
+        for sheet in printed.pages:
+            links += _detach_local_links(book.add_page(sheet), address)
+        book.add_outline_item(title=tab.title().partition(" — ")[0], page_number=first)
+    _attach_links(book, links, sheet_of)
     with atomic_file(out) as scratch:
         book.write(scratch)
+
+
+def _print(tab: Any, address: str, built_from: str) -> bytes:
+    tab.goto(address)
+    tab.wait_for_function("!document.querySelector('.math:not(:has(mjx-container))')")
+    tab.evaluate(_LINK_TO_EVERY_ID)
+    return tab.pdf(
+        format="A4",
+        margin=_MARGINS,
+        print_background=True,
+        display_header_footer=True,
+        header_template="<span></span>",
+        footer_template=_FOOTER.format(built_from=built_from),
+    )
+
+
+def _detach_local_links(sheet: Any, address: str) -> Iterator[tuple[Any, str]]:
+    """Each link into the built site, with its target taken off. No reader has those files."""
+    for annotation in sheet.annotations or []:
+        link = annotation.get_object()
+        if "/Dest" in link:
+            yield link, f"{address}#{link.pop('/Dest').removeprefix('/')}"
+        elif link["/A"]["/URI"].startswith("file:"):
+            yield link, link.pop("/A")["/URI"]
+
+
+def _attach_links(book: Any, links: list[tuple[Any, str]], sheet_of: dict[str, int]) -> None:
+    """A link to a file that is not printed, such as a record, leads nowhere."""
+    from pypdf.generic import ArrayObject, NameObject
+
+    for link, target in links:
+        sheet = sheet_of.get(target, sheet_of.get(urldefrag(target).url))
+        if sheet is not None:
+            place = [book.pages[sheet].indirect_reference, NameObject("/Fit")]
+            link[NameObject("/Dest")] = ArrayObject(place)
 
 
 def main() -> None:

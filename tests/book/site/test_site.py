@@ -378,3 +378,18 @@ def test_every_sheet_of_the_pdf_names_the_commit(browser, tmp_path):
     sheets = [sheet.extract_text() for sheet in book.pages]
     assert len(book.outline) == 2 and all("commit abc123" in sheet for sheet in sheets)
     assert "cebab-roberta-book-seed0-hi-human" in "".join(sheets)
+
+
+def test_the_pdfs_links_lead_to_its_own_sheets_and_to_no_file(browser, tmp_path):
+    pages = [SITE / "book/text/tour.html", SITE / "book/teaching/glossary.html"]
+    with browser.new_page() as tab:
+        pdf.write_pdf(tab, pages, "", tmp_path / "book.pdf")
+    assert b"file:" not in (tmp_path / "book.pdf").read_bytes()
+    book = PdfReader(tmp_path / "book.pdf")
+    links = [link.get_object() for sheet in book.pages for link in sheet.annotations or []]
+    targets = {
+        book.get_page_number(link["/Dest"][0].get_object()) for link in links if "/Dest" in link
+    }
+    glossary = book.get_destination_page_number(book.outline[1])
+    control = next(n for n, sheet in enumerate(book.pages) if "\ncontrol\n" in sheet.extract_text())
+    assert 0 < glossary < control and {0, glossary, control} <= targets
