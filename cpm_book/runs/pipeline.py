@@ -149,9 +149,12 @@ def _explain_by_proxy(
         if settings.epochs:
             cache.logits([*pairs["text"], *pairs["counterfactual"]])
 
+    def test_scores(proxy: Any) -> dict[str, Any]:
+        answers = contents.split_arrays(proxy, cache, corpus, "test")
+        return {"test": scores.metrics(arrays | answers)}
+
     def observe(proxy: Any) -> dict[str, Any]:
-        test = scores.metrics(arrays | contents.split_arrays(proxy, cache, corpus, "test"))
-        return {"test": test, **contents.example_attributions(proxy, cache)}
+        return test_scores(proxy) | contents.example_attributions(proxy, cache)
 
     fitted, training = fit_proxy(
         cache,
@@ -163,6 +166,7 @@ def _explain_by_proxy(
         corpus.pairs("dev"),
         checkpoint,
         observe if scope.inspected else None,
+        test_scores if "check_every" in spec.changes() else None,  # a run for a learning curve
     )
     proxy: Any = fitted.proxy  # where it is inspected, it is a CPM_HI
     with stage("answering"):

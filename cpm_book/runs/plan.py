@@ -37,6 +37,8 @@ _PAPER_SITES = (2, 4, 6, 8, 10, 12)
 _PAPER_WIDTHS = (1, 16, 64, 128, 192)
 _SITES = {"minilm": (1, 2, 3, 4, 5, 6), "lstm": (), "bert": (2, 4, 6, 8, 9, 10, 11, 12)}
 _WIDTHS = {"minilm": (1, 16, 64, 96), "lstm": (1, 16, 64, 75)}
+# Figure 6's run. The book's two epochs are 1,168 steps, so this gives eight points.
+_LEARNING_CURVE = "check_every=146"
 _TABLE_7 = ("x_learner", "approx", "random", "cace", "ate")
 
 Runs = list[tuple[str, str, str, str]]  # backbone, method, pairs, variant
@@ -91,7 +93,7 @@ def runs_by_result(profile: str) -> dict[str, Runs]:
         "figure3": _main(["editor"], ["human"]),
         "figure4": _main(["editor"], ["sampled"]),
         "figure5": _hi(["bert"], ""),
-        "figure6": _hi(["bert"], ""),
+        "figure6": _hi(["bert"], "", _LEARNING_CURVE if profile == "book" else ""),
         "departures": _hi(["minilm"], "", *DEPARTURES),
         "plus": _main(["plus", "matching", *PAPER_METHODS]) + plus_ablations,
         "splice": _main([SPLICE]) + _main(["plus"], ["human"]) + on_labels_alone,

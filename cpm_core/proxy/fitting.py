@@ -104,8 +104,13 @@ def fit_proxy(
     dev: Any = None,
     checkpoint: Checkpoint | None = None,
     observe: Callable[[Proxy], dict[str, Any]] | None = None,
+    observe_checks: Callable[[Proxy], dict[str, Any]] | None = None,
 ) -> tuple[FittedProxy, TrainingPairs]:
-    """Train a proxy above `cache`. `observe` sees it after each epoch, ready to answer."""
+    """Train a proxy above `cache`.
+
+    `observe` sees it after each epoch, and `observe_checks` at each check on dev, ready to answer.
+    What they return joins the history, and steers nothing.
+    """
     pairs = clean_pairs(pairs)
     interventions = Interventions.found_in(pairs)
     labels = concept_labels(pairs, labelled, interventions)
@@ -128,12 +133,16 @@ def fit_proxy(
         evaluator.weights_changed()
         return proxy.loss(cache, batch)
 
+    def check() -> dict[str, Any]:
+        observed = observe_checks(evaluator.refreshed_proxy()) if observe_checks else {}
+        return observed | {name: float(evaluator.errors()[name].mean()) for name in DISTANCES}
+
     task = Task(
         label=f"Training {METHOD_TITLES[method]}",
         steps_per_epoch=training.steps_per_epoch(settings),
         batches=partial(training.epoch, settings, proxy.needs_sources),
         loss=loss,
-        check=lambda: {name: float(evaluator.errors()[name].mean()) for name in DISTANCES},
+        check=check,
         observe=(lambda: observe(evaluator.refreshed_proxy())) if observe else None,
     )
     history = train(proxy, task, settings, seed, checkpoint)

@@ -73,6 +73,16 @@ def test_a_record_holds_what_the_saved_proxy_says(spec, small_runs, cpm, monkeyp
     )
 
 
+def test_a_learning_curve_is_of_the_same_training_as_the_plain_run(spec, small_runs):
+    plain = run(spec, small_runs / "plain")
+    curve = run(replace(spec, variant=f"{SHORT},check_every=2"), small_runs / "curve")
+    checks = curve["history"]["checks"]
+    assert [check["step"] for check in checks] == [2, 4, 6]
+    assert len({check["test"]["l2"] for check in checks}) == 3
+    assert checks[-1]["l2"] == pytest.approx(plain["history"]["checks"][-1]["l2"], abs=1e-6)
+    assert checks[-1]["test"] == pytest.approx(plain["metrics"], abs=1e-4)
+
+
 def test_changed_tokens_by_hand():
     assert changed_tokens([1, 2, 3, 4, 5], [1, 9, 3, 5, 6]).tolist() == [
         False,
