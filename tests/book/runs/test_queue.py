@@ -173,7 +173,7 @@ def test_an_absent_scheduler_is_named(tmp_path, monkeypatch):
         list(run_on_cluster([], closed.replace("http", "tcp")))
 
 
-@pytest.mark.integration
+@pytest.mark.slow
 @pytest.mark.skipif(os.name == "nt", reason="sends POSIX signals")
 def test_a_run_survives_ctrl_c_and_then_a_kill(elsewhere, tiny_backbone):
     script = "import cpm_explain.checkpoint as c; c.SECONDS_BETWEEN_SAVES = 0.3\n"
