@@ -45,6 +45,11 @@ class EditingProxy(Proxy):
 
     def distillation(self, states: Packed, batch: Batch, vectors: Tensor) -> Tensor:
         """λ1 · L_Mimic + λ2 · (Equation 1 or 2)."""
+        if self.settings.counterfactual_weight == 0:
+            # The questions are most of a step's work, and would count for nothing.
+            bases = states.take(torch.arange(len(batch.label_ids)))
+            factual = self.network.logits(bases, self.site)
+            return self.settings.mimic_weight * distillation_loss(factual, batch.factual)
         questions = Questions(batch.bases, batch.intervention_ids, vectors)
         factual, intervened = self.forward_from_site(states, len(batch.label_ids), questions)
         mimic = self.settings.mimic_weight * distillation_loss(factual, batch.factual)

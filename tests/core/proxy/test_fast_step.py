@@ -83,6 +83,13 @@ def test_other_sites_frozen_blocks_and_sources(family, changes):
     assert_same_step(proxy, proxy.loss(cache, batch), reference_loss(proxy, cache.black_box, plain))
 
 
+@pytest.mark.parametrize("method", ["hi", "in"])
+@pytest.mark.parametrize("family", tiny.FAMILIES)
+def test_skipping_questions_that_have_no_weight_changes_nothing(family, method):
+    proxy, cache, batch, plain = one_step(family, method, counterfactual_weight=0.0)
+    assert_same_step(proxy, proxy.loss(cache, batch), reference_loss(proxy, cache.black_box, plain))
+
+
 @pytest.mark.parametrize("frozen", [1, 2, 3])
 @pytest.mark.parametrize("family", ["bert", "roberta", "distilbert", "gpt2"])
 def test_cpm_in_with_frozen_blocks(family, frozen):
