@@ -74,10 +74,11 @@ def test_a_dry_run_lists_what_is_missing_and_runs_nothing(record, no_records, cp
     code, out, _ = cpm("reproduce", "table4", "figure6", "--dry-run")
     assert code == 0
     assert [" ".join(line.split()) for line in out.splitlines()] == [
-        "1 of 3 records are there.",
+        "1 of 4 records are there.",
         "12:00 cebab-bert-book-seed0-hi-human-no_probe",  # with its black box
         "02:00 cebab-bert-book-seed0-hi-human-no_interchange",
-        "14:00 in all",
+        "02:00 cebab-bert-book-seed0-hi-human-check_every=146",
+        "16:00 in all",
         "These are rough times for one CPU core, scaled from the records of similar runs.",
     ]
     code, out, _ = cpm("reproduce", "figure6", "--profile", "paper", "--dry-run")
