@@ -264,6 +264,9 @@ entries:
     quantity: L2 without that loss minus L2 with it
     compare: l2_gaps
     runs: [[hi, human, no_probe], [hi, human]]
+    departures:
+      - *recipe
+      - The rule asks only for a gain, of any size. On RoBERTa ours is far larger than the paper's.
     command: cpm reproduce table8
   Claim 11. GPT-3 with human examples is about as good as a proxy:
     chapter: results/benchmark
