@@ -77,6 +77,7 @@ def runs_by_result(profile: str) -> dict[str, Runs]:
     cheap_baselines = [name for name in (*BEST_OF, *_TABLE_7) if name != "causalm"]
     repeatable = _main([*PAPER_METHODS, "plus"], ["human"]) + _main(cheap_baselines)
     repeated = [run for run in repeatable if run[0] in ("bert", "minilm")]
+    learning_curve = _hi(["bert"], _LEARNING_CURVE) if profile == "book" else []
     on_labels_alone = [("minilm", "plus", pairs, "") for pairs in ("sampled", "spliced")]
     return {
         "table1": _main([*PAPER_METHODS, "s_learner", "editor"]) + _main(BEST_OF, ["none"]),
@@ -93,7 +94,7 @@ def runs_by_result(profile: str) -> dict[str, Runs]:
         "figure3": _main(["editor"], ["human"]),
         "figure4": _main(["editor"], ["sampled"]),
         "figure5": _hi(["bert"], ""),
-        "figure6": _hi(["bert"], "", _LEARNING_CURVE if profile == "book" else ""),
+        "figure6": _hi(["bert"], "") + learning_curve,
         "departures": _hi(["minilm"], "", *DEPARTURES),
         "plus": _main(["plus", "matching", *PAPER_METHODS]) + plus_ablations,
         "splice": _main([SPLICE]) + _main(["plus"], ["human"]) + on_labels_alone,

@@ -69,11 +69,14 @@ def paired_repeats(specs: Iterable[Spec]) -> list[Spec]:
 
     repeats = []
     for spec, record in recorded.items():
+        if spec.variant:
+            continue
         black_box = local_black_box(spec.black_box())
-        weights = black_box["weights_sha256"] if black_box else None
-        is_of_another = weights != record["black_box"] if weights else spec.backbone in mixed
-        if is_of_another and not spec.variant:
-            repeats.append(_repeat_on(weights, spec))
+        if black_box is None:
+            if spec.backbone in mixed:
+                repeats.append(_repeat_on(None, spec))
+        elif black_box["weights_sha256"] != record["black_box"]:
+            repeats.append(_repeat_on(black_box["weights_sha256"], spec))
     return repeats
 
 
