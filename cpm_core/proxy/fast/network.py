@@ -155,7 +155,9 @@ class Transformer(Network):
         )
         mask = None if self.causal else states.mask[:, None, None, :]
         dropout = block.dropout.p if self.training else 0.0
-        with sdpa_kernel(_ATTENTION_KERNELS):
+        with sdpa_kernel(_ATTENTION_KERNELS), torch.autocast("cpu", enabled=False):
+            if query.is_cpu:  # where attention's backward pass is far slower in bf16
+                query, key, value = query.float(), key.float(), value.float()
             mixed = F.scaled_dot_product_attention(
                 query, key, value, mask, dropout, is_causal=self.causal, scale=block.scale
             )
