@@ -6,8 +6,8 @@ departures:
   - &sources CPM_HI swaps in the mean of several sources, where the paper uses one source.
   - &baselines The baselines are our own implementations. Their reference page says how we read
     each description.
-  - &best BEST_CEBaB is the best score among seven baselines that use no pairs. Where CausaLM has
-    not been run, ours is the best of the other six.
+  - &best BEST_CEBaB is the best score among seven baselines that use no pairs. CausaLM does not
+    apply to our LSTM, so there ours is the best of the other six.
   - &gpt3 GPT-3 cannot be run, because its weights were never published and its maker has retired
     it. Our Editor uses a small open language model, and its scores are never shown as GPT-3's.
   - &sentence We use a sentence of our own. The paper only looks at the colours, so the measure is
@@ -101,8 +101,7 @@ entries:
     departures:
       - *recipe
       - *baselines
-      - We add the four other methods behind BEST_CEBaB. Where one has no line, it has not been
-        run, and "cpm reproduce table1" runs it. Our CausaLM does not apply to the LSTM.
+      - We add the four other methods behind BEST_CEBaB. Our CausaLM does not apply to the LSTM.
   Table 7. More baselines:
     <<: *table
     concludes: proxies beat every baseline
