@@ -20,7 +20,7 @@ from cpm_book.ledger.entry import (
 from cpm_book.runs import claims, cpm_results
 from cpm_book.runs.cpm_results import METRICS, MODELS, QUOTED_ONLY, beside_paper
 from cpm_book.runs.measures import Measure, Run, error, self_error
-from cpm_book.runs.plan import sweep
+from cpm_book.runs.plan import LEARNING_CURVE, sweep
 from cpm_book.runs.records import TEXT, Record, all_records
 
 _MOMENTS = {"black box": 0, "first epoch": 1, "kept": -1}  # rows of `example_attribution`
@@ -169,7 +169,7 @@ def sweep_points(rule: LedgerRule) -> Iterator[Line]:
 
 
 def learning_curves(rule: LedgerRule) -> Iterator[Line]:
-    records = Run("bert", "hi").records()
+    records = Run("bert", "hi", variant=LEARNING_CURVE).records()
     for distance, heading in METRICS.items():
         if not records:
             yield Line(heading, "falls")

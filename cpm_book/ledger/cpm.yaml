@@ -179,7 +179,8 @@ entries:
     compare: learning_curves
     departures:
       - *recipe
-      - Our run is too short to show the cosine error levelling off before the others.
+      - Our run lasts two epochs, and its learning rate falls to zero. So its curves may level off
+        for that reason alone.
     command: cpm reproduce figure6
 
   Claim 1. Proxies beat every baseline:

@@ -38,7 +38,7 @@ _PAPER_WIDTHS = (1, 16, 64, 128, 192)
 _SITES = {"minilm": (1, 2, 3, 4, 5, 6), "lstm": (), "bert": (2, 4, 6, 8, 9, 10, 11, 12)}
 _WIDTHS = {"minilm": (1, 16, 64, 96), "lstm": (1, 16, 64, 75)}
 # Figure 6's run. The book's two epochs are 1,168 steps, so this gives eight points.
-_LEARNING_CURVE = "check_every=146"
+LEARNING_CURVE = "check_every=146"
 _TABLE_7 = ("x_learner", "approx", "random", "cace", "ate")
 
 Runs = list[tuple[str, str, str, str]]  # backbone, method, pairs, variant
@@ -77,7 +77,7 @@ def runs_by_result(profile: str) -> dict[str, Runs]:
     cheap_baselines = [name for name in (*BEST_OF, *_TABLE_7) if name != "causalm"]
     repeatable = _main([*PAPER_METHODS, "plus"], ["human"]) + _main(cheap_baselines)
     repeated = [run for run in repeatable if run[0] in ("bert", "minilm")]
-    learning_curve = _hi(["bert"], _LEARNING_CURVE) if profile == "book" else []
+    learning_curve = _hi(["bert"], LEARNING_CURVE if profile == "book" else "")
     on_labels_alone = [("minilm", "plus", pairs, "") for pairs in ("sampled", "spliced")]
     return {
         "table1": _main([*PAPER_METHODS, "s_learner", "editor"]) + _main(BEST_OF, ["none"]),
@@ -94,7 +94,7 @@ def runs_by_result(profile: str) -> dict[str, Runs]:
         "figure3": _main(["editor"], ["human"]),
         "figure4": _main(["editor"], ["sampled"]),
         "figure5": _hi(["bert"], ""),
-        "figure6": _hi(["bert"], "") + learning_curve,
+        "figure6": learning_curve + _hi(["lstm"], ""),
         "departures": _hi(["minilm"], "", *DEPARTURES),
         "plus": _main(["plus", "matching", *PAPER_METHODS]) + plus_ablations,
         "splice": _main([SPLICE]) + _main(["plus"], ["human"]) + on_labels_alone,
