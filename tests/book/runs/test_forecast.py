@@ -71,7 +71,8 @@ def test_a_dry_run_lists_what_is_missing_and_runs_nothing(record, no_records, cp
     record(BERT.black_box(), 600)
     record(BERT, 120)
     before = sorted(no_records.parent.parent.rglob("*"))
-    code, out, _ = cpm("reproduce", "table4", "figure6", "--backbone", "bert", "--dry-run")
+    results = ["table4", "figure5", "figure6"]
+    code, out, _ = cpm("reproduce", *results, "--backbone", "bert", "--dry-run")
     assert code == 0
     assert [" ".join(line.split()) for line in out.splitlines()] == [
         "1 of 4 records are there.",
