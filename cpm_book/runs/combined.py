@@ -5,7 +5,7 @@
 
 import numpy as np
 
-from cpm_book.runs.measures import Measure, Run, alongside, error
+from cpm_book.runs.measures import Measure, Run, alongside, error, mean_over_seeds
 from cpm_book.runs.spec import SPLICE
 from cpm_core.metrics import geometric_median
 
@@ -59,4 +59,4 @@ def combined_error(backbone: str, distance: str, split: str = "test") -> Measure
         name = f"{split}_effect"
         effects = combined_effects(editor.arrays[f"{split}_answers"], proxy.arrays[name])
         by_seed.append(error(distance, split=split)(editor.arrays | {name: effects}))
-    return Measure(np.mean(by_seed, axis=0), (*editors, *proxies)) if by_seed else None
+    return Measure(mean_over_seeds(by_seed), (*editors, *proxies)) if by_seed else None

@@ -74,16 +74,18 @@ Score = Callable[[scores.Arrays], np.ndarray]  # a record's arrays to a `Measure
 
 
 def measure(records: Sequence[Record], score: Score) -> Measure | None:
-    """The mean over the records, which are one for each seed. None if there are none.
-
-    Each resample also draws the seeds with replacement, so the interval allows for training.
-    """
+    """The mean over the records, which are one for each seed. None if there are none."""
     if not records:
         return None
-    by_seed = np.column_stack([score(one.arrays) for one in records])  # (1 + resamples, seeds)
-    drawn = np.random.default_rng(1).integers(len(records), size=by_seed.shape)
-    drawn[0] = np.arange(len(records))
-    return Measure(np.take_along_axis(by_seed, drawn, axis=1).mean(axis=1), tuple(records))
+    return Measure(mean_over_seeds([score(one.arrays) for one in records]), tuple(records))
+
+
+def mean_over_seeds(values: Sequence[np.ndarray]) -> np.ndarray:
+    """Each resample also draws the seeds with replacement, so the interval allows for training."""
+    by_seed = np.column_stack(values)  # (1 + resamples, seeds)
+    drawn = np.random.default_rng(1).integers(len(values), size=by_seed.shape)
+    drawn[0] = np.arange(len(values))
+    return np.take_along_axis(by_seed, drawn, axis=1).mean(axis=1)
 
 
 def alongside(*runs: Run) -> list[list[Record]]:

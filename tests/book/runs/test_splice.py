@@ -1,13 +1,14 @@
 """The editor in the benchmark."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import tiny
 from sklearn.feature_extraction.text import HashingVectorizer
 
-from cpm_book.runs import black_boxes, pipeline, scores, splice_runs
+from cpm_book.runs import black_boxes, combined, pipeline, scores, splice_runs
 from cpm_book.runs.combined import combined_effects, median_answers
 from cpm_book.runs.spec import Spec
 from cpm_core import ConceptEditor
@@ -27,6 +28,20 @@ def test_the_proxy_decides_only_where_the_edits_disagree_or_are_missing():
     estimates = np.array([[-0.3, 0.3]] * 3)
     found = combined_effects(answers, estimates, proxy_share=0.3)
     np.testing.assert_allclose(found, [UP, [-0.3, 0.3], [-0.3, 0.3]], atol=0.01)
+
+
+def test_the_combined_errors_interval_allows_for_the_seeds(monkeypatch):
+    arrays = {"test_answers": np.array([[UP]]), "test_effect": np.array([UP])}
+    seeds = [SimpleNamespace(arrays=arrays | {"error": value}) for value in (0.4, 0.5, 0.9)]
+
+    def same_in_every_resample(arrays):
+        return np.full(2001, arrays["error"])
+
+    monkeypatch.setattr(combined, "alongside", lambda *runs: [seeds, seeds])
+    monkeypatch.setattr(combined, "error", lambda distance, split: same_in_every_resample)
+    found = combined.combined_error("bert", "l2")
+    assert found.mean == pytest.approx(0.6)
+    assert found.interval == pytest.approx((0.4, 0.9))
 
 
 @pytest.mark.integration
