@@ -152,6 +152,7 @@ entries:
       - *recipe
       - Each setting is trained briefly, and scored on dev. The paper's caption says test.
       - We also try BERT's blocks 9 and 11, where the paper tries only even ones.
+      - We have not run block 2 of the paper's transformers, or blocks 4 and 6 of BERT.
     command: cpm reproduce figure2
   Figure 3. A prompt made of human pairs: *prompt
   Figure 4. A prompt made of sampled pairs: *prompt
