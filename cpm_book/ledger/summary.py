@@ -4,13 +4,16 @@
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 
 import pandas as pd
 
 from cpm_book.ledger.cpm import cell_label
-from cpm_book.ledger.entry import VERDICTS, LedgerEntry, total
+from cpm_book.ledger.entry import BETTER, VERDICTS, WORSE, LedgerEntry, Line, total
 from cpm_book.ledger.page import anchor
 from cpm_book.runs.cpm_results import METRICS
+from cpm_book.runs.plan import PAPER_SEEDS
+from cpm_book.runs.records import text_record
 
 Papers = Mapping[str, Sequence[LedgerEntry]]  # by "cpm" and "cmic"
 
@@ -35,7 +38,7 @@ _HEADLINE = [
 
 
 def headline(papers: Papers, link: str | None) -> str:
-    """The errors on BERT."""
+    """The errors on BERT, and how many seeds each row is the mean of."""
     [benchmark] = (entry for entry in papers["cpm"] if entry.item == "Table 1")
     lines = {line.label: line for line in benchmark.lines}
     rows = []
@@ -43,8 +46,14 @@ def headline(papers: Papers, link: str | None) -> str:
         labels = [cell_label("BERT", pairs, method, metric) for metric in METRICS.values()]
         means = {label: getattr(lines[label], side).partition(" ")[0] for label in labels}
         cells = [_linked(mean, link, "cpm", "Table 1", label) for label, mean in means.items()]
-        rows.append([heading, *cells])
-    return _table(["Explainer", *METRICS.values()], rows)
+        seeds = len(PAPER_SEEDS) if side == "published" else _seed_count(lines[labels[0]])
+        rows.append([heading, *cells, seeds])
+    return _table(["Explainer", *METRICS.values(), "Seeds"], rows)
+
+
+def _seed_count(line: Line) -> int:
+    records = (text_record(Path(folder).name) for folder in line.records)
+    return len({record["spec"]["seed"] for record in records if record})
 
 
 def counts(papers: Papers) -> pd.DataFrame:
@@ -59,6 +68,20 @@ def totals(papers: Papers, link: str | None) -> str:
         for verdict, row in counts(papers).iterrows()
     ]
     return _table(["Our result", *_TITLES.values()], rows)
+
+
+def differences(papers: Papers, link: str | None) -> str:
+    """For each paper, the items in which some of our results are clearly better or worse."""
+    parts = []
+    for paper, entries in papers.items():
+        rows = []
+        for entry in entries:
+            tally = entry.tally
+            if tally[BETTER] or tally[WORSE]:
+                item = _linked(entry.item, link, paper, entry.item)
+                rows.append([f"{item}. {entry.title}", tally[BETTER], tally[WORSE], tally.total()])
+        parts.append(_table([_TITLES[paper], "Better", "Worse", "Out of"], rows))
+    return "\n\n".join(parts)
 
 
 def claims(papers: Papers, link: str | None) -> str:

@@ -34,8 +34,17 @@ def bars(
     axes.plot(values, range(len(rows)), "D", color=ORANGE, markersize=5, label="The paper's value")
     if control:
         axes.axvline(control.mean, color=GREY, linestyle="--", label='Answering "no effect"')
-    axes.set_yticks(range(len(rows)), list(rows))
+    axes.set_yticks(range(len(rows)), _row_labels(rows))
     axes.set_ylim(len(rows) - 0.4, -0.6)
+
+
+def _row_labels(rows: Rows) -> list[str]:
+    """Each row's name, with its number of seeds if another row has fewer."""
+    fewest = min((found.seeds for found in rows.values() if found), default=1)
+    return [
+        f"{name} ({found.seeds} seeds)" if found and found.seeds > fewest else name
+        for name, found in rows.items()
+    ]
 
 
 def dots(series: Mapping[str, Rows], label: str, line: float | None = None) -> Figure:

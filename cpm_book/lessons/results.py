@@ -44,6 +44,11 @@ def describe(*groups: Mapping[str, Measure | None]) -> str:
     counts = sorted({found.seeds for found in shown})
     seeds = "one seed" if counts == [1] else " or ".join(map(str, counts)) + " seeds"
     sentences = [f"Recorded on CEBaB's test set: profile book, {seeds}."]
+    if len(counts) > 1:
+        sentences.append(
+            "Each seed has its own black box, so scores with different numbers of seeds compare "
+            "only roughly."
+        )
     records = [record for found in shown for record in found.records]
     if mixed := [MODELS[backbone] for backbone in mixed_black_boxes(records)]:
         sentences.append(

@@ -71,6 +71,18 @@ def test_a_charts_caption_counts_seeds_and_warns_of_mixed_black_boxes():
     assert alike == "Recorded on CEBaB's test set: profile book, one seed."
     mixed = results.describe({"a": cell({0: None, 1: None})}, {"b": cell({0: "other"})})
     assert "1 or 2 seeds" in mixed and "Some runs on MiniLM" in mixed
+    assert "different numbers of seeds" in mixed
+
+
+def test_a_bar_with_more_seeds_than_another_says_how_many():
+    def labels(**rows):
+        _, axes = plt.subplots()
+        charts.bars(axes, rows, {})
+        return [label.get_text() for label in axes.get_yticklabels()]
+
+    two_seeds = cell({0: None, 1: None})
+    assert labels(a=two_seeds, b=cell({0: None}), c=None) == ["a (2 seeds)", "b", "c"]
+    assert labels(a=two_seeds, b=two_seeds) == ["a", "b"]
 
 
 def test_charts_put_each_score_on_its_own_row_and_draw_none_for_a_missing_run():

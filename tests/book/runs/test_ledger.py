@@ -202,3 +202,13 @@ def test_the_totals_count_each_papers_lines():
     assert '| It works | <a href="l.html#cmic-claim-1">holds</a> |' in summary.claims(
         papers, "l.html"
     )
+
+
+def test_the_differences_name_only_the_items_that_are_better_or_worse():
+    def item(name, *verdicts):
+        return LedgerEntry(name, "Scores", "", "", [Line("", "", "", one) for one in verdicts])
+
+    agrees = item("Table 1", MATCHES, INCONCLUSIVE)
+    differs = item("Table 2", BETTER, WORSE, WORSE, MATCHES, "")
+    rows = summary.differences({"cpm": [agrees, differs]}, "l.html").splitlines()
+    assert rows[2:] == ['| <a href="l.html#cpm-table-2">Table 2</a>. Scores | 1 | 2 | 4 |']

@@ -1,6 +1,7 @@
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from cpm_book.lessons.bounds import bounded_pairs
@@ -42,10 +43,17 @@ def test_the_minilm_proxies_are_as_good_as_promised(method):
     assert record.arrays["example_effect"][glowing, bad_food] @ range(1, 6) < -1
 
 
+@pytest.mark.parametrize("backbone", ["bert", "lstm"])
+def test_the_paper_s_proxies_share_three_black_boxes(backbone):
+    records, _ = measures.alongside(Run(backbone, "in"), Run(backbone, "hi"))
+    assert len({record["black_box"] for record in records}) == 3
+
+
 @pytest.mark.parametrize("method", ["hi", "in", "plus"])
 def test_the_readme_quotes_the_records(method):
-    found = recorded("bert", method)["metrics"]
-    row = " | ".join(f"{found[name]:.2f}" for name in ("l2", "cosine", "normdiff"))
+    seeds = pd.DataFrame(record["metrics"] for record in Run("bert", method).records())
+    means = [f"{seeds[name].mean():.2f}" for name in ("l2", "cosine", "normdiff")]
+    row = f"| {' | '.join(means)} | {len(seeds)} |"
     assert row in (ROOT / "README.md").read_text(encoding="utf-8")
 
 

@@ -16,6 +16,7 @@ from pypdf import PdfReader
 
 from cpm_book.lessons.ratings import expected_stars
 from cpm_book.runs.cmic import CmicRun
+from cpm_book.runs.measures import Run
 from cpm_book.runs.records import read_record
 from cpm_book.site import chapters, pdf
 from cpm_book.site.reader.book import Book
@@ -337,17 +338,19 @@ def test_every_slide_fits_a_projector_and_the_arrow_keys_turn_them(name, browser
 
 
 def test_a_headline_figure_leads_to_its_ledger_line_and_on_to_its_record(visit):
+    records = Run("bert", "in").records()
+    mean = f"{np.mean([record['metrics']['l2'] for record in records]):.2f}"
     page = visit("book/intro.html")
     figure = page.locator("tr", has_text="Our CPM_IN").get_by_role("link").first
-    shown = figure.inner_text()
+    expect(figure).to_have_text(mean)
     figure.click()
     line = page.locator("tr:target")
     expect(line).to_be_in_viewport()
-    expect(line).to_contain_text(f"{shown} [")
-    line.get_by_role("link").first.click()
-    expect(page.locator("h1")).to_have_text("Record cebab-bert-book-seed0-in-human")
-    record = read_record(ROOT / "data/results/text/cebab-bert-book-seed0-in-human")
-    assert f"{record['metrics']['l2']:.2f}" == shown
+    expect(line).to_contain_text(f"{mean} [")
+    expect(line.get_by_role("link")).to_have_count(len(records))
+    line.get_by_role("link").last.click()
+    expect(page.locator("h1")).to_have_text("Record cebab-bert-book-seed2-in-human")
+    record = records[-1]
     for fact in (f"{record['metrics']['l2']:.4f}", record["commit"], record["black_box"]):
         expect(page.locator("body")).to_contain_text(fact)
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
