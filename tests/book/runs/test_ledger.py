@@ -192,10 +192,11 @@ def test_the_page_counts_verdicts_links_records_and_keeps_text_as_text(monkeypat
     assert 'id="cpm-table-1-second"' in html and "The claim: holds only in part." in html
 
 
-def test_the_totals_count_each_papers_lines():
-    def item(*verdicts):
-        return LedgerEntry("Claim 1", "It works", "", "", [Line("", "", "", v) for v in verdicts])
+def item(*verdicts, name="Claim 1", title="It works"):
+    return LedgerEntry(name, title, "", "", [Line("", "", "", one) for one in verdicts])
 
+
+def test_the_totals_count_each_papers_lines():
     papers = {"cpm": [item(MATCHES, WORSE, ""), item(MATCHES)], "cmic": [item(BETTER)]}
     rows = summary.totals(papers, None).splitlines()
     assert rows[2:5] == ["| matches | 2 | 0 |", "| better | 0 | 1 |", "| worse | 1 | 0 |"]
@@ -205,10 +206,7 @@ def test_the_totals_count_each_papers_lines():
 
 
 def test_the_differences_name_only_the_items_that_are_better_or_worse():
-    def item(name, *verdicts):
-        return LedgerEntry(name, "Scores", "", "", [Line("", "", "", one) for one in verdicts])
-
-    agrees = item("Table 1", MATCHES, INCONCLUSIVE)
-    differs = item("Table 2", BETTER, WORSE, WORSE, MATCHES, "")
+    agrees = item(MATCHES, INCONCLUSIVE, name="Table 1")
+    differs = item(BETTER, WORSE, WORSE, MATCHES, "", name="Table 2", title="Scores")
     rows = summary.differences({"cpm": [agrees, differs]}, "l.html").splitlines()
     assert rows[2:] == ['| <a href="l.html#cpm-table-2">Table 2</a>. Scores | 1 | 2 | 4 |']
