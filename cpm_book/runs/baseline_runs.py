@@ -28,7 +28,8 @@ def explain_by_baseline(
     if spec.method in BLIND:
         # The untrained model only tells it the classes and the device.
         cache = BlackBoxCache(new_black_box(spec.backbone, corpus.classes, spec.seed), 0)
-        arrays = dict(black_box.arrays)
+        recorded = black_box.arrays
+        arrays = {name: recorded[name] for name in recorded if not name.startswith("train_")}
     else:
         cache = store.cache(black_box, settings.frozen)
         arrays = contents.black_box_arrays(cache, corpus)

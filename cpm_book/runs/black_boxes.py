@@ -128,6 +128,7 @@ class BlackBoxStore:
         labels = list(corpus.exclusive["label"])
         fine_tune(cache, texts, labels, schedule, spec.seed, checkpoint)
         arrays = contents.black_box_arrays(cache, corpus)
+        arrays |= contents.training_arrays(cache, training_corpus(spec))
         weights = black_box.weights_sha256()
         save_black_box(black_box, folder / MODEL)
         write_record(

@@ -71,6 +71,18 @@ def black_box_arrays(cache: BlackBoxCache, corpus: Corpus) -> Arrays:
     return arrays
 
 
+def training_arrays(cache: BlackBoxCache, corpus: Corpus) -> Arrays:
+    """The black box's output on every training text, which only its own record keeps."""
+    pairs = corpus.pairs("human")
+    cache.logits([*pairs["text"], *pairs["counterfactual"]])  # in the order that a proxy asks
+    texts = pd.concat([corpus.exclusive, corpus.inclusive]).drop_duplicates("id")
+    outputs = probabilities(cache.logits(list(texts["text"])))
+    return {
+        "train_id": np.array(texts["id"], dtype="S"),
+        "train_black_box": outputs.astype(np.float32),
+    }
+
+
 def split_arrays(
     proxy: Proxy,
     cache: BlackBoxCache,

@@ -98,7 +98,7 @@ def runs_by_result(profile: str) -> dict[str, Runs]:
         "departures": _hi(["minilm"], "", *DEPARTURES),
         "plus": _main(["plus", "matching", *PAPER_METHODS]) + plus_ablations,
         "splice": _main([SPLICE]) + _main(["plus"], ["human"]) + on_labels_alone,
-        "seeds": repeated + [("lstm", method, "human", "") for method in PAPER_METHODS],
+        "seeds": repeated + _main(PAPER_METHODS, ["human"]),
     }
 
 
