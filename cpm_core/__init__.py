@@ -4,12 +4,10 @@
 answer.
 """
 
-import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from cpm_core.errors import InputError
-from cpm_core.released import Forwarder
 
 if TYPE_CHECKING:
     from cpm_core.cmic import CMIC
@@ -19,13 +17,10 @@ if TYPE_CHECKING:
 
 __all__ = ["CMIC", "CausalProxy", "ConceptEditor", "InputError", "icace_error"]
 
-# First, or an old package's leftover `__pycache__` folder would be taken for the package.
-sys.meta_path.insert(0, Forwarder())
-
 # Loaded on first use: torch takes seconds to import, and tables do not need it.
 _HOMES = {
     "CMIC": "cmic",
-    "CausalProxy": "proxy.estimator",
+    "CausalProxy": "proxy.fitting.estimator",
     "ConceptEditor": "proxy.splice.editor",
     "icace_error": "metrics",
 }

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cpm_core.errors import InputError
-from cpm_core.released import renamed_arguments
 
 _LEVELS = 1000  # a calibration keeps one multiplier for each level from 0.001 to 0.999
 _LEAST_EXPECTED_ERROR = 0.01
@@ -19,13 +18,9 @@ def distances_to_classes(outputs: np.ndarray) -> np.ndarray:
     return np.sqrt(squares.clip(min=0))
 
 
-@renamed_arguments(belief="chances")
 def expected_error(outputs: np.ndarray, chances: np.ndarray) -> np.ndarray:
     """The error to expect of `outputs`, if the black box picks one class with these chances."""
     return (chances * distances_to_classes(outputs)).sum(-1)
-
-
-doubt = expected_error  # its released name
 
 
 def conformal_quantiles(scores: ArrayLike, groups: ArrayLike, levels: ArrayLike) -> np.ndarray:

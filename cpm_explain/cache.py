@@ -12,7 +12,6 @@ import platformdirs
 from filelock import FileLock
 
 from cpm_core.files import atomic_folder, file_checksums, verify_files, write_json
-from cpm_core.files import digest as digest
 
 CHECKSUMS = "checksums.json"
 
@@ -53,10 +52,8 @@ def cached_folder(folder: Path, fill: Callable[[Path], object]) -> Path:
 
 
 def _is_whole(folder: Path) -> bool:
-    if not (folder / CHECKSUMS).exists():  # The first release kept no checksums.
-        return any(folder.rglob("*.safetensors"))
     try:
         verify_files(folder, dict(json.loads((folder / CHECKSUMS).read_bytes())))
-    except (ValueError, TypeError):
+    except (FileNotFoundError, ValueError, TypeError):
         return False
     return True

@@ -15,7 +15,6 @@ from cpm_book.models.fine_tuning import PartCheckpoint
 from cpm_core.errors import InputError
 from cpm_core.proxy.black_box import BlackBoxCache, probabilities
 from cpm_core.proxy.pairs import Interventions, as_texts
-from cpm_core.released import renamed_arguments
 
 Complete = Callable[[Sequence[str]], list[str]]  # prompts to the line that continues each
 
@@ -36,7 +35,6 @@ class TrainingData:
     checkpoint_for: Callable[[str], PartCheckpoint | None] = lambda name: None
 
     @classmethod
-    @renamed_arguments(trunk="cache")
     def of(
         cls,
         corpus: Corpus,
@@ -55,11 +53,6 @@ class TrainingData:
         texts = texts.assign(observed=observed, weight=weight)[weight > 0].reset_index(drop=True)
         return cls(cache, texts, pairs, interventions, settings, **options)
 
-    @property
-    def trunk(self) -> BlackBoxCache:
-        """The released name of `cache`."""
-        return self.cache
-
     def outputs(self, texts: Sequence[str]) -> np.ndarray:
         """The black box's (texts, classes) probabilities."""
         return probabilities(self.cache.logits(list(texts)))
@@ -71,9 +64,6 @@ class TrainingData:
     def draw(self, rows: np.ndarray, generator: np.random.Generator, count: int = 1) -> np.ndarray:
         weights = self.texts["weight"].to_numpy()[rows]
         return generator.choice(rows, count, p=weights / weights.sum())
-
-
-TrainingData.__init__ = renamed_arguments(trunk="cache")(TrainingData.__init__)  # type: ignore[method-assign]
 
 
 class Baseline(ABC):

@@ -14,9 +14,9 @@ import pandas as pd
 from cpm_book.datasets import phrases
 from cpm_book.datasets.corpus import STARS, Corpus
 from cpm_core.errors import InputError
+from cpm_core.files import digest
 from cpm_core.names import choose
 from cpm_core.proxy.settings import UNKNOWN
-from cpm_explain.cache import digest
 
 # Stars gained by praising a concept, and lost by faulting it.
 WEIGHTS = {"ambiance": 0.4, "food": 1.1, "noise": 0.2, "service": 0.7}

@@ -13,10 +13,11 @@ from cpm_book.datasets.corpus import Corpus
 from cpm_book.models.fine_tuning import fine_tune
 from cpm_book.runs.black_boxes import MODEL, BlackBoxStore, black_box_inputs
 from cpm_book.runs.spec import Spec
+from cpm_core.files import digest
 from cpm_core.proxy.black_box import BlackBoxCache
 from cpm_core.proxy.loading import new_black_box, save_black_box
 from cpm_core.proxy.settings import Schedule
-from cpm_explain.cache import cache_dir, cached_folder, digest
+from cpm_explain.cache import cache_dir, cached_folder
 from cpm_explain.checkpoint import FileCheckpoint
 
 # The shortest training that still shows each method working on MiniLM. Chosen on the dev pairs.

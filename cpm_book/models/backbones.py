@@ -6,7 +6,7 @@ from typing import Any
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForMaskedLM
 
 from cpm_core.errors import InputError
-from cpm_core.files import sha256
+from cpm_core.files import digest, sha256
 from cpm_core.names import fold
 from cpm_core.proxy.fast.families import family_of
 from cpm_core.proxy.fast.lstm import LSTMConfig
@@ -18,7 +18,6 @@ from cpm_core.proxy.loading import (
     load_tokenizer,
 )
 from cpm_core.proxy.settings import Shape
-from cpm_explain.cache import digest
 
 
 def backbone_shape(backbone: str) -> Shape:

@@ -33,13 +33,13 @@ from cpm_book.runs.records import (
 from cpm_book.runs.replies import chosen_editor
 from cpm_book.runs.spec import SPLICE, Spec
 from cpm_core.errors import DamagedFile, InputError
-from cpm_core.files import check_output_folder, read_versioned_json, write_json
+from cpm_core.files import check_output_folder, digest, read_versioned_json, write_json
 from cpm_core.proxy.black_box import BlackBoxCache
 from cpm_core.proxy.estimator import CausalProxy
 from cpm_core.proxy.fitting import FittedProxy, fit_proxy
 from cpm_core.proxy.settings import Settings, Shape
 from cpm_core.proxy.training import History
-from cpm_explain.cache import cache_dir, digest, set_aside
+from cpm_explain.cache import cache_dir, set_aside
 from cpm_explain.checkpoint import FileCheckpoint
 
 UNFINISHED = "unfinished.json"

@@ -12,8 +12,8 @@ from cpm_book.baselines.language_models import (
 )
 from cpm_book.models.backbones import model_revision
 from cpm_core.errors import InputError
+from cpm_core.files import digest
 from cpm_core.progress import bar
-from cpm_explain.cache import digest
 from cpm_explain.chat import reply_store
 
 _ENOUGH_FAILURES = 8

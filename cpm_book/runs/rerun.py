@@ -13,8 +13,9 @@ from cpm_book.runs.records import RECORD, Record, read_record
 from cpm_book.runs.spec import BLACK_BOX, Spec
 from cpm_book.runs.verify import Problem, differences, record_folders
 from cpm_core.errors import InputError
+from cpm_core.files import digest
 from cpm_core.names import choose
-from cpm_explain.cache import cache_dir, digest
+from cpm_explain.cache import cache_dir
 
 # On another processor the same seed trains another model, so a rerun is allowed about what the
 # CPM paper's seeds differ by. CMIC's searches are far steadier.

@@ -11,6 +11,7 @@ from typing import Any
 from cpm_book.baselines.catalogue import BASELINES, BaselineSettings, baseline_settings
 from cpm_book.models.schedule import black_box_schedule
 from cpm_core.errors import InputError
+from cpm_core.files import digest
 from cpm_core.names import choose, fold
 from cpm_core.proxy.settings import (
     BACKBONES,
@@ -21,7 +22,6 @@ from cpm_core.proxy.settings import (
     proxy_settings,
     settings_class,
 )
-from cpm_explain.cache import digest
 
 DATASETS = ("cebab", "generated")
 PAIRS = ("human", "sampled", "spliced", "none")

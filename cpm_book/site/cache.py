@@ -14,8 +14,8 @@ import cpm_core
 import cpm_explain
 from cpm_book import locations
 from cpm_book.site import checksums
-from cpm_core.files import atomic_file, sha256
-from cpm_explain.cache import digest, report_damage
+from cpm_core.files import atomic_file, digest, sha256
+from cpm_explain.cache import report_damage
 
 _PAGE_SUFFIXES = {".ipynb", ".md", ".bib", ".css", ".js"}
 _ENVIRONMENT = ("CPM_DEVICE", "CPM_PRECISION")

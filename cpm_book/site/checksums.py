@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from cpm_explain.cache import digest
+from cpm_core.files import digest
 
 KEY = "cpm"  # in the notebook's metadata
 FORMAT_VERSION = 1

@@ -208,8 +208,5 @@ class BlackBoxCache:
                 progress.update(len(rows))
 
 
-Trunk = BlackBoxCache  # its released name
-
-
 def _missing(texts: Iterable[str], known: dict[str, Tensor]) -> list[str]:
     return [text for text in dict.fromkeys(texts) if text not in known]

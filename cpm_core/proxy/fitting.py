@@ -19,7 +19,6 @@ from cpm_core.proxy.pairs import Interventions, clean_pairs, concept_labels, hol
 from cpm_core.proxy.plus import PlusProxy
 from cpm_core.proxy.settings import METHOD_TITLES, Settings
 from cpm_core.proxy.training import Checkpoint, History, Task, seeded, train
-from cpm_core.released import renamed_arguments
 
 PROXIES: dict[str, type[Proxy]] = {"hi": HiddenProxy, "in": InputProxy, "plus": PlusProxy}
 
@@ -40,14 +39,12 @@ def estimates_for(proxy: Proxy, cache: BlackBoxCache, questions: pd.DataFrame) -
     return proxy.estimate(cache, list(texts), asked)
 
 
-@renamed_arguments(trunk="cache")
 def true_effects(cache: BlackBoxCache, pairs: pd.DataFrame) -> np.ndarray:
     """Equation 3: the black box on each counterfactual, minus the black box on its text."""
     before = probabilities(cache.logits(list(pairs["text"])))
     return true_effect(before, probabilities(cache.logits(list(pairs["counterfactual"]))))
 
 
-@renamed_arguments(trunk="cache")
 def new_proxy(
     cache: BlackBoxCache, method: str, interventions: Interventions, settings: Settings, seed: int
 ) -> Proxy:

@@ -73,8 +73,6 @@ class Interventions:
         known = {change: number for number, change in enumerate(self.listed)}
         return np.array([[known.get((c, v), -1) for v in texts[c]] for c in self.values]).T
 
-    exemplified = label_ids  # its released name
-
     def numbers(self, pairs: pd.DataFrame) -> np.ndarray:
         changes = list(zip(pairs["concept"], pairs["value"], strict=True))
         known = {change: self.number(*change) for change in dict.fromkeys(changes)}

@@ -7,9 +7,8 @@ from typing import Annotated
 from typer import Option
 
 from cpm_core.errors import InputError
-from cpm_core.files import sha256
+from cpm_core.files import digest, sha256
 from cpm_core.names import choose
-from cpm_explain.cache import digest
 from cpm_explain.options import MAX_EXAMPLES, MAX_SEED, Encoding, File, Missing, Out, Sheet
 
 MAX_CONCEPTS = 40

@@ -11,8 +11,8 @@ import pandas as pd
 from sklearn.exceptions import InconsistentVersionWarning
 
 from cpm_core.errors import InputError
+from cpm_core.files import digest
 from cpm_core.names import choose
-from cpm_explain.cache import digest
 from cpm_explain.options import MAX_EXAMPLES, MAX_SEED
 from cpm_explain.reading.user_files import UserFile, read_file
 from cpm_explain.reports import folder

@@ -43,7 +43,7 @@ def within_limit(inputs: TextInputs, limit: TokenLimit, long: str) -> TextInputs
             f"{len(too_long):,} text(s) are longer than this model's limit of {limit.most} tokens, "
             f"such as that on line {inputs.lines[too_long[0]]}, which has "
             f"{lengths[too_long[0]]:,}. Add --long truncate if the model is used on cut texts, or "
-            "--long skip (the same as --skip-long) to leave them out."
+            "--long skip to leave them out."
         )
     if too_long and long == "skip":
         inputs = inputs.without(too_long).with_notes(f"{past_the_limit}, and were left out.")

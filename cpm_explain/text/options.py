@@ -8,9 +8,9 @@ from typing import Annotated
 from typer import Option
 
 from cpm_core.errors import InputError
+from cpm_core.files import digest
 from cpm_core.names import choose, fold
 from cpm_core.proxy.settings import METHODS
-from cpm_explain.cache import digest
 from cpm_explain.options import MAX_EXAMPLES, MAX_SEED, Encoding, File, Missing, Out, Sheet
 
 LABELLER = "MoritzLaurer/deberta-v3-xsmall-zeroshot-v1.1-all-33"
@@ -90,12 +90,8 @@ class TextSettings:
         ),
     ] = None
     long: Annotated[
-        str | None,
-        Option(
-            help="For texts past the model's token limit: refuse (the default), skip, truncate."
-        ),
-    ] = None
-    skip_long: Annotated[bool, Option("--skip-long", help="The same as --long skip.")] = False
+        str, Option(help="For texts past the model's token limit: refuse, skip or truncate.")
+    ] = "refuse"
     sheet: Sheet = None
     encoding: Encoding = None
     seed: int = 0
@@ -119,10 +115,9 @@ class TextSettings:
         self.encoder = str(self.encoder)
         if self.pairs is not None:
             self.pairs = choose(self.pairs, ["spliced", "sampled"], "kind of pairs")
-        if self.long is not None:
-            self.long = choose(self.long, ["refuse", "skip", "truncate"], "choice for --long")
-        if self.skip_long and self.long not in (None, "skip"):
-            raise InputError(f"--skip-long contradicts --long {self.long}. Leave one out.")
+        self.long = choose(
+            self.long or "refuse", ["refuse", "skip", "truncate"], "choice for --long"
+        )
         self._check_endpoint()
 
     def _check_endpoint(self) -> None:
@@ -134,9 +129,6 @@ class TextSettings:
             )
         if self.endpoint and not self.endpoint.startswith(("http://", "https://")):
             raise InputError("--endpoint must be an address, such as http://localhost:8000/v1.")
-
-    def for_long_texts(self) -> str:
-        return self.long or ("skip" if self.skip_long else "refuse")
 
     def class_names(self) -> list[str]:
         parts = [part.strip() for listed in self.classes or [] for part in listed.split(",")]

@@ -123,7 +123,7 @@ def _report(
 ) -> TextReport:
     model = open_model(given, settings, say)
     if model.limit:
-        inputs = within_limit(inputs, model.limit, settings.for_long_texts())
+        inputs = within_limit(inputs, model.limit, settings.long)
     run = settings.run_digest(about["sha256"], model.try_out(inputs.texts, settings.seed))
     if out is not None:
         folder.check_out(out, run)

@@ -293,7 +293,7 @@ def test_the_command_keeps_text_as_text_and_needs_neither_torch_nor_a_kernel(cli
     (folder / "torch.py").write_text("raise SystemExit('torch was imported')")
     modules = os.pathsep.join([str(folder), str(Path(__file__).parents[2])])
     settings = {"JUPYTER_PATH": str(folder), "PYTHONPATH": modules, "PYTHONIOENCODING": "ascii"}
-    command = [sys.executable, "-m", "cpm_core", "explain", "table", path, "--target", markup]
+    command = [sys.executable, "-m", "cpm_book", "explain", "table", path, "--target", markup]
     finished = subprocess.run(
         [*command, "--out", "out"],
         cwd=folder,

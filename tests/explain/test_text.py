@@ -169,9 +169,9 @@ def test_model_labels_are_called_so_and_an_interrupted_run_goes_on(explain, nli,
 def test_a_text_past_the_token_limit_is_refused_left_out_or_cut(explain):
     table = REVIEWS.head(80).copy()
     table.loc[5, "text"] = "soup " * 200
-    with pytest.raises(InputError, match="limit of 130 tokens.*line 7.*--skip-long"):
+    with pytest.raises(InputError, match="limit of 130 tokens.*line 7.*--long skip"):
         explain(table, "--concepts=food")
-    summary = explain(table, "--concepts=food", "--skip-long", "--steps=1", "--examples=0")
+    summary = explain(table, "--concepts=food", "--long=skip", "--steps=1", "--examples=0")
     assert (summary["rows"], summary["texts"]) == (80, 79)
     assert not any(one in json.dumps(summary) for one in table["text"])
     shutil.rmtree("out")

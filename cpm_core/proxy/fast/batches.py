@@ -15,7 +15,6 @@ from cpm_core.proxy.fast.losses import Targets
 from cpm_core.proxy.hardware import send
 from cpm_core.proxy.pairs import Interventions
 from cpm_core.proxy.settings import Settings
-from cpm_core.released import renamed_arguments
 
 
 class Batch(NamedTuple):
@@ -38,7 +37,6 @@ class TrainingPairs:
     Unless `scored`, the black box is not asked: the pairs then give sources, but no batches.
     """
 
-    @renamed_arguments(trunk="cache")
     def __init__(
         self,
         pairs: pd.DataFrame,

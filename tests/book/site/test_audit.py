@@ -14,7 +14,7 @@ from cpm_book.site import build, checksums, replay
 ROOT = Path(__file__).parents[3]
 RECORD = "cmic/divorce-dt-100"
 CELLS = [
-    ("import matplotlib.pyplot as plt\nfrom cpm_core import lessons",),
+    ("import matplotlib.pyplot as plt\nfrom cpm_book import lessons",),
     ("print('trained live')", "nbval-ignore-output"),
     ("from cpm_book.runs.records import all_records\nrun = all_records()[0]", "recorded"),
     ("print(run['variants']['default']['seconds'])", "recorded"),

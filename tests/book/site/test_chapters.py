@@ -6,7 +6,6 @@ from pathlib import Path
 import nbformat
 import pytest
 
-from cpm_book.lessons import check
 from cpm_book.site import chapters, checksums, student
 
 ROOT = Path(__file__).parents[3]
@@ -95,12 +94,3 @@ def assigned_names(notebook):
     bound = [node for node in nodes(notebook) if isinstance(node, kinds)]
     named = {getattr(n, "asname", None) or getattr(n, "arg", None) or n.name for n in bound}
     return named | names(notebook, ast.Store)
-
-
-def test_the_exercise_checker_says_what_differed():
-    with pytest.raises(
-        AssertionError, match=r"You have 5 at index \[1\] \(1 of 2 differ\); expected 2"
-    ):
-        check([1, 5], [1, 2])
-    with pytest.raises(AssertionError, match="shape"):
-        check([1, 2], 1)

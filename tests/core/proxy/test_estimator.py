@@ -179,7 +179,7 @@ def test_an_unfitted_proxy_says_so():
 
 def test_a_new_process_loads_the_same_proxy(proxy, tmp_path):
     proxy.save(tmp_path / "saved")
-    command = [sys.executable, "-m", "cpm_core", "whatif", tmp_path / "saved", tiny.LONG, "--json"]
+    command = [sys.executable, "-m", "cpm_book", "whatif", tmp_path / "saved", tiny.LONG, "--json"]
     answer = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     np.testing.assert_allclose(
         [one["effect"] for one in answer["effects"]], proxy.what_if(tiny.LONG), atol=1e-6
