@@ -99,7 +99,7 @@ def whatif(
     """Show the black box's prediction, and the effect of every concept change on it."""
     if not text.strip():
         raise InputError("The text is empty. Put a review in quotes after the proxy's folder.")
-    from cpm_core.proxy.estimator import CausalProxy
+    from cpm_core.proxy.fitting.estimator import CausalProxy
     from cpm_explain.whatif import answer, in_words
 
     result = answer(CausalProxy.load(proxy), text)

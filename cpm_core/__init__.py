@@ -12,7 +12,7 @@ from cpm_core.errors import InputError
 if TYPE_CHECKING:
     from cpm_core.cmic import CMIC
     from cpm_core.metrics import icace_error
-    from cpm_core.proxy.estimator import CausalProxy
+    from cpm_core.proxy.fitting.estimator import CausalProxy
     from cpm_core.proxy.splice.editor import ConceptEditor
 
 __all__ = ["CMIC", "CausalProxy", "ConceptEditor", "InputError", "icace_error"]

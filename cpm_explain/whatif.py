@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 if TYPE_CHECKING:
-    from cpm_core.proxy.estimator import CausalProxy
+    from cpm_core.proxy.fitting.estimator import CausalProxy
 
 LEVEL = 0.9
 

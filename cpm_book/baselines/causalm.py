@@ -16,9 +16,9 @@ from cpm_book.baselines.base import Baseline
 from cpm_book.models.backbones import open_language_model
 from cpm_book.models.fine_tuning import task_over_rows, train_part
 from cpm_core.proxy.black_box import BlackBoxCache
-from cpm_core.proxy.fast.families import family_of
-from cpm_core.proxy.fast.packed import pick
-from cpm_core.proxy.hardware import send
+from cpm_core.proxy.networks.families import family_of
+from cpm_core.proxy.networks.hardware import send
+from cpm_core.proxy.networks.packed import pick
 from cpm_core.proxy.training import seeded
 
 MASKED_SHARE = 0.15

@@ -18,7 +18,7 @@ from torch.nn import functional as F
 from cpm_book.baselines.base import Baseline, TrainingData
 from cpm_core.proxy.black_box import probabilities
 from cpm_core.proxy.fast.base import trainable_copy
-from cpm_core.proxy.fast.network import Network
+from cpm_core.proxy.networks.network import Network
 from cpm_core.proxy.settings import UNKNOWN
 
 PROJECTIONS = 10

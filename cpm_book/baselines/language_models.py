@@ -10,9 +10,9 @@ import torch
 
 from cpm_book.models.backbones import open_generator
 from cpm_core.errors import InputError
-from cpm_core.proxy import hardware
+from cpm_core.proxy.networks import hardware
 from cpm_core.proxy.training import seeded
-from cpm_explain.chat import REQUESTS_AT_ONCE, Chat
+from cpm_explain.models.chat import REQUESTS_AT_ONCE, Chat
 
 LOCAL_EDITOR = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MOST_NEW_TOKENS = 80

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from cpm_book.baselines.base import TrainingData
 from cpm_book.models.fine_tuning import task_over_rows, train_part
 from cpm_core.proxy.fast.base import trainable_copy
-from cpm_core.proxy.hardware import send
-from cpm_core.proxy.plus import Pools
+from cpm_core.proxy.networks.hardware import send
+from cpm_core.proxy.plus.model import Pools
 from cpm_core.proxy.training import seeded
 
 

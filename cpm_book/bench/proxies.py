@@ -14,12 +14,12 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from cpm_book.bench import reference, with_pyvene
 from cpm_book.datasets.corpus import Corpus
-from cpm_core.proxy import hardware
 from cpm_core.proxy.black_box import BlackBox, BlackBoxCache
-from cpm_core.proxy.estimator import CausalProxy
 from cpm_core.proxy.fast.base import Proxy
 from cpm_core.proxy.fast.batches import Batch, TrainingPairs
 from cpm_core.proxy.fitting import FittedProxy, fit_proxy, new_proxy
+from cpm_core.proxy.fitting.estimator import CausalProxy
+from cpm_core.proxy.networks import hardware
 from cpm_core.proxy.pairs import Interventions, clean_pairs, concept_labels
 from cpm_core.proxy.settings import proxy_settings
 from cpm_core.proxy.training import History, make_optimizer, take_step

@@ -16,8 +16,8 @@ from cpm_book.runs.black_boxes import machine_details, peak_memory_gb
 from cpm_book.runs.records import provenance
 from cpm_book.runs.scores import text_records
 from cpm_core.errors import InputError
-from cpm_core.proxy import hardware
 from cpm_core.proxy.loading import new_black_box
+from cpm_core.proxy.networks import hardware
 
 
 def measure(say: Callable[[str], None]) -> dict[str, Any]:

@@ -21,7 +21,7 @@ from cpm_explain.coloured import coloured_text
 
 if TYPE_CHECKING:
     from cpm_core.proxy.black_box import BlackBox
-    from cpm_core.proxy.estimator import CausalProxy
+    from cpm_core.proxy.fitting.estimator import CausalProxy
 
 _MARKERS = ("[CLS]", "[SEP]")
 
@@ -30,7 +30,7 @@ def through_slices(
     proxy: "CausalProxy", text: str, classes: Sequence[int]
 ) -> tuple[list[str], np.ndarray]:
     """A text's tokens, and their (concepts, tokens) scores through each of CPM_HI's slices."""
-    from cpm_core.proxy.attribution import integrated_gradients
+    from cpm_explain.attribution import integrated_gradients
 
     black_box, model, *_ = proxy.fitted_
     slices = model.concept_slices()

@@ -22,7 +22,7 @@ from cpm_core.plots import BLUE, GREY
 
 if TYPE_CHECKING:
     from cpm_core.proxy.black_box import BlackBox
-    from cpm_core.proxy.estimator import CausalProxy
+    from cpm_core.proxy.fitting.estimator import CausalProxy
 
 HEADINGS = METRICS
 RATIO = "L2 ÷ control"
@@ -52,7 +52,7 @@ def live_proxy(
 ) -> tuple["CausalProxy", Record]:
     """What `cpm train` does, into the cache."""
     from cpm_book.runs.pipeline import PROXY, cached_run_folder, run
-    from cpm_core.proxy.estimator import CausalProxy
+    from cpm_core.proxy.fitting.estimator import CausalProxy
 
     spec = Spec(corpus.name, backbone, method, profile=profile, seed=seed).checked()
     record = run(spec, cached_run_folder(spec), wait=True)

@@ -12,8 +12,8 @@ from cpm_book.datasets.corpus import Corpus
 from cpm_book.models.fine_tuning import fine_tune
 from cpm_core.metrics import icace_error, no_effect_error
 from cpm_core.proxy.black_box import BlackBox, BlackBoxCache
-from cpm_core.proxy.estimator import CausalProxy
 from cpm_core.proxy.fitting import estimates_for, true_effects
+from cpm_core.proxy.fitting.estimator import CausalProxy
 from cpm_core.proxy.settings import Schedule
 from cpm_core.proxy.training import seeded
 

@@ -8,8 +8,6 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForMaskedLM
 from cpm_core.errors import InputError
 from cpm_core.files import digest, sha256
 from cpm_core.names import fold
-from cpm_core.proxy.fast.families import family_of
-from cpm_core.proxy.fast.lstm import LSTMConfig
 from cpm_core.proxy.loading import (
     backbone_source,
     check_family,
@@ -17,6 +15,8 @@ from cpm_core.proxy.loading import (
     load_pretrained,
     load_tokenizer,
 )
+from cpm_core.proxy.networks.families import family_of
+from cpm_core.proxy.networks.lstm import LSTMConfig
 from cpm_core.proxy.settings import Shape
 
 

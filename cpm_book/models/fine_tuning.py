@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from cpm_core.proxy import hardware
 from cpm_core.proxy.black_box import BlackBoxCache
+from cpm_core.proxy.networks import hardware
 from cpm_core.proxy.settings import Schedule
 from cpm_core.proxy.training import Checkpoint, History, Task, train, trained_weights
 

@@ -19,9 +19,9 @@ from cpm_book.runs.records import Record, provenance, read_record, write_record
 from cpm_book.runs.spec import BLACK_BOX, METHOD_VERSION, Spec
 from cpm_core.errors import InputError
 from cpm_core.files import digest
-from cpm_core.proxy import hardware
 from cpm_core.proxy.black_box import BlackBoxCache
 from cpm_core.proxy.loading import new_black_box, open_black_box, save_black_box
+from cpm_core.proxy.networks import hardware
 from cpm_explain.cache import cache_dir, cached_folder
 from cpm_explain.checkpoint import FileCheckpoint
 

@@ -14,13 +14,13 @@ from torch import Tensor
 
 from cpm_book.datasets.corpus import Corpus
 from cpm_core.progress import bar
-from cpm_core.proxy.attribution import integrated_gradients
 from cpm_core.proxy.black_box import BlackBoxCache, probabilities
 from cpm_core.proxy.fast.base import Proxy
 from cpm_core.proxy.fast.batches import TrainingPairs
 from cpm_core.proxy.fast.models import HiddenProxy
 from cpm_core.proxy.pairs import Interventions
 from cpm_core.proxy.settings import UNKNOWN
+from cpm_explain.attribution import integrated_gradients
 
 Arrays = dict[str, np.ndarray]
 

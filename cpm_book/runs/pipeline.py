@@ -35,8 +35,8 @@ from cpm_book.runs.spec import SPLICE, Spec
 from cpm_core.errors import DamagedFile, InputError
 from cpm_core.files import check_output_folder, digest, read_versioned_json, write_json
 from cpm_core.proxy.black_box import BlackBoxCache
-from cpm_core.proxy.estimator import CausalProxy
 from cpm_core.proxy.fitting import FittedProxy, fit_proxy
+from cpm_core.proxy.fitting.estimator import CausalProxy
 from cpm_core.proxy.settings import Settings, Shape
 from cpm_core.proxy.training import History
 from cpm_explain.cache import cache_dir, set_aside

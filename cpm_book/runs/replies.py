@@ -14,7 +14,7 @@ from cpm_book.models.backbones import model_revision
 from cpm_core.errors import InputError
 from cpm_core.files import digest
 from cpm_core.progress import bar
-from cpm_explain.chat import reply_store
+from cpm_explain.models.chat import reply_store
 
 _ENOUGH_FAILURES = 8
 _KEEP = """

@@ -41,7 +41,7 @@ def work_through(specs: list[Spec], scheduler: str | None, dry_run: bool, say: S
 
 def _forecast(todo: list[Spec], say: Say) -> dict[Spec, float]:
     """Each run's seconds, or NaN. The first run to need a black box pays for training it."""
-    from cpm_core.proxy import hardware
+    from cpm_core.proxy.networks import hardware
 
     device = hardware.device()
     gpu = device.type == "cuda"

@@ -11,10 +11,10 @@ from torch import Tensor
 
 from cpm_core.errors import InputError
 from cpm_core.progress import bar
-from cpm_core.proxy import hardware
-from cpm_core.proxy.fast.families import AS_FUNCTION, family_of
-from cpm_core.proxy.fast.network import Network
-from cpm_core.proxy.fast.packed import Packed
+from cpm_core.proxy.networks import hardware
+from cpm_core.proxy.networks.families import AS_FUNCTION, family_of
+from cpm_core.proxy.networks.network import Network
+from cpm_core.proxy.networks.packed import Packed
 from cpm_core.proxy.pairs import as_texts
 from cpm_core.proxy.settings import Shape
 

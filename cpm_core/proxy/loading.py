@@ -22,8 +22,8 @@ from transformers.utils import logging
 from cpm_core.errors import InputError
 from cpm_core.names import fold
 from cpm_core.proxy.black_box import BlackBox
-from cpm_core.proxy.fast.families import AS_FUNCTION, family_of
-from cpm_core.proxy.fast.lstm import AttentionLSTM
+from cpm_core.proxy.networks.families import AS_FUNCTION, family_of
+from cpm_core.proxy.networks.lstm import AttentionLSTM
 from cpm_core.proxy.settings import BACKBONES
 from cpm_core.proxy.training import seeded
 

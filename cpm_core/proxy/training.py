@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from cpm_core.errors import InputError
 from cpm_core.progress import bar
-from cpm_core.proxy import hardware
+from cpm_core.proxy.networks import hardware
 from cpm_core.proxy.settings import Schedule
 
 Batch = TypeVar("Batch")

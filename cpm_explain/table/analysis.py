@@ -14,6 +14,7 @@ from cpm_core.cmic.predictions import OutputType, TableModel
 from cpm_core.cmic.storage import graph_to_json, plain
 from cpm_core.errors import InputError
 from cpm_core.names import choose, fold
+from cpm_explain.reading.source import Source
 from cpm_explain.reports.folder import Summary
 from cpm_explain.table import rows, sentences
 from cpm_explain.table.findings import findings
@@ -21,7 +22,6 @@ from cpm_explain.table.inputs import TableInputs, table_inputs
 from cpm_explain.table.options import MAX_CONCEPTS, TableSettings
 from cpm_explain.table.own_concepts import OwnConcepts
 from cpm_explain.table.protected import check_groups, group_gaps
-from cpm_explain.table.source import Source
 
 FORMAT_VERSION = 2
 _USUAL_CONCEPTS = 12

@@ -11,12 +11,12 @@ from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from cpm_core.cmic.inputs import MIN_ROWS
 from cpm_core.cmic.predictions import MAX_CLASSES, OutputType, TableModel
 from cpm_core.errors import InputError
-from cpm_explain.table import boosters
+from cpm_explain.models import boosters
+from cpm_explain.models.table.inputs import model_inputs
+from cpm_explain.models.table.outputs import Output, answering_with, choose_output
+from cpm_explain.reading.source import Source
 from cpm_explain.table.fitted import fit_model
-from cpm_explain.table.model_inputs import model_inputs
 from cpm_explain.table.options import TableSettings
-from cpm_explain.table.outputs import Output, answering_with, choose_output
-from cpm_explain.table.source import Source
 
 
 @dataclass(frozen=True)

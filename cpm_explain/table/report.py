@@ -13,16 +13,16 @@ from sklearn.exceptions import InconsistentVersionWarning
 from cpm_core.errors import InputError
 from cpm_core.files import digest
 from cpm_core.names import choose
+from cpm_explain.models.files import load_model
 from cpm_explain.options import MAX_EXAMPLES, MAX_SEED
+from cpm_explain.reading.source import Source
 from cpm_explain.reading.user_files import UserFile, read_file
 from cpm_explain.reports import folder
 from cpm_explain.reports.folder import Summary
 from cpm_explain.table import sentences
 from cpm_explain.table.analysis import analyse
-from cpm_explain.table.models import load_model
 from cpm_explain.table.options import TableOptions, TableSettings
 from cpm_explain.table.own_concepts import read_concepts
-from cpm_explain.table.source import Source
 
 
 @dataclass(frozen=True, repr=False, eq=False)

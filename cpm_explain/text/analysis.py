@@ -7,17 +7,17 @@ import numpy as np
 import pandas as pd
 
 from cpm_core.files import digest
-from cpm_core.proxy.estimator import CausalProxy
+from cpm_core.proxy.fitting.estimator import CausalProxy
 from cpm_explain.checkpoint import FileCheckpoint
+from cpm_explain.models.text.answers import CLASSES, Answers
+from cpm_explain.models.text.opening import TextModel, refuse_constant, without_path
 from cpm_explain.options import Say
 from cpm_explain.reports.folder import Summary
 from cpm_explain.text import findings
-from cpm_explain.text.answers import CLASSES, Answers
 from cpm_explain.text.averages import CHANGE, average_effects
 from cpm_explain.text.examples import examples
 from cpm_explain.text.inputs import MODEL_LABELLED, TextInputs
 from cpm_explain.text.labels import model_labelled
-from cpm_explain.text.models import TextModel, refuse_constant, without_path
 from cpm_explain.text.options import LABELLER, STEPS, TextSettings
 from cpm_explain.text.pairs import TRAIN, for_proxy, split_edits, split_labelled
 from cpm_explain.text.proxies import ReportProxy, train_proxy

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cpm_core.proxy.attribution import integrated_gradients
 from cpm_core.proxy.black_box import BlackBoxCache, probabilities
 from cpm_core.proxy.fitting import FittedProxy, estimates_for
+from cpm_explain.attribution import integrated_gradients
 
 LEVEL = 0.9
 _MOST_WHAT_IFS = 8

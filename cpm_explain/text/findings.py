@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from cpm_explain.models.text.answers import CLASSES, SCORE
 from cpm_explain.reports.folder import Summary
-from cpm_explain.text.answers import CLASSES, SCORE
 from cpm_explain.text.averages import CHANGE, DISAGREE, FEW_TEXTS, LOOSE, NOT_EDITED, RARE
 
 # An edit also changes words that are no part of its concept, which moves most models a little.

@@ -17,7 +17,7 @@ from cpm_core.progress import bar
 from cpm_core.proxy.loading import load_pretrained, load_tokenizer
 from cpm_core.proxy.settings import UNKNOWN
 from cpm_explain.cache import report_damage
-from cpm_explain.text.classifier import Classifier
+from cpm_explain.models.text.classifier import Classifier
 from cpm_explain.text.inputs import TextInputs
 
 _LABELLED_AT_ONCE = 250

@@ -11,10 +11,10 @@ from matplotlib.figure import Figure
 from cpm_core.plots import BLUE, GREY, ORANGE
 from cpm_core.proxy.settings import METHOD_TITLES
 from cpm_explain.coloured import coloured_text
+from cpm_explain.models.text.answers import CLASSES, SCORE
 from cpm_explain.reports import blocks
 from cpm_explain.reports.folder import Summary
 from cpm_explain.reports.templates import fill, html_table
-from cpm_explain.text.answers import CLASSES, SCORE
 from cpm_explain.text.findings import main_effects, title
 from cpm_explain.text.marks import marked_words
 

@@ -8,8 +8,8 @@ import pandas as pd
 
 from cpm_core.metrics import bootstrap_interval, icace_error, no_effect_error
 from cpm_core.proxy.black_box import BlackBox, BlackBoxCache, probabilities
-from cpm_core.proxy.estimator import CausalProxy
 from cpm_core.proxy.fitting import FittedProxy, estimates_for, fit_proxy, true_effects
+from cpm_core.proxy.fitting.estimator import CausalProxy
 from cpm_core.proxy.settings import PLAIN_TARGETS, Shape, proxy_settings
 from cpm_core.proxy.training import Checkpoint
 from cpm_explain.text.pairs import DEV, TEST, TRAIN

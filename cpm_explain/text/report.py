@@ -14,19 +14,19 @@ import pandas as pd
 from cpm_core.errors import InputError
 from cpm_core.files import sha256
 from cpm_core.names import choose
-from cpm_core.proxy.estimator import CausalProxy
+from cpm_core.proxy.fitting.estimator import CausalProxy
 from cpm_explain.cache import cache_dir
+from cpm_explain.models.text.opening import open_model
 from cpm_explain.options import Say
+from cpm_explain.reading.source import Source
 from cpm_explain.reading.user_files import read_file
 from cpm_explain.reports import folder
 from cpm_explain.reports.folder import Summary
 from cpm_explain.reports.render import render
-from cpm_explain.table.source import Source
 from cpm_explain.text import findings, page
 from cpm_explain.text.analysis import analyse
 from cpm_explain.text.inputs import TextInputs, text_inputs
 from cpm_explain.text.lengths import within_limit
-from cpm_explain.text.models import open_model
 from cpm_explain.text.options import TextOptions, TextSettings
 
 PROXY = "proxy"

@@ -7,8 +7,8 @@ import pytest
 from cpm_core import CMIC
 from cpm_core.errors import InputError
 from cpm_explain import explain_table
+from cpm_explain.reading.source import Source
 from cpm_explain.table.own_concepts import read_concepts
-from cpm_explain.table.source import Source
 
 rng = np.random.default_rng(0)
 ROWS = pd.DataFrame(

@@ -7,10 +7,10 @@ from scipy.special import expit, softmax
 
 from cpm_core.errors import InputError
 from cpm_explain import explain_table
+from cpm_explain.reading.source import Source
 from cpm_explain.table import sentences
 from cpm_explain.table.inputs import table_inputs
 from cpm_explain.table.options import TableSettings
-from cpm_explain.table.source import Source
 
 ROWS = pd.DataFrame({"abroad": np.resize([0, 0, 0, 1], 400), "amount": np.arange(400) // 4})
 

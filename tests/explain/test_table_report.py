@@ -20,9 +20,9 @@ from table_reports import inputs_of, pickled
 
 from cpm_core.errors import InputError
 from cpm_explain import explain_table
+from cpm_explain.models.files import load_model
 from cpm_explain.table import page, sentences
 from cpm_explain.table.findings import ranked
-from cpm_explain.table.models import load_model
 
 
 @pytest.fixture

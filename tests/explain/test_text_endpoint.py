@@ -8,8 +8,8 @@ from local_server import chatting
 
 from cpm_book.datasets.confounded import confounded_reviews, food_critic
 from cpm_core import InputError
+from cpm_explain.models.text.endpoint import NO_CLASS, PromptedModel, class_named
 from cpm_explain.text import report
-from cpm_explain.text.endpoint import NO_CLASS, PromptedModel, class_named
 
 KEY = "sk-a-long-secret-key"
 PROMPT = "Is {this} good or bad? Review: {text}"
@@ -29,7 +29,7 @@ def server(elsewhere, monkeypatch):
 
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-    monkeypatch.setattr("cpm_explain.text.endpoint.REQUESTS_AT_ONCE", 1)
+    monkeypatch.setattr("cpm_explain.models.text.endpoint.REQUESTS_AT_ONCE", 1)
     with chatting(reply) as state.url:
         yield state
 

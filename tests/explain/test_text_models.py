@@ -16,7 +16,7 @@ from sklearn.svm import LinearSVC
 
 from cpm_book.datasets.confounded import confounded_reviews
 from cpm_core import InputError
-from cpm_explain.text.models import open_model
+from cpm_explain.models.text.opening import open_model
 from cpm_explain.text.options import TextSettings
 
 REVIEWS = confounded_reviews(60)

@@ -2,11 +2,11 @@
 
 import pickle
 
+from cpm_explain.models.files import load_model
+from cpm_explain.reading.source import Source
 from cpm_explain.reading.user_files import read_file
 from cpm_explain.table.inputs import table_inputs
-from cpm_explain.table.models import load_model
 from cpm_explain.table.options import TableSettings
-from cpm_explain.table.source import Source
 
 
 def inputs_of(path, model=None, run_model_code=False, **settings):

@@ -14,8 +14,8 @@ from cpm_core.conformal import expected_error
 from cpm_core.proxy.black_box import BlackBox, BlackBoxCache, probabilities
 from cpm_core.proxy.fast.batches import Batch, TrainingPairs
 from cpm_core.proxy.fast.losses import probe_loss
-from cpm_core.proxy.fast.network import Network
-from cpm_core.proxy.hardware import send
+from cpm_core.proxy.networks.hardware import send
+from cpm_core.proxy.networks.network import Network
 from cpm_core.proxy.pairs import Interventions
 from cpm_core.proxy.settings import Schedule, Settings
 

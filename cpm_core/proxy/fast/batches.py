@@ -12,7 +12,7 @@ from torch import Tensor
 from cpm_core.errors import InputError
 from cpm_core.proxy.black_box import BlackBoxCache
 from cpm_core.proxy.fast.losses import Targets
-from cpm_core.proxy.hardware import send
+from cpm_core.proxy.networks.hardware import send
 from cpm_core.proxy.pairs import Interventions
 from cpm_core.proxy.settings import Settings
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from cpm_core.proxy.hardware import send
+from cpm_core.proxy.networks.hardware import send
 
 
 class Targets(NamedTuple):

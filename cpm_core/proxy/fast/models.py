@@ -11,7 +11,7 @@ from cpm_core.proxy.black_box import BlackBox, BlackBoxCache
 from cpm_core.proxy.fast.base import Proxy, Questions
 from cpm_core.proxy.fast.batches import Batch, TrainingPairs
 from cpm_core.proxy.fast.losses import distillation_loss
-from cpm_core.proxy.fast.packed import Packed, pick
+from cpm_core.proxy.networks.packed import Packed, pick
 from cpm_core.proxy.pairs import Interventions
 from cpm_core.proxy.paper import interchange, new_probe
 from cpm_core.proxy.settings import Settings

@@ -12,8 +12,8 @@ from transformers import AutoModel
 from cpm_core.errors import InputError
 from cpm_core.names import fold
 from cpm_core.progress import bar
-from cpm_core.proxy import hardware
 from cpm_core.proxy.loading import backbone_source, load_pretrained, load_tokenizer
+from cpm_core.proxy.networks import hardware
 
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _BATCH = 64

@@ -17,8 +17,8 @@ from cpm_book.runs.spec import Spec
 from cpm_core import InputError
 from cpm_core.files import digest, write_json
 from cpm_explain.cache import CHECKSUMS, cached_folder
-from cpm_explain.chat import reply_store
 from cpm_explain.checkpoint import FileCheckpoint
+from cpm_explain.models.chat import reply_store
 from cpm_explain.text.labels import _saved_labels
 
 SAVED_PROXY = Path(__file__).parents[2] / "fixtures" / "proxy_v3"

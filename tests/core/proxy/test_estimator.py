@@ -254,7 +254,7 @@ def test_an_interrupted_save_leaves_nothing(proxy, tmp_path, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("cpm_core.proxy.storage.save_file", interrupt)
+    monkeypatch.setattr("cpm_core.proxy.fitting.storage.save_file", interrupt)
     with pytest.raises(KeyboardInterrupt):
         proxy.save(tmp_path / "saved")
     assert list(tmp_path.iterdir()) == []

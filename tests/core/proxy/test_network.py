@@ -4,8 +4,8 @@ import torch
 from torch import nn
 
 from cpm_core.proxy.black_box import BlackBoxCache
-from cpm_core.proxy.fast.lstm import AttentionLSTM, PooledBiLSTM
-from cpm_core.proxy.fast.packed import Packed
+from cpm_core.proxy.networks.lstm import AttentionLSTM, PooledBiLSTM
+from cpm_core.proxy.networks.packed import Packed
 
 
 def black_box_logits(black_box, texts):

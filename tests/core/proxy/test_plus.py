@@ -21,8 +21,8 @@ from cpm_core.proxy.fast.base import Questions
 from cpm_core.proxy.fast.batches import TrainingPairs
 from cpm_core.proxy.fitting import new_proxy
 from cpm_core.proxy.pairs import PAIR_COLUMNS, Interventions, concept_labels
+from cpm_core.proxy.plus.transplants import transplant
 from cpm_core.proxy.settings import proxy_settings
-from cpm_core.proxy.transplants import transplant
 from cpm_explain.whatif import answer, in_words
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"

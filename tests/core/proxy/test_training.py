@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch import nn
 
-from cpm_core.proxy import hardware
+from cpm_core.proxy.networks import hardware
 from cpm_core.proxy.settings import Schedule
 from cpm_core.proxy.training import Task, seeded, train
 

@@ -14,8 +14,8 @@ from transformers import (
 )
 
 from cpm_core import CausalProxy, InputError
-from cpm_core.proxy.attribution import integrated_gradients
 from cpm_core.proxy.loading import open_black_box
+from cpm_explain.attribution import integrated_gradients
 
 TEXTS = [*tiny.MIXED, "The soup [PAD] was [SEP] cold [PAD]", "Quixotic zeal"]
 TWO_STEPS = {"epochs": 1, "min_steps": 2, "max_steps": 2}

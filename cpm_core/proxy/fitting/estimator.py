@@ -15,11 +15,11 @@ from cpm_core.names import choose
 from cpm_core.proxy.black_box import BlackBox, BlackBoxCache, probabilities
 from cpm_core.proxy.fast.base import Estimates
 from cpm_core.proxy.fitting import FittedProxy, fit_proxy
+from cpm_core.proxy.fitting.storage import load_proxy, save_proxy
 from cpm_core.proxy.function import FunctionBlackBox, class_names, is_function
 from cpm_core.proxy.loading import new_black_box, open_black_box
 from cpm_core.proxy.pairs import as_texts, clean_pairs
 from cpm_core.proxy.settings import METHODS, checked, proxy_settings
-from cpm_core.proxy.storage import load_proxy, save_proxy
 from cpm_core.proxy.training import checked_seed
 
 _TEXTS_AT_ONCE = 1000

@@ -8,7 +8,7 @@ from typing import Any
 import joblib
 
 from cpm_core.errors import InputError
-from cpm_explain.table import boosters
+from cpm_explain.models import boosters
 
 RUN_CODE = "--run-model-code"
 MAX_MODEL_BYTES = 2_000_000_000

@@ -13,8 +13,8 @@ from transformers import (
 )
 from transformers.modeling_outputs import SequenceClassifierOutput
 
-from cpm_core.proxy.fast.network import Network
-from cpm_core.proxy.fast.packed import Packed
+from cpm_core.proxy.networks.network import Network
+from cpm_core.proxy.networks.packed import Packed
 
 
 class LSTMConfig(PreTrainedConfig):

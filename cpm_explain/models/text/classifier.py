@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import torch
 
-from cpm_core.proxy import hardware
 from cpm_core.proxy.black_box import class_names
+from cpm_core.proxy.networks import hardware
 
 _TOKENS_AT_ONCE = 1500
 _USUAL_POSITIONS = 514

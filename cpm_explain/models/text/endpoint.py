@@ -11,7 +11,7 @@ from cpm_core.errors import InputError
 from cpm_core.files import digest
 from cpm_core.names import fold
 from cpm_core.progress import bar
-from cpm_explain.chat import REQUESTS_AT_ONCE, Chat, reply_store
+from cpm_explain.models.chat import REQUESTS_AT_ONCE, Chat, reply_store
 from cpm_explain.options import Say
 
 PLACEHOLDER = "{text}"

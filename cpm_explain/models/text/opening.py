@@ -18,12 +18,12 @@ from cpm_core.files import digest
 from cpm_core.progress import bar
 from cpm_core.proxy.black_box import BlackBox, BlackBoxCache, class_names, probabilities
 from cpm_core.proxy.loading import chooses_one_class, is_pipeline, load_classifier
+from cpm_explain.models.files import RUN_CODE, load_model
+from cpm_explain.models.text.answers import Answers, as_answers, as_rows
+from cpm_explain.models.text.classifier import Classifier, token_limit
+from cpm_explain.models.text.endpoint import PromptedModel
 from cpm_explain.options import Say
-from cpm_explain.table.models import RUN_CODE, load_model
 from cpm_explain.text import proxies
-from cpm_explain.text.answers import Answers, as_answers, as_rows
-from cpm_explain.text.classifier import Classifier, token_limit
-from cpm_explain.text.endpoint import PromptedModel
 from cpm_explain.text.lengths import TokenLimit
 from cpm_explain.text.options import TextSettings
 

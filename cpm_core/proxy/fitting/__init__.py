@@ -16,7 +16,7 @@ from cpm_core.proxy.fast.base import Estimates, Proxy
 from cpm_core.proxy.fast.batches import Batch, TrainingPairs
 from cpm_core.proxy.fast.models import HiddenProxy, InputProxy
 from cpm_core.proxy.pairs import Interventions, clean_pairs, concept_labels, hold_out, reviews_of
-from cpm_core.proxy.plus import PlusProxy
+from cpm_core.proxy.plus.model import PlusProxy
 from cpm_core.proxy.settings import METHOD_TITLES, Settings
 from cpm_core.proxy.training import Checkpoint, History, Task, seeded, train
 

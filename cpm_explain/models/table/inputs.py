@@ -9,11 +9,17 @@ import numpy as np
 import pandas as pd
 
 from cpm_core.errors import InputError
+from cpm_explain.models import boosters
+from cpm_explain.models.table.trained_values import (
+    Learned,
+    as_numbers,
+    as_trained,
+    learned_values,
+    parts,
+)
+from cpm_explain.reading.source import Source, limit_categories
 from cpm_explain.reading.user_columns import ReadColumn
-from cpm_explain.table import boosters
 from cpm_explain.table.options import TableSettings
-from cpm_explain.table.source import Source, limit_categories
-from cpm_explain.table.trained_values import Learned, as_numbers, as_trained, learned_values, parts
 
 
 class Renamed:

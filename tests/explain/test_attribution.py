@@ -3,7 +3,7 @@ import pytest
 import tiny
 import torch
 
-from cpm_core.proxy.attribution import integrated_gradients
+from cpm_explain.attribution import integrated_gradients
 
 TEXT = "The waiter was rude and the pasta was fresh"
 QUARTERS = torch.arange(16) // 4 == torch.arange(4)[:, None]

@@ -10,8 +10,8 @@ from torch.nn import functional as F
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.utils.rnn import pad_sequence
 
-from cpm_core.proxy.fast.packed import Packed, pick
-from cpm_core.proxy.hardware import send
+from cpm_core.proxy.networks.hardware import send
+from cpm_core.proxy.networks.packed import Packed, pick
 
 # All but cuDNN's, which plans anew for each shape of batch and so would be far slower.
 _ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from cpm_core.proxy.hardware import send
+from cpm_core.proxy.networks.hardware import send
 
 
 def pick(rows: Tensor, numbers: Tensor) -> Tensor:

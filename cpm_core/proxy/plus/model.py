@@ -13,10 +13,10 @@ from cpm_core.proxy.black_box import BlackBox, BlackBoxCache, probabilities
 from cpm_core.proxy.fast.base import Proxy, Questions
 from cpm_core.proxy.fast.batches import Batch
 from cpm_core.proxy.fast.losses import distillation_loss
-from cpm_core.proxy.fast.packed import Packed, pick
+from cpm_core.proxy.networks.packed import Packed, pick
 from cpm_core.proxy.pairs import Interventions
+from cpm_core.proxy.plus.transplants import transplant
 from cpm_core.proxy.settings import PlusSettings
-from cpm_core.proxy.transplants import transplant
 
 _SHORTEST = 1e-3  # an effect of no length has no direction, which the cosine counts as an error
 

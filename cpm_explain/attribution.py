@@ -10,9 +10,9 @@ from captum.attr import IntegratedGradients
 from torch import Tensor
 
 from cpm_core.proxy.black_box import BlackBox
-from cpm_core.proxy.fast.network import Network
-from cpm_core.proxy.fast.packed import Packed
-from cpm_core.proxy.hardware import batch_tokens
+from cpm_core.proxy.networks.hardware import batch_tokens
+from cpm_core.proxy.networks.network import Network
+from cpm_core.proxy.networks.packed import Packed
 from cpm_core.proxy.paper import interchange
 
 

@@ -12,9 +12,9 @@ from sklearn.compose import ColumnTransformer
 
 from cpm_core.errors import InputError
 from cpm_core.names import cell_text
+from cpm_explain.models import boosters
 from cpm_explain.reading.spellings import MISSING
 from cpm_explain.reading.user_files import UserFile, label_key
-from cpm_explain.table import boosters
 
 _MISSING_TO_PANDAS = {"", "NA", "N/A", "n/a", "NULL", "null", "None", "NaN", "nan", "<NA>"}
 _MISSING_TO_PANDAS |= {"#N/A", "#NA", "#N/A N/A", "-NaN", "-nan"}

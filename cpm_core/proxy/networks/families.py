@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from cpm_core.errors import InputError
-from cpm_core.proxy.fast.lstm import LSTM, LSTMConfig
-from cpm_core.proxy.fast.network import Block, Linear, Network, Transformer
+from cpm_core.proxy.networks.lstm import LSTM, LSTMConfig
+from cpm_core.proxy.networks.network import Block, Linear, Network, Transformer
 
 AS_FUNCTION = 'Wrap it in a function from texts to class probabilities, and use the method "plus".'
 

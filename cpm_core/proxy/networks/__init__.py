@@ -1,0 +1,1 @@
+"""Running each family of network block by block, on the device at hand."""

@@ -1,0 +1,1 @@
+"""`plus`, the proxy that this book adds to the two of the paper."""
