@@ -14,7 +14,7 @@ from cpm_book.bench.stored import save_figures
 from cpm_book.datasets.tabular import load_bank, load_divorce
 from cpm_book.runs.cmic_measures import overlaps
 from cpm_core.cmic import CMIC
-from cpm_core.cmic.summary import SAME_RULE
+from cpm_core.cmic.fitting.tables import SAME_RULE
 from cpm_explain.table.fitted import fit_model
 from cpm_explain.table.report import explain_table
 

@@ -22,11 +22,12 @@ from cpm_book.runs import cmic_grid
 from cpm_book.runs.cmic_measures import best_overlaps, rand_indices
 from cpm_book.runs.cmic_models import CLASSIFIERS, train_classifier
 from cpm_book.runs.records import Record, all_records, is_damaged, write_record
-from cpm_core.cmic import CMIC, storage
+from cpm_core.cmic import CMIC
 from cpm_core.cmic.columns import column_kinds, read_table
 from cpm_core.cmic.effects import concept_effect
+from cpm_core.cmic.fitting import storage
+from cpm_core.cmic.fitting.tables import role_of
 from cpm_core.cmic.structure import SCORES, concept_graph
-from cpm_core.cmic.summary import role_of
 from cpm_explain.cache import set_aside
 
 TRUE_LABELS = "labels"  # In place of a classifier: the paper's "ground truth" column.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cpm_core.cmic.validation import overlaps
+from cpm_core.cmic.beyond.validation import overlaps
 
 __all__ = ["best_overlaps", "overlaps", "rand_indices"]
 

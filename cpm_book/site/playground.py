@@ -96,7 +96,7 @@ def graphs() -> list[dict[str, Any]]:
     """Each classifier's first run. Bank's published graph has too many nodes to click on."""
     from cpm_book.runs.cmic import recorded_runs
     from cpm_book.runs.cmic_models import CLASSIFIERS
-    from cpm_core.cmic.summary import FLAGS
+    from cpm_core.cmic.fitting.tables import FLAGS
 
     shown = [("bank", "default"), ("divorce", "default"), ("divorce", "published")]
     found = []

@@ -10,9 +10,9 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC, LinearSVC
 
+from cpm_core.cmic.beyond.candidates import short_meanings
 from cpm_core.cmic.columns import Column, Feature, Table, features_of, row_count, z_scores
-from cpm_core.cmic.rules.conditions import Condition, Interval, Levels, Rule
-from cpm_core.cmic.rules.search import short_meanings
+from cpm_core.cmic.conditions import Condition, Interval, Levels, Rule
 from cpm_core.errors import InputError
 
 FEATURE_PENALTY = 0.1  # The paper's lambda.

@@ -13,7 +13,7 @@ from typing import Any
 
 import pandas as pd
 
-from cpm_core.cmic.storage import plain
+from cpm_core.cmic.fitting.storage import plain
 from cpm_core.files import check_output_folder, write_json
 
 FORMAT_VERSION = 1

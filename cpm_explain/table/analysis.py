@@ -10,8 +10,8 @@ import pandas as pd
 
 from cpm_core.cmic import CMIC
 from cpm_core.cmic.columns import kind_of
+from cpm_core.cmic.fitting.storage import graph_to_json, plain
 from cpm_core.cmic.predictions import OutputType, TableModel
-from cpm_core.cmic.storage import graph_to_json, plain
 from cpm_core.errors import InputError
 from cpm_core.names import choose, fold
 from cpm_explain.reading.source import Source

@@ -11,8 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from cpm_core.cmic.fitting.storage import graph_from_json
 from cpm_core.cmic.plots import MOST_NODES, plot_graph
-from cpm_core.cmic.storage import graph_from_json
 from cpm_core.plots import BLUE, GREY, ORANGE
 from cpm_explain.reports import blocks
 from cpm_explain.reports.folder import Summary

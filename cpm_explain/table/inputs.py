@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
 
-from cpm_core.cmic.inputs import MIN_ROWS
+from cpm_core.cmic.beyond.inputs import MIN_ROWS
 from cpm_core.cmic.predictions import MAX_CLASSES, OutputType, TableModel
 from cpm_core.errors import InputError
 from cpm_explain.models import boosters

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cpm_core.cmic.inputs import MIN_ROWS
-from cpm_core.cmic.interventions import with_donated
+from cpm_core.cmic.beyond.inputs import MIN_ROWS
+from cpm_core.cmic.beyond.interventions import with_donated
 from cpm_core.errors import InputError
 
 MAX_GROUPS = 20

@@ -5,8 +5,8 @@ from typing import Any
 import pandas as pd
 from markupsafe import Markup
 
+from cpm_core.cmic.fitting.tables import FLAGS
 from cpm_core.cmic.structure import SINK
-from cpm_core.cmic.summary import FLAGS
 from cpm_explain.reports.blocks import keep_order
 from cpm_explain.reports.folder import Summary
 from cpm_explain.reports.templates import fill, html_table

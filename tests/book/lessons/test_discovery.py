@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from cpm_book.lessons.discovery import TextConcepts, distinctive_words, embedder
-from cpm_core.cmic.validation import overlaps
+from cpm_core.cmic.beyond.validation import overlaps
 
 TOPICS, VERDICTS = ["soup", "waiter", "music"], ["fine", "poor"]
 PLANTED = [f"{topic} was {verdict}" for topic in TOPICS for verdict in VERDICTS]

@@ -8,11 +8,11 @@ from sklearn.metrics import f1_score
 from cpm_book.datasets.synthetic import lender, lender_rules, loan_applicants, synthetic_study
 from cpm_book.runs.cmic_measures import best_overlaps, rand_indices
 from cpm_core import CMIC
+from cpm_core.cmic.beyond.candidates import BinnedTable, RuleSearch
+from cpm_core.cmic.beyond.dense import dense_rules
 from cpm_core.cmic.columns import column_kinds, features_of, read_table, z_scores
 from cpm_core.cmic.concepts import detector_margins, quartile_meaning, select_features
-from cpm_core.cmic.rules.conditions import roundest
-from cpm_core.cmic.rules.dense import dense_rules
-from cpm_core.cmic.rules.search import BinnedTable, RuleSearch
+from cpm_core.cmic.conditions import roundest
 
 
 def table_of(frame):

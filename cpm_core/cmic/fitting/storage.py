@@ -12,15 +12,15 @@ import pandas as pd
 
 from cpm_core.cmic.columns import Feature
 from cpm_core.cmic.concepts import Concepts
-from cpm_core.cmic.rules.conditions import Condition, Interval, Levels, Rule
+from cpm_core.cmic.conditions import Condition, Interval, Levels, Rule
+from cpm_core.cmic.fitting.tables import EDIT_COLUMNS, as_curves, as_effects
 from cpm_core.cmic.structure import SINK
-from cpm_core.cmic.summary import EDIT_COLUMNS, as_curves, as_effects
 from cpm_core.errors import InputError
 from cpm_core.files import digest, read_versioned_json, write_json
 from cpm_core.names import fold
 
 if TYPE_CHECKING:
-    from cpm_core.cmic.estimator import CMIC
+    from cpm_core.cmic.fitting.estimator import CMIC
 
 FORMAT_VERSION = 2
 FILE_NAME = "cmic.json"

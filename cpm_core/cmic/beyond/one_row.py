@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cpm_core.cmic.beyond.interventions import sample_rows, with_donated
 from cpm_core.cmic.columns import Kind, Table, read_table
 from cpm_core.cmic.concepts import Concepts
-from cpm_core.cmic.interventions import sample_rows, with_donated
 from cpm_core.cmic.predictions import TableModel
 
 DONORS = 200

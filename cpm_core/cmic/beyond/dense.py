@@ -11,9 +11,9 @@ import numpy as np
 from scipy import stats
 from scipy.special import xlogy
 
+from cpm_core.cmic.beyond.candidates import MAX_CONDITIONS
 from cpm_core.cmic.columns import Column, Table
-from cpm_core.cmic.rules.conditions import Interval, Rule, interval_of_run
-from cpm_core.cmic.rules.search import MAX_CONDITIONS
+from cpm_core.cmic.conditions import Interval, Rule, interval_of_run
 
 _LEAST_DISTINCT = 30
 _LEAST_SHARE = 0.1

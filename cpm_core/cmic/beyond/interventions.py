@@ -13,8 +13,8 @@ import pandas as pd
 from scipy import stats
 
 from cpm_core.cmic.columns import Table
+from cpm_core.cmic.conditions import Rule
 from cpm_core.cmic.predictions import OutputType, TableModel
-from cpm_core.cmic.rules.conditions import Rule
 
 ROWS_EDITED = 2000
 _CURVE_ROWS = 300

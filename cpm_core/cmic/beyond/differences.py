@@ -7,10 +7,10 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
+from cpm_core.cmic.beyond.inputs import FitInputs
+from cpm_core.cmic.beyond.interventions import Experiment, Intervention
 from cpm_core.cmic.columns import Column, group_rows, read_table
 from cpm_core.cmic.effects import Effect, back_door_effect
-from cpm_core.cmic.inputs import FitInputs
-from cpm_core.cmic.interventions import Experiment, Intervention
 from cpm_core.cmic.resampling import Cells
 
 _LEAST_GAP = 0.1  # As a share of the larger of the two.

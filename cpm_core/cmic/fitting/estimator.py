@@ -14,19 +14,20 @@ import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from cpm_core.cmic import display, one_row, storage
+from cpm_core.cmic.beyond import one_row
+from cpm_core.cmic.beyond.inputs import MIN_ROWS, FitInputs, checked_frame
+from cpm_core.cmic.beyond.interventions import Experiment, sample_rows
+from cpm_core.cmic.beyond.observed import find_rules
+from cpm_core.cmic.beyond.rules import Finding, ask_for_rules
+from cpm_core.cmic.beyond.validation import cross_validate, folds
 from cpm_core.cmic.columns import as_frame, read_table, require_kinds, require_names
 from cpm_core.cmic.concepts import Concepts, mine_concepts
+from cpm_core.cmic.conditions import Rule, parse_rule
 from cpm_core.cmic.effects import concept_effect
-from cpm_core.cmic.inputs import MIN_ROWS, FitInputs, checked_frame
-from cpm_core.cmic.interventions import Experiment, sample_rows
+from cpm_core.cmic.fitting import display, storage
+from cpm_core.cmic.fitting.tables import curves_table, effects_table, ranked
 from cpm_core.cmic.predictions import OutputType, TableModel
-from cpm_core.cmic.rules.asked import Finding, ask_for_rules
-from cpm_core.cmic.rules.conditions import Rule, parse_rule
-from cpm_core.cmic.rules.guided import find_rules
 from cpm_core.cmic.structure import SCORES, SINK, Edge, as_edges, concept_graph
-from cpm_core.cmic.summary import curves_table, effects_table, ranked
-from cpm_core.cmic.validation import cross_validate, folds
 from cpm_core.errors import InputError
 from cpm_core.names import choose
 

@@ -14,13 +14,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit
 
+from cpm_core.cmic.beyond.candidates import MAX_CONDITIONS, BinnedTable, CandidateRule
+from cpm_core.cmic.beyond.inputs import FitInputs
+from cpm_core.cmic.beyond.interventions import with_donated
+from cpm_core.cmic.beyond.observed import RuleSet
 from cpm_core.cmic.columns import Column, read_table
-from cpm_core.cmic.inputs import FitInputs
-from cpm_core.cmic.interventions import with_donated
+from cpm_core.cmic.conditions import Rule
 from cpm_core.cmic.regression import fit_additive
-from cpm_core.cmic.rules.conditions import Rule
-from cpm_core.cmic.rules.guided import RuleSet
-from cpm_core.cmic.rules.search import MAX_CONDITIONS, BinnedTable, CandidateRule
 
 _PROBES = (3000, 8000)  # Four for each row, within these limits.
 _KNOTS = 8

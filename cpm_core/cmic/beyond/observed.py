@@ -8,11 +8,11 @@ from collections.abc import Collection, Hashable, Sequence
 
 import numpy as np
 
+from cpm_core.cmic.beyond.candidates import BinnedTable, CandidateRule, RuleSearch
+from cpm_core.cmic.beyond.dense import dense_rules
 from cpm_core.cmic.columns import Table
+from cpm_core.cmic.conditions import Rule
 from cpm_core.cmic.regression import AdditiveFit, fit_additive
-from cpm_core.cmic.rules.conditions import Rule
-from cpm_core.cmic.rules.dense import dense_rules
-from cpm_core.cmic.rules.search import BinnedTable, CandidateRule, RuleSearch
 
 # On large data almost any rule is significant. A reader's time is worth this share of the whole.
 _LEAST_SHARE_EXPLAINED = 0.003

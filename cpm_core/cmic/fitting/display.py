@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cpm_core.cmic.summary import FLAGS
+from cpm_core.cmic.fitting.tables import FLAGS
 
 _ROWS_SHOWN = 15
 

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from cpm_core.cmic.columns import Column, Table
-from cpm_core.cmic.rules.conditions import (
+from cpm_core.cmic.conditions import (
     Condition,
     Interval,
     Levels,

@@ -7,12 +7,12 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
+from cpm_core.cmic.beyond.differences import Differences
+from cpm_core.cmic.beyond.inputs import FitInputs
+from cpm_core.cmic.beyond.interventions import Experiment, Intervention
+from cpm_core.cmic.beyond.rules import Finding
 from cpm_core.cmic.columns import Column
-from cpm_core.cmic.differences import Differences
 from cpm_core.cmic.effects import Effect
-from cpm_core.cmic.inputs import FitInputs
-from cpm_core.cmic.interventions import Experiment, Intervention
-from cpm_core.cmic.rules.asked import Finding
 from cpm_core.cmic.structure import SINK
 
 FLAGS = {

@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 from sklearn.metrics import r2_score, roc_auc_score
 
+from cpm_core.cmic.beyond.inputs import FitInputs
+from cpm_core.cmic.beyond.rules import Finding, curve_basis
 from cpm_core.cmic.columns import Table
-from cpm_core.cmic.inputs import FitInputs
 from cpm_core.cmic.regression import fit_additive
-from cpm_core.cmic.rules.asked import Finding, curve_basis
 
 
 def overlaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:

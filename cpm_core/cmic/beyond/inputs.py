@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cpm_core.cmic.beyond.interventions import ROWS_EDITED, unread_columns
 from cpm_core.cmic.columns import as_frame, column_kinds, constant_and_twin_columns, read_table
-from cpm_core.cmic.interventions import ROWS_EDITED, unread_columns
 from cpm_core.cmic.predictions import OutputType, TableModel, as_predictions
 from cpm_core.errors import InputError
 
