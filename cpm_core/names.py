@@ -14,7 +14,10 @@ def fold(name: object) -> str:
 
 def choose(given: object, valid: Iterable[str], what: str) -> str:
     """The member of `valid` that `given` names in any letter case, or an error listing them."""
-    by_key = {fold(name): name for name in valid}
+    names = list(valid)
+    by_key = {fold(name): name for name in names}
+    if given in names:
+        return str(given)
     if fold(given) in by_key:
         return by_key[fold(given)]
     nearest = get_close_matches(fold(given), by_key, n=1)

@@ -3,6 +3,7 @@
 import gzip
 import io
 import zipfile
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -15,11 +16,11 @@ import pyarrow.parquet as pq
 from cpm_core.errors import InputError
 from cpm_explain.reading import limits
 
-_ROWS_AT_ONCE = 1024
+_BATCH_ROWS = 1024
 
 
 @contextmanager
-def reading(what: str) -> Iterator[None]:
+def parser_errors(what: str) -> Iterator[None]:
     try:
         yield
     except InputError:
@@ -34,11 +35,11 @@ def reading(what: str) -> Iterator[None]:
 def unpack(data: bytes) -> bytes:
     """What a gzip file, or a zip of one file, holds. Anything else is returned as it is."""
     if data.startswith(b"\x1f\x8b"):
-        with reading("a gzip archive"):
+        with parser_errors("a gzip archive"):
             data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(limits.MAX_BYTES + 1)
         limits.check_bytes(len(data))
     if data.startswith(b"PK\x03\x04"):
-        with reading("an Excel workbook or a zip archive"):
+        with parser_errors("an Excel workbook or a zip archive"):
             archive = zipfile.ZipFile(io.BytesIO(data))
             limits.check_bytes(sum(entry.file_size for entry in archive.infolist()))
             names = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
@@ -57,16 +58,11 @@ def unpack(data: bytes) -> bytes:
 
 
 def parquet_frame(data: bytes) -> pd.DataFrame:
-    with reading("Parquet"):
+    with parser_errors("Parquet"):
         file = pq.ParquetFile(io.BytesIO(data))
         _check_parquet_size(data, file.metadata)
         # Texts can also be stored as changes to the one before, and show their size only now.
-        batches = []
-        size = 0
-        for batch in file.iter_batches(_ROWS_AT_ONCE):
-            size += sum(map(_unpacked_size, batch.columns))
-            limits.check_bytes(size)
-            batches.append(batch)
+        batches = list(_within_limit(file.iter_batches(_BATCH_ROWS)))
         frame = pa.Table.from_batches(batches, file.schema_arrow).to_pandas(date_as_object=False)
     frame = frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True)
     for place, dtype in enumerate(frame.dtypes):
@@ -88,10 +84,16 @@ def _check_parquet_size(data: bytes, about: pq.FileMetaData) -> None:
     # pyarrow cannot read these as a dictionary.
     texts -= {chunk.path_in_schema for chunk in chunks if "DELTA" in "".join(chunk.encodings)}
     packed = pq.ParquetFile(io.BytesIO(data), read_dictionary=list(texts))
+    if texts:
+        deque(_within_limit(packed.iter_batches(limits.MAX_ROWS, columns=list(texts))), maxlen=0)
+
+
+def _within_limit(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     size = 0
-    for batch in packed.iter_batches(limits.MAX_ROWS, columns=list(texts)) if texts else ():
+    for batch in batches:
         size += sum(map(_unpacked_size, batch.columns))
         limits.check_bytes(size)
+        yield batch
 
 
 def _unpacked_size(cells: pa.Array) -> int:

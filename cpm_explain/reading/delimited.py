@@ -18,48 +18,32 @@ Row = tuple[int, list[Any]]  # The line on which it starts, and its cells.
 
 # In order of preference: a comma may also be a decimal mark, and a space may be anything.
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
+SEPARATOR_LINE = re.compile(r'(?m)^"?sep=(.)"?[ \t]*(?=[\r\n])')  # Excel's way to declare it.
 _QUOTING = 'Put the whole cell in quotation marks, and write each one inside it as "".'
-_FEWEST_JOINED_ROWS = 4
+_MIN_JOINED_ROWS = 4
 _SAMPLE_ROWS = 200
 _SAMPLE_CHARACTERS = 1_000_000
-_UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
-_WESTERN = ["cp1252"]
-_OTHER_SCRIPTS = ["cp1251", "cp1253", "cp1255", "cp1256", "cp932", "gb18030", "cp949"]
-# Offered other scripts, chardet picks one for some western tables. Their accents stand apart.
-_WORD_IN_ANOTHER_SCRIPT = re.compile(rb"[\x80-\xff]{3}")
 
 
 def decode(data: bytes, encoding: str | None) -> tuple[str, str]:
-    """The text, and the name of its encoding, which is detected unless it is given."""
+    """The text, and the name of its encoding, which chardet detects unless it is given."""
+    era = chardet.EncodingEra.MODERN_WEB
+    size = limits.MAX_BYTES
+    encoding = encoding or chardet.detect(data, encoding_era=era, max_bytes=size)["encoding"]
     if encoding is None:
-        offered = _UNICODE + _WESTERN
-        if _WORD_IN_ANOTHER_SCRIPT.search(data):
-            offered += _OTHER_SCRIPTS
-        encoding = chardet.detect(
-            data, include_encodings=offered, max_bytes=limits.MAX_BYTES, compat_names=False
-        )["encoding"]
-    if encoding is None:
-        raise InputError(
-            "The file is binary, not a table. Save it as CSV, Excel (.xlsx), Parquet or JSON "
-            "lines. If it is text after all, give its encoding, such as --encoding utf-8."
-        )
+        raise InputError("The file is binary. Save a table as CSV, and other text as UTF-8.")
     try:
-        text = data.decode(encoding).rstrip("\x1a\x00")
+        return data.decode(encoding), encoding.lower()
     except (LookupError, UnicodeError) as error:
         raise InputError(
             f"The file cannot be decoded ({error}). Save it as UTF-8, or give its encoding, such "
             "as --encoding cp1250."
         ) from error
-    if (place := text.find("\x00")) >= 0:
-        line = text.count("\n", 0, place) + 1
-        raise InputError(f"Line {line} holds a NUL character, as binary files do. Remove it.")
-    # Files that were joined keep their byte-order marks, and a careless re-save spells one out.
-    return text.replace("\ufeff", "").replace("ï»¿", ""), encoding
 
 
 def find_separator(text: str) -> str | None:
     """The mark that splits the most lines into equally many cells; None for a single column."""
-    if declared := re.match(r'"?sep=(.)"?\s*?[\r\n]', text):
+    if declared := SEPARATOR_LINE.match(text):
         return declared[1]
     scores: dict[str, float] = {}
     fits_header: dict[str, bool] = {}
@@ -82,8 +66,7 @@ def find_separator(text: str) -> str | None:
 
 
 def split_rows(text: str, separator: str | None) -> Iterator[Row]:
-    if separator is None:  # One column, in which a comma is only a comma.
-        separator = "\x1f"
+    separator = separator or "\x1f"  # In one column, a comma is only a comma.
     lines = _reader(text, separator, strict=True)
     start = 1
     try:
@@ -112,14 +95,14 @@ def _holds_rows(cells: list[str], separator: str) -> bool:
         return False
     # Prose has commas too, but not so regularly, and seldom without a space after them.
     tight = sum(f"{separator} " not in line for line in lines if line)
-    return separator == "\t" or tight >= _FEWEST_JOINED_ROWS
+    return separator == "\t" or tight >= _MIN_JOINED_ROWS
 
 
 class BadQuotes(InputError):
     """The text is not valid CSV."""
 
 
-def mend_quotes(text: str, separator: str | None) -> str:
+def repair_quotes(text: str, separator: str | None) -> str:
     """Valid CSV for two common departures from it."""
     if separator is None or separator == "\t":  # Such files often have no quoting at all.
         return re.sub(r'(?<![^\t\r\n]) *"[^\t\r\n]*', _quoted, text)

@@ -13,33 +13,34 @@ from cpm_core.errors import InputError
 from cpm_core.names import fold
 from cpm_explain.reading import limits
 from cpm_explain.reading.delimited import Row
-from cpm_explain.reading.spellings import BLANKS, MISSING, NO_AMOUNT
+from cpm_explain.reading.spellings import BLANKS, MISSING, MISSING_IF_NUMERIC
 from cpm_explain.reading.units import ACCOUNTING_ZERO
 
-_ROWS_SEEN = 200
-_ROWS_AT_ONCE = 20_000
-_MOST_FOOTNOTES = 10
+_SAMPLE_ROWS = 200
+_BATCH_ROWS = 20_000
+_MAX_FOOTNOTES = 10
 _BLANK = BLANKS + ",;"
 _NUMBER = re.compile(r"[-+−$€£(]*[.,]*\d[\d.,]*([eE][-+]?\d+)?[%)]?")
+_DIGIT = re.compile(r"\d")
 _TOTAL = re.compile(r"(grand )?totals?:?|sum|summe|gesamt")
 
 
-def table_of(rows: Iterator[Row], text_only: bool) -> tuple[pd.DataFrame, list[str]]:
+def build_table(rows: Iterator[Row], text_only: bool) -> tuple[pd.DataFrame, list[str]]:
     """The cells under their names, indexed by line, and notes on what was left out."""
     filled = (row for row in rows if any(cell != "" and str(cell).strip(_BLANK) for cell in row[1]))
-    first = list(islice(filled, _ROWS_SEEN))
+    first = list(islice(filled, _SAMPLE_ROWS))
     if not first:
         raise InputError("The file is empty. Give one with a header and a row for each case.")
     header, start, notes = _find_header(first, text_only)
     width = len(header)
     named_width = _last_filled(header) or width
     limits.check_shape(0, width)
-    words = _words_of(header)
+    words = _header_names(header)
     body = chain(first[start:], filled)
     parts: list[pd.DataFrame] = []
     skipped = []
     short = []
-    while batch := list(islice(body, _ROWS_AT_ONCE)):
+    while batch := list(islice(body, _BATCH_ROWS)):
         kept = {}
         for line, cells in batch:
             if _repeats_header(line, cells, words) or _is_comment(cells, width):
@@ -102,7 +103,7 @@ def _find_header(first: list[Row], text_only: bool) -> tuple[list[Any], int, lis
     return header, start, notes
 
 
-def _words_of(header: list[Any]) -> dict[int, str]:
+def _header_names(header: list[Any]) -> dict[int, str]:
     """The header's names by place, if they can be told from a row of data."""
     names = {place: fold(tidy_name(name)) for place, name in enumerate(header)}
     names = {place: name for place, name in names.items() if name and "unnamed: " not in name}
@@ -209,19 +210,13 @@ def _counts_columns(first: list[Any], rows: list[list[Any]]) -> bool:
     if len(numbers) < 2 or list(numbers.values()) != [str(start + i) for i in range(len(numbers))]:
         return False
     # A few such numbers could be data, unless the cells under one are written in another way.
-    unlike = any(
-        _shape(number) not in map(_shape, _column(rows, place)) for place, number in numbers.items()
-    )
+    unlike = any(not any(map(_DIGIT.fullmatch, _column(rows, place))) for place in numbers)
     return unlike or len(numbers) > 2 + start
 
 
 def _column(rows: list[list[Any]], place: int) -> list[str]:
     cells = (fold(row[place]) for row in rows if place < len(row))
     return [cell for cell in cells if cell not in MISSING]
-
-
-def _shape(cell: str) -> str:
-    return re.sub(r"\d", "0", cell)
 
 
 def _are_units(first: list[Any], rows: list[list[Any]]) -> bool:
@@ -231,7 +226,7 @@ def _are_units(first: list[Any], rows: list[list[Any]]) -> bool:
         for place, head in enumerate(first)
         if all(_is_number(row[place]) for row in rows if place < len(row) and row[place] != "")
     ]
-    words = [head for head in heads if head not in MISSING | NO_AMOUNT]
+    words = [head for head in heads if head not in MISSING | MISSING_IF_NUMERIC]
     dashes = not "".join(map(str, first)).strip("- ")
     return bool(words or dashes) and len(heads) > 1 and not any(map(_is_number, heads))
 
@@ -239,9 +234,9 @@ def _are_units(first: list[Any], rows: list[list[Any]]) -> bool:
 def _footer_length(frame: pd.DataFrame) -> int:
     """How many of the last rows are a lone remark, or a row of totals."""
     length = 0
-    for cells in reversed(frame.tail(_MOST_FOOTNOTES).to_numpy().tolist()):
+    for cells in reversed(frame.tail(_MAX_FOOTNOTES).to_numpy().tolist()):
         head = fold(cells[0])
-        usual = frame.iloc[: -length - 1].head(_ROWS_SEEN)
+        usual = frame.iloc[: -length - 1].head(_SAMPLE_ROWS)
         if usual.empty or head in set(map(fold, usual.iloc[:, 0])):
             break
         lone = _filled(cells) == 1 and head and not _is_number(head)

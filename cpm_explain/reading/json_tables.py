@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 import pandas as pd
@@ -11,20 +12,20 @@ import pandas as pd
 from cpm_core.errors import InputError
 from cpm_explain.reading import limits
 from cpm_explain.reading.containers import as_cell
-from cpm_explain.reading.headers import table_of
+from cpm_explain.reading.headers import build_table
 
 STARTS_AS_JSON = re.compile(
     r'\s*((```|//|#).*\n)?((\[\s*)?\{\s*("[^"\n]*"\s*:|\})|\[\s*\[\s*[-"\d])'
 )
 _SPACE = re.compile(r"\s*")
-_MOST_NESTED = 5  # objects and lists for each row of the longest table
+_MAX_NESTED = 5  # objects and lists for each row of the longest table
 
 
 def json_table(text: str) -> tuple[pd.DataFrame, list[str]]:
     """The cells and notes. Nested objects become columns such as `a.b`."""
     # Parsed, a text takes up to thirty times its size, so its marks are counted first.
     nested = text.count("{") + text.count("[")
-    if nested > _MOST_NESTED * limits.MAX_ROWS or text.count(",") > limits.MAX_CELLS:
+    if nested > _MAX_NESTED * limits.MAX_ROWS or text.count(",") > limits.MAX_CELLS:
         raise limits.too_many_rows()
     values = _values(text)
     first = next(values)
@@ -35,7 +36,7 @@ def json_table(text: str) -> tuple[pd.DataFrame, list[str]]:
     limits.check_shape(len(rows) - 1, 1)
     if _all_are(rows, list):
         cells = (["" if cell is None else as_cell(cell) for cell in row] for row in rows)
-        frame, more = table_of(enumerate(cells, 1), text_only=False)
+        frame, more = build_table(enumerate(cells, 1), text_only=False)
         return frame, notes + more
     return _frame(enumerate(rows, 1)), notes
 
@@ -113,11 +114,8 @@ def _laid_out_by_pandas(document: dict[str, Any]) -> list[dict[str, Any]] | None
 
 
 def _as_rows(names: list[str], rows: Iterable[Iterable[Any]]) -> list[dict[str, Any]]:
-    found = []
-    for row in rows:
-        found.append(dict(zip(names, row, strict=True)))
-        limits.check_shape(len(found), len(names))
-    return found
+    limits.check_shape(0, len(names))
+    return [dict(zip(names, row, strict=True)) for row in islice(rows, limits.MAX_ROWS + 1)]
 
 
 def _frame(values: Iterable[tuple[int, Any]]) -> pd.DataFrame:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from hashlib import sha256 as hash_of
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,15 @@ from cpm_core.files import sha256
 from cpm_explain.reading.limits import MAX_CATEGORIES
 from cpm_explain.reading.user_columns import ReadColumn, read_columns
 from cpm_explain.reading.user_files import UserFile
-from cpm_explain.table.options import TableSettings
+
+
+class ColumnSettings(Protocol):
+    """The options that say how columns are read."""
+
+    categorical: list[str] | None
+    keep: list[str] | None
+    decimal: str | None
+    dates: str | None
 
 
 @dataclass(frozen=True)
@@ -50,7 +58,7 @@ class Source:
         return self.headings is None
 
     def column(self, name: object) -> str:
-        return str(name) if str(name) in self.file.cells else self.file.column(str(name))
+        return self.file.column(name)
 
     def columns(self, given: Iterable[str] | None) -> set[str]:
         """Each of `given` is a column, or several with commas between."""
@@ -58,7 +66,7 @@ class Source:
         lists = ([text] if text in self.file.cells else text.split(",") for text in texts)
         return {self.column(name) for names in lists for name in names}
 
-    def read(self, names: Iterable[str], settings: TableSettings) -> dict[str, ReadColumn]:
+    def read(self, names: Iterable[str], settings: ColumnSettings) -> dict[str, ReadColumn]:
         """These columns in the table's order, as numbers, dates or categories."""
         wanted = set(names)
         names = [name for name in self.file.cells if name in wanted]

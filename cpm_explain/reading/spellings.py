@@ -17,8 +17,8 @@ MISSING |= {"#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#n
 MISSING |= {"#spill!", "#calc!", "#nv", "#wert!", "#bezug!", "#zahl!"}
 MISSING |= {"#" * width for width in range(4, 41)}  # What a column that is too narrow shows.
 # These can be categories too: "none" is a kind of veneer, and "-" a class.
-NO_AMOUNT = {"-", "--", "–", "—", ".", "..", "...", "none", "missing", "unknown", "nil"}
-NO_AMOUNT |= {"inf", "-inf", "+inf", "infinity", "-infinity"}
+MISSING_IF_NUMERIC = {"-", "--", "–", "—", ".", "..", "...", "none", "missing", "unknown", "nil"}
+MISSING_IF_NUMERIC |= {"inf", "-inf", "+inf", "infinity", "-infinity"}
 
 _NUMBER = r"[-+]?(?:(?:\d+|[1-9]\d{0,2}(?:G\d\d)*(?:G\d{3})+)(?:D\d*)?|D\d+)(?:[eE][-+]?\d+)?"
 _TIME = r"(?:,?[ T]+\d{1,2}:\d\d.*)?"
@@ -42,10 +42,6 @@ class Readings:
 
     by_convention: dict[str, pd.Series]
     amounts: pd.DataFrame | None = None
-
-    def without(self, unwanted: np.ndarray) -> "Readings":
-        kept = {name: values.mask(unwanted) for name, values in self.by_convention.items()}
-        return Readings(kept, self.amounts)
 
     @property
     def readable(self) -> np.ndarray:

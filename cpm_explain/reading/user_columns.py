@@ -14,7 +14,7 @@ from cpm_core.errors import InputError
 from cpm_core.names import choose
 from cpm_explain.reading import spellings
 from cpm_explain.reading.limits import MAX_CATEGORIES
-from cpm_explain.reading.spellings import MISSING, NO_AMOUNT, Readings
+from cpm_explain.reading.spellings import MISSING, MISSING_IF_NUMERIC, Readings
 from cpm_explain.reading.units import ACCOUNTING_ZERO, SYMBOL
 from cpm_explain.reading.user_files import UserFile
 
@@ -22,9 +22,9 @@ _CONVENTIONS = {"number": ("point", "comma"), "date": ("day-first", "month-first
 _FLAGS = {"number": "--decimal", "date": "--dates"}
 _READERS = {"number": spellings.read_numbers, "date": spellings.read_dates}
 _STORED = {"number": (Real, Decimal), "date": (datetime,)}
-_LEAST_READABLE = 0.95
+_MIN_READABLE = 0.95
 _FEW_VALUES = 20
-_CELLS_TRIED = 300
+_SAMPLE_CELLS = 300
 _STARTS_AS_A_NUMBER = rf"[-+(<>≤≥~≈ ]*{SYMBOL}? *[0-9]"
 # What pandas and R call an index that was saved, read as a column and saved again.
 _OLD_INDEX = re.compile(r"Unnamed: 0(\.\d+)*|level_0|__index_level_0__|\.\.\.1")
@@ -59,26 +59,26 @@ def read_columns(
         for kind, given in (("number", decimal), ("date", dates))
         if given is not None
     }
-    found = {name: "" if name in categorical else _amounts(file, name) for name in names}
-    measured = [one for one in found.values() if isinstance(one, _Amounts)]
+    found = {name: "" if name in categorical else _parse(file, name) for name in names}
+    measured = [one for one in found.values() if isinstance(one, _ParsedColumn)]
     columns = {}
-    for name, amounts in found.items():
-        if not isinstance(amounts, _Amounts):
+    for name, parsed in found.items():
+        if not isinstance(parsed, _ParsedColumn):
             kind = "category"
             values = file.labels(name)
-            note = f"{amounts} {_category_note(file.text(name), values)}".strip()
+            note = f"{parsed} {_category_note(file.text(name), values)}".strip()
         else:
-            kind = amounts.kind
+            kind = parsed.kind
             others = [one.readings for one in measured if one.kind == kind]
-            convention, note = _convention(file, name, amounts, others, asked.get(kind))
-            values = amounts.values(convention)
-            note = f"{note} {_amounts_note(amounts, values)}".strip()
+            convention, note = _convention(file, name, parsed, others, asked.get(kind))
+            values = parsed.values(convention)
+            note = f"{note} {_parsing_note(parsed, values)}".strip()
         columns[name] = ReadColumn(values, kind, _why_set_aside(name, values, kind), note)
     return columns
 
 
 @dataclass(frozen=True)
-class _Amounts:
+class _ParsedColumn:
     """Numbers or dates: those `stored` as such, and the readings of those `written` as text."""
 
     kind: str
@@ -86,7 +86,7 @@ class _Amounts:
     written: pd.Series
     texts: pd.Series  # The distinct `written` cells, in the order of `readings`.
     readings: Readings
-    odd: pd.Series  # The `written` cells that could not be read.
+    stray: pd.Series  # The `written` cells that could not be read.
 
     def values(self, convention: str | None) -> pd.Series:
         read = self.readings.values(convention).set_axis(self.texts).reindex(self.written)
@@ -95,7 +95,7 @@ class _Amounts:
         return values.astype("int64") if whole else values
 
 
-def _amounts(file: UserFile, name: str) -> _Amounts | str:
+def _parse(file: UserFile, name: str) -> _ParsedColumn | str:
     """The column as numbers or dates, or else a note if it could be mistaken for numbers."""
     cells = file.cells[name]
     why_not = ""
@@ -105,14 +105,14 @@ def _amounts(file: UserFile, name: str) -> _Amounts | str:
             written = pd.Series([], dtype="str")
         else:
             written = file.text(name)[stored.isna()]
-        written = written[~written.str.lower().isin(MISSING | NO_AMOUNT | file.missing)]
+        written = written[~written.str.lower().isin(MISSING | MISSING_IF_NUMERIC | file.missing)]
         if kind == "number":  # A code such as -999 may stand for no value.
             codes = pd.to_numeric(list(file.missing), errors="coerce")
             stored = stored.mask(stored.isin(codes))
             written = written[
                 ~written.str.replace(r"[.,]0{1,2}$", "", regex=True).isin(file.missing)
             ]
-        tried = written.iloc[:: len(written) // _CELLS_TRIED + 1]
+        tried = written.iloc[:: len(written) // _SAMPLE_CELLS + 1]
         digits = any(character.isdigit() for character in "".join(tried))
         if stored.isna().all() and not (digits and (fits := read(tried).readable).mean() >= 0.5):
             if kind == "number" and digits and tried.str.match(_STARTS_AS_A_NUMBER).mean() >= 0.5:
@@ -120,18 +120,18 @@ def _amounts(file: UserFile, name: str) -> _Amounts | str:
             continue
         texts = written.drop_duplicates()
         readings = _in_one_unit(read(texts), texts, written, int(stored.notna().sum()))
-        odd = written[written.isin(texts[~readings.readable])]
+        stray = written[written.isin(texts[~readings.readable])]
         varied = readings.readable.sum() + stored.nunique() > _FEW_VALUES / 2
-        few_odd = len(odd) <= (1 - _LEAST_READABLE) * (len(written) + stored.notna().sum())
+        few_stray = len(stray) <= (1 - _MIN_READABLE) * (len(written) + stored.notna().sum())
         suffixed = texts[:0] if readings.amounts is None else texts[readings.amounts["suffixed"]]
-        if len(odd) and not (varied and few_odd):
-            why_not = _not_numbers(odd, kind)
+        if len(stray) and not (varied and few_stray):
+            why_not = _not_numbers(stray, kind)
         elif len(suffixed) and not varied:  # Such as 1 star to 5 stars, or 0, 1, 2 and 3+.
             why_not = _not_numbers(suffixed)
         elif _are_codes(texts):
             why_not = "These were taken as categories: they are codes with zeros in front."
         else:
-            return _Amounts(kind, stored, written, texts, readings, odd)
+            return _ParsedColumn(kind, stored, written, texts, readings, stray)
     return why_not
 
 
@@ -156,26 +156,28 @@ def _in_one_unit(readings: Readings, texts: pd.Series, written: pd.Series, store
     other = amounts["unit"] != units.idxmax()
     if len(symbols):
         other |= ~amounts["symbol"].isin(["", symbols.idxmax()])
-    return readings.without((other & (readings.values(None) != 0)).to_numpy())
+    other &= readings.values(None) != 0
+    kept = {name: values.mask(other) for name, values in readings.by_convention.items()}
+    return Readings(kept, readings.amounts)
 
 
-def _amounts_note(amounts: _Amounts, values: pd.Series) -> str:
+def _parsing_note(parsed: _ParsedColumn, values: pd.Series) -> str:
     """What was assumed in reading the cells, each with an example."""
-    texts = amounts.texts[amounts.readings.readable]
+    texts = parsed.texts[parsed.readings.readable]
     notes = []
-    if len(odd := amounts.odd):
+    if len(stray := parsed.stray):
         notes.append(
-            f"{len(odd):,} cell(s) that are not {amounts.kind}s like the rest count as missing, "
-            f"such as {odd.iloc[0][:40]!r} on line {odd.index[0]}."
+            f"{len(stray):,} cell(s) that are not {parsed.kind}s like the rest count as missing, "
+            f"such as {stray.iloc[0][:40]!r} on line {stray.index[0]}."
         )
-    if amounts.kind == "date" and len(short := texts[spellings.has_short_year(texts)]):
+    if parsed.kind == "date" and len(short := texts[spellings.has_short_year(texts)]):
         first = spellings.FIRST_SHORT_YEAR
         notes.append(
             f"A year of two digits was put between {first} and {first + 99}, so {short.iloc[0]} is "
             f"in {values[short.index[0]].year}. If that is wrong, save the years with four digits."
         )
-    if (parts := amounts.readings.amounts) is not None:
-        parts = parts[amounts.readings.readable]
+    if (parts := parsed.readings.amounts) is not None:
+        parts = parts[parsed.readings.readable]
         if (parts["symbol"] == "%").any():
             notes.append("Per cent signs were dropped: 5% is 5.")
         is_zero = texts.str.fullmatch(ACCOUNTING_ZERO.pattern)
@@ -204,16 +206,16 @@ def _are_codes(texts: pd.Series) -> bool:
 
 
 def _convention(
-    file: UserFile, name: str, amounts: _Amounts, others: list[Readings], asked: str | None
+    file: UserFile, name: str, parsed: _ParsedColumn, others: list[Readings], asked: str | None
 ) -> tuple[str | None, str]:
     """How to read the cells that can be read in two ways, and a note that says so."""
-    kind = amounts.kind
-    readings = amounts.readings
+    kind = parsed.kind
+    readings = parsed.readings
     if not readings.ambiguous.any():
         return None, "Decimal commas." if "comma" in readings.evidence else ""
     place = int(readings.ambiguous.argmax())
-    line = amounts.texts.index[place]
-    cell = amounts.texts.iloc[place]
+    line = parsed.texts.index[place]
+    cell = parsed.texts.iloc[place]
     meant = {
         convention: f"{one.iloc[place]:.15g}" if kind == "number" else f"{one.iloc[place]:%d %B %Y}"
         for convention, one in readings.by_convention.items()

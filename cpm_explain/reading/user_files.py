@@ -13,7 +13,7 @@ import pandas as pd
 from cpm_core.errors import InputError
 from cpm_core.names import cell_text, choose, fold
 from cpm_explain.reading import containers, delimited, limits
-from cpm_explain.reading.headers import distinct_names, table_of, tidy_name
+from cpm_explain.reading.headers import build_table, distinct_names, tidy_name
 from cpm_explain.reading.json_tables import STARTS_AS_JSON, json_table
 from cpm_explain.reading.spellings import BLANKS, MISSING
 
@@ -21,8 +21,8 @@ ENCODING_WARNING = (
     "The file is not Unicode, so its encoding had to be guessed. If its letters look wrong, name "
     "the right one, such as --encoding cp1250 (Polish) or cp1251 (Russian)."
 )
-_MOST_OTHER_LINES = 1000
-_MOST_LINES_TO_A_ROW = 10
+_MAX_OTHER_LINES = 1000
+_MAX_LINES_PER_ROW = 10
 
 
 @dataclass(frozen=True)
@@ -44,10 +44,10 @@ class UserFile:
         keys = {label_key(word) for listed in words for word in str(listed).split(",")}
         return replace(self, missing=frozenset({"", *keys}))
 
-    def column(self, name: str) -> str:
+    def column(self, name: object) -> str:
         """The column that `name` means, in any letter case, or an error with the nearest."""
-        name = " ".join(name.split())
-        return name if name in self.cells else choose(name, self.cells.columns, "column")
+        name = str(name) if str(name) in self.cells else " ".join(str(name).split())
+        return choose(name, self.cells.columns, "column")
 
     def text(self, column: str) -> pd.Series:
         """The cells as trimmed text, with "" for an empty one. Nothing else is changed."""
@@ -94,6 +94,11 @@ def read_file(path: Path, sheet: str | None = None, encoding: str | None = None)
         form = "Parquet"
     else:
         text, used = delimited.decode(data, encoding)
+        # Joined files keep their byte-order marks, and old programs pad the end of a file.
+        text = text.replace("\ufeff", "").rstrip("\x1a\x00")
+        if (place := text.find("\x00")) >= 0:
+            line = text.count("\n", 0, place) + 1
+            raise InputError(f"Line {line} holds a NUL character, as binary files do. Remove it.")
         if STARTS_AS_JSON.match(text):
             cells, notes = json_table(text)
             form = "JSON"
@@ -102,29 +107,20 @@ def read_file(path: Path, sheet: str | None = None, encoding: str | None = None)
             cells, notes = _delimited_table(text, separator)
             between = delimited.SEPARATORS.get(separator or "", repr(separator))
             form = f"text with {between} between cells" if separator else "one column of text"
-        if used not in ("ascii", "utf-8", "utf-8-sig"):
-            form += f", in the encoding {used} (--encoding sets another)"
         if encoding is None and not used.startswith(("ascii", "utf")):
+            form += f", in the encoding {used}"
             notes.append(ENCODING_WARNING)
     return _tidied(cells, [f"The file was read as {form}.", *notes], separator)
 
 
 def _delimited_table(text: str, separator: str | None) -> tuple[pd.DataFrame, list[str]]:
-    text = re.sub(r'(?m)^"?sep=."?[ \t]*(?=[\r\n])', "", text) if "sep=" in text[:5] else text
+    text = delimited.SEPARATOR_LINE.sub("", text) if "sep=" in text[:5] else text
     _check_size(text, separator)
     try:
-        cells, notes = table_of(delimited.split_rows(text, separator), text_only=True)
+        return build_table(delimited.split_rows(text, separator), text_only=True)
     except delimited.BadQuotes:
-        mended = delimited.mend_quotes(text, separator)
-        cells, notes = table_of(delimited.split_rows(mended, separator), text_only=True)
-    if '"' in text:  # Two stray quotation marks can look just like one cell of several lines.
-        broken = cells.apply(lambda column: column.str.contains("[\r\n]")).any(axis=1)
-        if broken.any():
-            notes.append(
-                f"{broken.sum():,} row(s), from line {broken.idxmax()}, have a cell in quotation "
-                "marks that runs over several lines."
-            )
-    return cells, notes
+        repaired = delimited.repair_quotes(text, separator)
+        return build_table(delimited.split_rows(repaired, separator), text_only=True)
 
 
 def _check_size(text: str, separator: str | None) -> None:
@@ -132,11 +128,11 @@ def _check_size(text: str, separator: str | None) -> None:
     lines = max(text.count("\n"), text.count("\r"))
     # Spaces may be padding, and any other separator may stand in blank rows or inside cells.
     separators = text.count(separator) if separator and separator != " " else 0
-    if lines > _MOST_LINES_TO_A_ROW * limits.MAX_ROWS or separators > 2 * limits.MAX_CELLS:
+    if lines > _MAX_LINES_PER_ROW * limits.MAX_ROWS or separators > 2 * limits.MAX_CELLS:
         raise limits.too_many_rows()
     if lines > limits.MAX_ROWS and '"' not in text:  # Then a line is a row.
         filled = sum(1 for _ in re.finditer(r"\w[^\r\n]*", text))
-        limits.check_shape(filled - _MOST_OTHER_LINES, 1)
+        limits.check_shape(filled - _MAX_OTHER_LINES, 1)
 
 
 def _tidied(cells: pd.DataFrame, notes: list[str], separator: str | None) -> UserFile:

@@ -3,7 +3,6 @@
 import io
 import warnings
 import zipfile
-from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
@@ -16,9 +15,9 @@ from openpyxl.utils.escape import unescape
 
 from cpm_core.names import choose
 from cpm_explain.reading import limits
-from cpm_explain.reading.containers import reading
+from cpm_explain.reading.containers import parser_errors
 from cpm_explain.reading.delimited import Row
-from cpm_explain.reading.headers import table_of
+from cpm_explain.reading.headers import build_table
 
 Merged = tuple[int, int, int, int]  # Left, top, right and bottom, counted from 1.
 _ROWS_COMPARED = 1024
@@ -26,10 +25,10 @@ _ROWS_COMPARED = 1024
 
 def workbook_table(data: bytes, sheet: str | None) -> tuple[pd.DataFrame, str, list[str]]:
     """The named sheet, or the longest visible one; which sheet that was; and notes."""
-    with reading("an Excel workbook"), warnings.catch_warnings(action="ignore"):
+    with parser_errors("an Excel workbook"), warnings.catch_warnings(action="ignore"):
         archive = zipfile.ZipFile(io.BytesIO(data))
         names = (name for name in archive.namelist() if "worksheets/" in name)
-        merged_in = {name: _survey(archive, name) for name in names if name.endswith(".xml")}
+        merged_in = {name: _scan_sheet(archive, name) for name in names if name.endswith(".xml")}
         book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
         for one in book.worksheets:
             one.reset_dimensions()  # Some programs record a wrong size, which would cut rows off.
@@ -39,9 +38,9 @@ def workbook_table(data: bytes, sheet: str | None) -> tuple[pd.DataFrame, str, l
             visible = [one for one in book.worksheets if one.sheet_state == "visible"]
             chosen = max(visible, key=_length) if len(visible) > 1 else visible[0]
     merged = merged_in.get(chosen._worksheet_path, [])
-    cells, notes = table_of(_rows(chosen, merged), text_only=False)
+    cells, notes = build_table(_rows(chosen), text_only=False)
     if in_table := [one for one in merged if one[1] in cells.index]:
-        cells = _filled_across(cells, in_table)
+        cells = _unmerged(cells, in_table)
         notes.append(f"Merged cells, from line {min(one[1] for one in in_table)}, share one value.")
     form = f"an Excel workbook, sheet {chosen.title!r}"
     if len(book.worksheets) > 1:
@@ -49,7 +48,7 @@ def workbook_table(data: bytes, sheet: str | None) -> tuple[pd.DataFrame, str, l
     return cells, form, notes
 
 
-def _survey(archive: zipfile.ZipFile, name: str) -> list[Merged]:
+def _scan_sheet(archive: zipfile.ZipFile, name: str) -> list[Merged]:
     """Check a sheet's size, and list its merged cells.
 
     openpyxl holds a whole row in memory before it can be measured, and hides the merged cells of
@@ -85,24 +84,11 @@ def _length(sheet: Any) -> int:
     return sum(any(row) for row in islice(sheet.values, _ROWS_COMPARED))
 
 
-def _rows(sheet: Any, merged: list[Merged]) -> Iterator[Row]:
-    """A merged cell's value is repeated down its first column, in the rows that hold anything."""
-    starting = defaultdict(list)
-    for left, top, _, bottom in merged:
-        if left <= limits.MAX_COLUMNS:
-            starting[top].append((left - 1, bottom))
-    above: dict[int, tuple[Any, int]] = {}  # place -> the merged value, and its last line
+def _rows(sheet: Any) -> Iterator[Row]:
     size = 0
-    with reading("an Excel workbook"), warnings.catch_warnings(action="ignore"):
+    with parser_errors("an Excel workbook"), warnings.catch_warnings(action="ignore"):
         for line, row in enumerate(islice(sheet.values, limits.SHEET_ROWS), 1):
             cells = list(map(_as_cell, row[: limits.MAX_COLUMNS + 1]))
-            for place, bottom in starting.get(line, ()):
-                above[place] = (cells[place] if place < len(cells) else "", bottom)
-            above = {place: held for place, held in above.items() if held[1] >= line}
-            if above and any(cell != "" for cell in cells):
-                cells += [""] * (max(above) + 1 - len(cells))
-                for place, (value, _) in above.items():
-                    cells[place] = value
             # A workbook stores a repeated text once, so its unpacked size says too little.
             size += sum(len(cell) for cell in cells if isinstance(cell, str))
             limits.check_bytes(size)
@@ -115,19 +101,19 @@ def _as_cell(value: Any) -> Any:
     return "" if value is None else value
 
 
-def _filled_across(cells: pd.DataFrame, merged: list[Merged]) -> pd.DataFrame:
-    """This waits until the header is known, which a title spread over the columns would pass for.
+def _unmerged(cells: pd.DataFrame, merged: list[Merged]) -> pd.DataFrame:
+    """Give each merged cell the merged value, unless it is a heading alone in its row.
 
-    A row with nothing else in it is a heading, and is left alone.
+    This waits until the header is known, which a title spread over the columns would pass for.
     """
     grid = cells.to_numpy(copy=True)
-    is_heading = (grid != "").sum(axis=1) == 1
+    alone = (grid != "").sum(axis=1) == 1
     size = 0
     for left, top, right, bottom in merged:
-        if left < min(right, grid.shape[1]):
-            for row in range(*cells.index.slice_locs(top, bottom)):
-                if not is_heading[row]:
-                    size += len(str(grid[row, left - 1])) * len(grid[row, left:right])
-                    grid[row, left:right] = grid[row, left - 1]
+        first, last = cells.index.slice_locs(top, bottom)
+        block = grid[first:last, left - 1 : right]
+        if block.size and not (alone[first] and top == bottom):
+            size += len(str(block[0, 0])) * block.size
             limits.check_bytes(size)
+            block[:] = block[0, 0]
     return pd.DataFrame(grid, cells.index, cells.columns, dtype=object)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import product
+from itertools import pairwise, product
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +22,8 @@ from cpm_explain.reading.user_files import label_key
 from cpm_explain.table.concept_syntax import MIRRORED, Node, Test, parse_names, parse_rule, tests_in
 
 MAX_OWN_CONCEPTS = 50
-_MOST_ALTERNATIVES = 50
-_MOST_BYTES = 1_000_000
+_MAX_ALTERNATIVES = 50
+_MAX_BYTES = 1_000_000
 
 _COMPARE = {"<": np.less, "≤": np.less_equal, ">": np.greater, "≥": np.greater_equal}
 # Alternatives, of which one must hold. Each gives, for each of its columns, the rows that pass.
@@ -53,21 +53,21 @@ class OwnConcepts:
         """Those of one concept, or of all."""
         found = []
         for one in [self.definitions[name]] if name else self.definitions.values():
-            with _at(one.place):
-                found += [self._turned(test).column for test in tests_in(one.rule)]
+            with _located(one.place):
+                found += [self._column_first(test).column for test in tests_in(one.rule)]
         return list(dict.fromkeys(found))
 
     def members(self, name: str, X: pd.DataFrame) -> np.ndarray:
-        return _met(self._alternatives(self.definitions[name].rule, self._table(X)), len(X))
+        return _matches(self._alternatives(self.definitions[name].rule, self._table(X)), len(X))
 
     def rules(self, X: pd.DataFrame) -> dict[str, list[dict[str, Any]]]:
         """As `extra_concepts`, with bounds and categories that occur in `X`."""
         table = self._table(X)
         rules = {}
         for name, one in self.definitions.items():
-            with _at(one.place):
+            with _located(one.place):
                 alternatives = self._alternatives(one.rule, table)
-                met = _met(alternatives, len(X))
+                met = _matches(alternatives, len(X))
                 if met.all() or not met.any():
                     raise InputError(
                         f"{name!r} holds for {'every' if met.any() else 'no'} row, so there is "
@@ -82,7 +82,7 @@ class OwnConcepts:
     def _table(self, X: pd.DataFrame) -> dict[str, Column]:
         return {name: read_column(X[name], kind_of(X[name])) for name in self.columns()}
 
-    def _turned(self, test: Test) -> Test:
+    def _column_first(self, test: Test) -> Test:
         """With the table's spelling of the column, which `60 <= age` has on the right."""
         known = {fold(name) for name in self.source.file.cells}
         on_the_right = test.sign in MIRRORED and fold(test.values[0]) in known
@@ -92,13 +92,13 @@ class OwnConcepts:
 
     def _alternatives(self, node: Node, table: dict[str, Column]) -> _Alternatives:
         if isinstance(node, Test):
-            test = self._turned(node)
-            return [{test.column: rows} for rows in _passing(test, table[test.column])]
+            test = self._column_first(node)
+            return [{test.column: rows} for rows in _passing_rows(test, table[test.column])]
         parts = [self._alternatives(part, table) for part in node.parts]
         count = math.prod(map(len, parts)) if node.word == "and" else sum(map(len, parts))
-        if count > _MOST_ALTERNATIVES:
+        if count > _MAX_ALTERNATIVES:
             raise InputError(
-                f"Written out, the rule has more than {_MOST_ALTERNATIVES} alternatives. Split it."
+                f"Written out, the rule has more than {_MAX_ALTERNATIVES} alternatives. Split it."
             )
         if node.word == "or":
             found = [one for part in parts for one in part]
@@ -114,7 +114,7 @@ def read_concepts(given: Path | Mapping[str, Any] | None, source: Source) -> Own
         return own
     roots = []
     for place, name, text in _lines(given) if isinstance(given, Path) else _items(given):
-        with _at(place):
+        with _located(place):
             if fold(name) == "roots":
                 roots += [(place, root) for root in parse_names(text)]
             elif fold(name) in (SINK, *map(fold, own.definitions)):
@@ -126,18 +126,16 @@ def read_concepts(given: Path | Mapping[str, Any] | None, source: Source) -> Own
     if not own.definitions:
         raise InputError("No concept is defined. Write one to a line, as in 'older: age >= 60'.")
     for place, root in roots:
-        with _at(place):
+        with _located(place):
             own.roots.append(choose(root, own.definitions, "concept"))
     return own
 
 
 def _lines(path: Path) -> Iterator[tuple[str, str, str]]:
-    if path.stat().st_size > _MOST_BYTES:
+    if path.stat().st_size > _MAX_BYTES:
         raise InputError(f"{path.name} is too large for a file of concepts. Is it the table?")
-    try:
-        text, _ = decode(path.read_bytes(), None) if path.stat().st_size else ("", "")
-    except InputError as error:
-        raise InputError(f"{path.name} is not text. Save it as plain text, in UTF-8.") from error
+    with _located(path.name):
+        text, _ = decode(path.read_bytes(), None)
     for number, line in enumerate(re.split(r"\r*\n|\r", text), start=1):
         line = line.replace("\ufeff", "").replace("\u200b", "").strip()
         if line and not line.startswith(("#", "---", "```")):
@@ -163,14 +161,14 @@ def _items(given: Mapping[str, Any]) -> Iterator[tuple[str, str, str]]:
 
 
 @contextmanager
-def _at(place: str) -> Iterator[None]:
+def _located(place: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
         raise InputError(f"{place}: {error}") from error
 
 
-def _met(alternatives: _Alternatives, rows: int) -> np.ndarray:
+def _matches(alternatives: _Alternatives, rows: int) -> np.ndarray:
     met = np.zeros(rows, dtype=bool)
     for parts in alternatives:
         met |= np.all(list(parts.values()), axis=0)
@@ -185,7 +183,7 @@ def _all_of(choice: Sequence[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
     return merged
 
 
-def _passing(test: Test, column: Column) -> list[np.ndarray]:
+def _passing_rows(test: Test, column: Column) -> list[np.ndarray]:
     """The rows that pass. For numbers, in pieces that are each one range. Missing values fail."""
     if not test.values:
         return [column.missing if test.sign == "=" else ~column.missing]
@@ -201,8 +199,7 @@ def _passing(test: Test, column: Column) -> list[np.ndarray]:
         return [_COMPARE[test.sign](column.values, numbers[0])]
     if test.sign == "=":
         return [column.values == number for number in numbers]
-    between = zip(numbers, numbers[1:], strict=False)
-    inside = [(column.values > low) & (column.values < high) for low, high in between]
+    inside = [(column.values > low) & (column.values < high) for low, high in pairwise(numbers)]
     return [column.values < numbers[0], *inside, column.values > numbers[-1]]
 
 

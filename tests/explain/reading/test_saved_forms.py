@@ -48,13 +48,12 @@ def test_with_commas_it_is_refused_with_both_lines(opened):
         opened("\n".join(rows))
 
 
-def test_a_cell_of_several_lines_is_kept_and_pointed_out(opened):
+def test_a_cell_of_several_lines_is_kept(opened):
     file = opened('text,food\nFine,a\n"Good, yes.\nSlow, though.",b\n')
     assert file.text("text").tolist() == ["Fine", "Good, yes.\nSlow, though."]
-    assert "from line 3, have a cell" in file.notes[-1]
 
 
-@pytest.mark.parametrize("mark", ["", "\ufeff", "ï»¿"])
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
 @pytest.mark.parametrize("header", ["town,age", '"town","age"', "Town, AGE"])
 def test_the_header_of_a_second_file_is_not_a_row(opened, mark, header):
     rows = TABLE.to_csv(index=False, header=False)

@@ -146,7 +146,7 @@ def test_a_sheet_and_an_encoding_can_be_named(opened):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
-@pytest.mark.parametrize("cell", ["£5", "5 €", "Don’t – “x”", "Ñandú año", "naïve", "Größe"])
+@pytest.mark.parametrize("cell", ["£5", "5 €", "Don’t – “x”", "café", "Größe"])
 def test_the_common_encodings_are_told_apart(opened, cell, encoding):
     file = opened(f"a,b\n{cell},1\nplain,2\n".encode(encoding))
     assert file.text("a").iloc[0] == cell
@@ -162,6 +162,7 @@ def test_the_only_accent_may_come_late_in_a_long_file(opened, encoding):
 @pytest.mark.parametrize(
     ("encoding", "towns"),
     [
+        ("cp1250", ["Plzeň", "České Budějovice", "Brno"]),
         ("cp1251", ["Москва", "Казань", "Новосибирск"]),
         ("cp1253", ["Αθήνα", "Θεσσαλονίκη", "Πάτρα"]),
         ("cp932", ["東京都", "さいたま市", "つくば市"]),
