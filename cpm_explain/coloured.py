@@ -29,4 +29,4 @@ def coloured_text(tokens: Sequence[str], scores: ArrayLike, scale: float | None 
         opacity = _MAX_OPACITY * min(1, abs(value) / scale)
         colour = f"rgba({_BLUE if value > 0 else _ORANGE},{opacity:.2f})"
         pieces.append((token.removeprefix(mark), starts_word, colour, f"{value:+z.2f}"))
-    return str(fill("reports/blocks.html").coloured(pieces))
+    return str(fill("cpm_explain/reports/blocks.html").coloured(pieces))

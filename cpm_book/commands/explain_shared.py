@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from cpm_book.commands import say
+from cpm_explain.options import Settings
 
 if TYPE_CHECKING:
     from cpm_explain.reading.user_files import UserFile
@@ -19,7 +20,9 @@ def add_command(app: typer.Typer, run: Callable[[Any], None], options: type) -> 
     def command(**given: Any) -> None:
         run(options(**given))
 
-    vars(command)["__signature__"] = inspect.signature(options)  # Typer reads the flags from it.
+    flags = inspect.signature(options).parameters.values()
+    shared_last = sorted(flags, key=lambda flag: hasattr(Settings, flag.name))
+    vars(command)["__signature__"] = inspect.Signature(shared_last)  # Typer reads the flags here.
     app.command(run.__name__, help=run.__doc__)(command)
 
 

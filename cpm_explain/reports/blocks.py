@@ -8,14 +8,17 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import matplotlib
+import pandas as pd
 from IPython.display import HTML, display
+from markupsafe import Markup
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-from cpm_explain.reports.templates import fill
+from cpm_explain.reports.templates import fill, html_table
 from cpm_explain.style import use_style
 
-_BLOCKS = fill("reports/blocks.html")
+_BLOCKS = fill("cpm_explain/reports/blocks.html")
+_LONGEST_UNWRAPPED_CELL = 18
 _RIGHT_TO_LEFT = "[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]+"  # Hebrew, Arabic and their kin
 _RIGHT_TO_LEFT_WORDS = re.compile(f"{_RIGHT_TO_LEFT}(?:[ _]+{_RIGHT_TO_LEFT})*")
 # All but Latin, Greek, Cyrillic and symbols: matplotlib's font lacks these, or cannot join them.
@@ -48,6 +51,17 @@ def paragraph(text: str, style: str = "") -> None:
 
 def bullets(items: Iterable[str]) -> None:
     show(_BLOCKS.bullets(list(items)))
+
+
+def table(frame: pd.DataFrame, caption: str) -> Markup:
+    """A table of text, with its caption below it. A short cell stays on one line."""
+
+    def cell(html: str) -> str:
+        is_short = len(html) <= _LONGEST_UNWRAPPED_CELL
+        return f'<span style="white-space:nowrap">{html}</span>' if is_short else html
+
+    styled = html_table(frame, "").format(cell, na_rep="", escape="html").hide()
+    return _BLOCKS.table(Markup(styled.to_html()), caption)
 
 
 def image(draw: Callable[[Figure], None], width: float, height: float) -> dict[str, Any]:

@@ -61,5 +61,5 @@ def render(template: Path, folder: Path, title: str) -> None:
         exclude_anchor_links=True,
     )
     body, _ = exporter.from_notebook_node(notebook)
-    html = str(fill("reports/page.html", title=title, body=body))
+    html = str(fill("cpm_explain/reports/page.html", title=title, body=body))
     (folder / PAGE).write_text(html, encoding="utf-8", newline="\n")

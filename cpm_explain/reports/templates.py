@@ -1,15 +1,22 @@
-"""Filling Jinja templates. In an .html template every value is escaped, so text stays text."""
+"""The project's templates and tables. Both escape what they are given, so text stays text."""
 
 import re
+from html import escape
+from importlib.resources import files
 from typing import Any
 
 import pandas as pd
-from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
-from markupsafe import Markup, escape
+from jinja2 import Environment, FunctionLoader, StrictUndefined, select_autoescape
+from pandas.io.formats.style import Styler
 
-_LONGEST_UNWRAPPED_CELL = 18
+
+def _source(name: str) -> str:
+    package, _, path = name.partition("/")
+    return files(package).joinpath(path).read_text(encoding="utf-8")
+
+
 _TEMPLATES = Environment(
-    loader=PackageLoader("cpm_explain", "."),
+    loader=FunctionLoader(_source),
     autoescape=select_autoescape(["html"]),
     undefined=StrictUndefined,
     trim_blocks=True,
@@ -17,23 +24,25 @@ _TEMPLATES = Environment(
 )
 
 
-def fill(template: str, **variables: Any) -> Any:
-    """Fill a template of this package. The result has its macros as methods, and str() its text."""
+def fill(template: str, /, **variables: Any) -> Any:
+    """Fill a template, named from its package down, such as "cpm_explain/table/page.html".
+
+    The result has the template's macros as methods, and str() gives its text. Values are escaped
+    only in an .html template.
+    """
     return _TEMPLATES.get_template(template).make_module(variables)
 
 
-def html_table(frame: pd.DataFrame, caption: str) -> Markup:
-    """The cells as they are, so format numbers first. The index is not shown.
+def html_table(frame: pd.DataFrame, caption: str, digits: int = 2) -> Styler:
+    """Every table of the chapters and reports. Text is escaped, unless it is `markupsafe.Markup`.
 
-    Every cell is escaped, unless it is `Markup` in a frame of dtype object.
+    In the caption, text between backticks is shown as code.
     """
-    cells = frame.astype(object).fillna("").map(_cell).rename(columns=escape)
-    table = cells.to_html(index=False, escape=False, border=0, justify="left")
-    return fill("reports/blocks.html").table(Markup(table), caption)
-
-
-def _cell(value: object) -> str:
-    html = re.sub(r"[ \t\r\n]+", " ", escape(value))  # pandas would show a line break as "\n".
-    if len(str(value)) <= _LONGEST_UNWRAPPED_CELL:
-        return f'<span style="white-space:nowrap">{html}</span>'
-    return html
+    return (
+        Styler(frame, uuid="table", cell_ids=False)
+        .format(precision=digits, thousands=",", na_rep="", escape="html")
+        .format_index(escape="html", axis=0)
+        .format_index(escape="html", axis=1)
+        .set_caption(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(caption)))
+        .set_table_attributes('class="dataframe tex2jax_ignore mathjax_ignore"')
+    )

@@ -1,25 +1,23 @@
 """The options of `cpm explain table`."""
 
-from dataclasses import KW_ONLY, asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from cpm_core.errors import InputError
-from cpm_core.files import digest, sha256
 from cpm_core.names import choose
-from cpm_explain.options import MAX_EXAMPLES, MAX_SEED, Encoding, File, Missing, Out, Sheet
+from cpm_explain.options import MAX_EXAMPLES, File, Out, Settings
 
 MAX_CONCEPTS = 40
 OUTPUTS = ("label", "probability", "log-odds")
 Columns = list[str] | None
-_LATER_FLAGS = ("output", "class_", "threshold", "protected", "concepts")
 
 
 @dataclass(kw_only=True)
-class TableSettings:
-    """What to explain and how, for a file or a DataFrame. Each field is one of the flags."""
+class TableSettings(Settings):
+    """What to explain and how, for a file or a DataFrame."""
 
     prediction: Annotated[
         str | None, Option(metavar="COL", help="A column of a model's outputs.")
@@ -67,10 +65,9 @@ class TableSettings:
     dates: Annotated[
         str | None, Option(help="day-first or month-first, if 01/02/2024 could be either.")
     ] = None
-    seed: Annotated[int, Option(min=0, max=MAX_SEED)] = 0
-    missing: Missing = None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         self.as_ = choose(self.as_, ("auto", "classes", "number"), "value of --as")
         if self.output is not None:
             self.output = choose(self.output, OUTPUTS, "value of --output")
@@ -97,7 +94,7 @@ class TableSettings:
 
 @dataclass
 class TableOptions(TableSettings):
-    """The settings, and the flags that name or open a file."""
+    """The settings, and the flags that name a file."""
 
     file: File
     out: Out
@@ -105,40 +102,7 @@ class TableOptions(TableSettings):
         Path | None,
         Option(metavar="FILE", help="A model saved by skops, LightGBM or XGBoost."),
     ] = None
-    run_model_code: Annotated[
-        bool,
-        Option(
-            "--run-model-code",
-            help="Let --model be a pickle or joblib file. Loading one runs any code in it.",
-        ),
-    ] = False
-    _: KW_ONLY
     concepts: Annotated[
         Path | None,
         Option(metavar="FILE", help="Your own, one to a line: 'older: age >= 60 or job = retired'"),
     ] = None
-    sheet: Sheet = None
-    encoding: Encoding = None
-
-    def __post_init__(self) -> None:
-        self.require_one_subject(self.model)
-        super().__post_init__()
-        for flag, path in (("--model", self.model), ("--concepts", self.concepts)):
-            if path is not None and not path.is_file():
-                raise InputError(f"{path} is not a file. Give {flag} the path of one.")
-
-    def run_digest(self) -> str:
-        """Equal for the same files' contents and the same options, wherever the files lie."""
-        options = asdict(self)
-        del options["out"]
-        if not self.missing:  # So that a folder from the first release is still this run's own.
-            del options["missing"]
-        for name in ("ignore", "keep", "categorical", "row"):
-            options[name] = options[name] or []
-        for name in ("file", "model", "concepts"):
-            options[name] = options[name] and sha256(options[name])
-        # In the first release's form, so that a folder from that release is still this run's own.
-        later = {f"--{name}": options.pop(name) for name in _LATER_FLAGS}
-        options["output"] = options.pop("as_")
-        given = {flag: value for flag, value in later.items() if value is not None}
-        return digest(options | given | {"command": "table"})

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,10 +11,8 @@ import pandas as pd
 from sklearn.exceptions import InconsistentVersionWarning
 
 from cpm_core.errors import InputError
-from cpm_core.files import digest
-from cpm_core.names import choose
+from cpm_core.files import digest, sha256
 from cpm_explain.models.files import load_model
-from cpm_explain.options import MAX_EXAMPLES, MAX_SEED
 from cpm_explain.reading.source import Source
 from cpm_explain.reading.user_files import UserFile, read_file
 from cpm_explain.reports import folder
@@ -65,9 +63,6 @@ def explain_table(
     *,
     concepts: str | PathLike[str] | Mapping[str, Any] | None = None,
     out: str | PathLike[str] | None = None,
-    run_model_code: bool = False,
-    sheet: str | None = None,
-    encoding: str | None = None,
     **settings: Any,
 ) -> TableReport:
     """Explain a model of a table, as ``cpm explain table`` does.
@@ -83,7 +78,7 @@ def explain_table(
         The path of a concepts file, or its lines as a mapping: ``{"older": "age >= 60"}``.
     out
         If given, the report is also saved in this folder.
-    run_model_code, sheet, encoding, **settings
+    **settings
         The command's other flags, with underscores for hyphens. ``--class`` is `class_`, and
         ``--as`` is `as_`.
 
@@ -97,15 +92,15 @@ def explain_table(
     """
     if isinstance(model, pd.DataFrame):
         raise InputError("The table comes first: explain_table(data, model).")
-    if not isinstance(run_model_code, bool):
-        raise InputError(f"run_model_code must be True or False: {run_model_code!r}.")
-    checked = _settings(settings)
+    checked = TableSettings.from_keywords(settings)
     checked.require_one_subject(model)
     if isinstance(data, str | PathLike):
-        source = Source.of_file(read_file(Path(data), sheet, encoding), Path(data))
+        source = Source.of_file(read_file(Path(data), checked.sheet, checked.encoding), Path(data))
     else:
         source = Source.of_frame(data)
-    report = _report(source, _path(model), _path(concepts), run_model_code, checked, lambda _: None)
+    report = _report(
+        source, _path(model), _path(concepts), checked.run_model_code, checked, lambda _: None
+    )
     if out is not None:
         report.save(out)
     return report
@@ -113,7 +108,9 @@ def explain_table(
 
 def run_command(file: UserFile, options: TableOptions, say: Callable[[str], None]) -> Summary:
     """Write the report on `file` into `options.out`, and return its summary."""
-    run = options.run_digest()
+    options.require_one_subject(options.model)
+    files = map(_path, (options.file, options.model, options.concepts))
+    run = options.run_digest(*(path and sha256(path) for path in files))
     folder.check_out(options.out, run)
     source = Source.of_file(file, options.file)
     report = _report(source, options.model, options.concepts, options.run_model_code, options, say)
@@ -152,18 +149,3 @@ def _path(given: Any) -> Any:
     if not Path(given).is_file():
         raise InputError(f"{given} is not a file. Give the path of one, or the object itself.")
     return Path(given)
-
-
-def _settings(given: dict[str, Any]) -> TableSettings:
-    """The checks and conversions that the command line makes of its flags."""
-    names = [one.name for one in fields(TableSettings)]
-    given = {choose(name, names, "setting"): value for name, value in given.items()}
-    for name in ("ignore", "keep", "categorical", "row", "missing"):
-        if given.get(name) is not None:
-            one = not pd.api.types.is_list_like(given[name])
-            given[name] = [given[name]] if one else list(given[name])
-    for name, most in (("examples", MAX_EXAMPLES), ("seed", MAX_SEED)):
-        value = given.get(name, 0)
-        if not (pd.api.types.is_integer(value) and 0 <= value <= most):
-            raise InputError(f"{name} must be a whole number from 0 to {most}: {value!r}.")
-    return TableSettings(**given)

@@ -7,9 +7,9 @@ from markupsafe import Markup
 
 from cpm_core.cmic.fitting.tables import FLAGS
 from cpm_core.cmic.structure import SINK
-from cpm_explain.reports.blocks import keep_order
+from cpm_explain.reports.blocks import keep_order, table
 from cpm_explain.reports.folder import Summary
-from cpm_explain.reports.templates import fill, html_table
+from cpm_explain.reports.templates import fill
 from cpm_explain.table import figures, sentences
 from cpm_explain.table.findings import group_findings, left_out, ranked
 from cpm_explain.table.wording import (
@@ -30,13 +30,13 @@ _RECURRENCE = {0: "in neither half", 0.5: "in one half", 1: "in both halves"}
 
 
 def _html(summary: Summary) -> Any:
-    return fill("table/page.html", summary=summary, can_ask=can_ask(summary))
+    return fill("cpm_explain/table/page.html", summary=summary, can_ask=can_ask(summary))
 
 
 def _table(rows: list[dict[str, str]], caption: str) -> str:
     """Without the columns that are blank in every row."""
     frame = pd.DataFrame(rows)
-    return html_table(frame.loc[:, (frame != "").any()], caption)
+    return table(frame.loc[:, (frame != "").any()], caption)
 
 
 def overview(summary: Summary) -> str:

@@ -16,7 +16,7 @@ _GRADES = {"AUC": (0.9, 0.8), "R²": (0.8, 0.6)}
 def _from_template(macro: str, summary: Summary) -> str:
     """What a macro of sentences.jinja says, on one line."""
     macros = fill(
-        "table/sentences.jinja",
+        "cpm_explain/table/sentences.jinja",
         summary=summary,
         numeric=is_numeric(summary),
         measure=measure(summary),

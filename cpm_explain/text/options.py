@@ -1,37 +1,26 @@
 """The options of `cpm explain text`, and its limits."""
 
-from dataclasses import asdict, dataclass, fields
-from numbers import Integral
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from cpm_core.errors import InputError
-from cpm_core.files import digest
 from cpm_core.names import choose, fold
 from cpm_core.proxy.settings import METHODS
-from cpm_explain.options import MAX_EXAMPLES, MAX_SEED, Encoding, File, Missing, Out, Sheet
+from cpm_explain.options import MAX_EXAMPLES, File, Out, Settings
 
 LABELLER = "MoritzLaurer/deberta-v3-xsmall-zeroshot-v1.1-all-33"
 MAX_TEXTS = 5000
 MAX_TEXTS_TO_LABEL = 1000
 MIN_TEXTS = 40
 STEPS = {"human": 300, "sampled": 300, "spliced": 150}  # by the kind of pairs
-_RANGES = {
-    "steps": (1, 100_000),
-    "examples": (0, MAX_EXAMPLES),
-    "max_texts": (MIN_TEXTS, 50_000),
-    "edits": (10, 10_000),
-    "seed": (0, MAX_SEED),
-}
-# These count in a run's digest only if they are set, so that older reports keep their digests.
-_LATER_OPTIONS = ("missing", "pairs", "edits", "encoder", "long", "endpoint", "classes")
 
 
 @dataclass(kw_only=True)
-class TextSettings:
-    """Each field is one of the command's flags, and an argument of `explain_text`."""
+class TextSettings(Settings):
+    """What to explain and how, for a file or a DataFrame of texts."""
 
     text: Annotated[str, Option(help="The column of texts.")] = "text"
     concepts: Annotated[
@@ -60,14 +49,11 @@ class TextSettings:
         str | None,
         Option(help="spliced (the default) edits the labelled texts. sampled only compares them."),
     ] = None
-    edits: Annotated[int, Option(help="Texts to edit for each change of a concept.")] = 120
+    edits: Annotated[int, Option(min=10, max=10_000, help="Texts to edit for each change.")] = 120
     encoder: Annotated[
         str,
         Option(help="What the editor reads with: minilm, multilingual, a hub name or a folder."),
     ] = "minilm"
-    run_model_code: Annotated[
-        bool, Option("--run-model-code", help="Allow module:function, or a pickle. Both run code.")
-    ] = False
     endpoint: Annotated[
         str | None, Option(help="An OpenAI-compatible address, at which --model is a name.")
     ] = None
@@ -80,37 +66,26 @@ class TextSettings:
     ] = None
     method: Annotated[str, Option(help="The proxy: plus, hi or in.")] = "plus"
     steps: Annotated[
-        int | None, Option(help="The proxy's training steps. Default: 300, or 150 if spliced.")
+        int | None,
+        Option(
+            min=1, max=100_000, help="The proxy's training steps. Default: 300, or 150 if spliced."
+        ),
     ] = None
-    examples: Annotated[int, Option(help="Texts to quote and explain.")] = 4
+    examples: Annotated[int, Option(min=0, max=MAX_EXAMPLES, help="Texts to explain.")] = 4
     max_texts: Annotated[
         int | None,
         Option(
-            help=f"Sample a longer file. Default: {MAX_TEXTS}, or {MAX_TEXTS_TO_LABEL} to label."
+            min=MIN_TEXTS,
+            max=50_000,
+            help=f"Sample a longer file. Default: {MAX_TEXTS}, or {MAX_TEXTS_TO_LABEL} to label.",
         ),
     ] = None
     long: Annotated[
         str, Option(help="For texts past the model's token limit: refuse, skip or truncate.")
     ] = "refuse"
-    sheet: Sheet = None
-    encoding: Encoding = None
-    seed: int = 0
-    missing: Missing = None
 
     def __post_init__(self) -> None:
-        for name, (low, high) in _RANGES.items():
-            given = getattr(self, name)
-            if given is not None and not (
-                isinstance(given, Integral) and low <= int(given) <= high
-            ):
-                flag = name.replace("_", "-")
-                raise InputError(f"--{flag} must be from {low:,} to {high:,}, not {given!r}.")
-        for name in ("concepts", "classes", "missing"):  # Python may give one, or any sequence.
-            given = getattr(self, name)
-            if given is not None:
-                setattr(self, name, [given] if isinstance(given, str) else list(map(str, given)))
-        if not isinstance(self.run_model_code, bool):
-            raise InputError(f"run_model_code must be True or False: {self.run_model_code!r}.")
+        super().__post_init__()
         self.method = choose(self.method, METHODS, "method")
         self.encoder = str(self.encoder)
         if self.pairs is not None:
@@ -144,16 +119,6 @@ class TextSettings:
         if not path.is_file():
             raise InputError(f"--prompt takes the path of a text file, and {path} is none.")
         return decode(path.read_bytes(), None)[0].replace("\r\n", "\n")
-
-    def run_digest(self, data_sha256: str, model_fingerprint: str) -> str:
-        """Equal for the same texts, options and model, wherever their files lie."""
-        options = asdict(self) | {"concepts": self.concepts or [], "steps": self.steps or 300}
-        for name in ("file", "out", "prompt", "run_model_code"):
-            options.pop(name, None)
-        for one in fields(self):
-            if one.name in _LATER_OPTIONS and (options[one.name] or None) == one.default:
-                del options[one.name]
-        return digest(["text", data_sha256, options, model_fingerprint])
 
 
 @dataclass

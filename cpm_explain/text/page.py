@@ -14,7 +14,7 @@ from cpm_explain.coloured import coloured_text
 from cpm_explain.models.text.answers import CLASSES, SCORE
 from cpm_explain.reports import blocks
 from cpm_explain.reports.folder import Summary
-from cpm_explain.reports.templates import fill, html_table
+from cpm_explain.reports.templates import fill
 from cpm_explain.text.findings import main_effects, title
 from cpm_explain.text.marks import marked_words
 
@@ -32,7 +32,7 @@ _ADDED_IN_VERSION_2: Summary = {
 
 def _html(summary: Summary) -> Any:
     return fill(
-        "text/page.html",
+        "cpm_explain/text/page.html",
         summary=_ADDED_IN_VERSION_2 | summary,
         coloured_text=coloured_text,
         marked_words=marked_words,
@@ -83,7 +83,7 @@ def _effects(summary: Summary) -> Any:
             | {heading: figures[column] for column, heading in headings.items()}
             | {"Texts": f"{row['texts']:,}", "Flag": row["flag"]}
         )
-    table = html_table(
+    table = blocks.table(
         pd.DataFrame(rows),
         f"{len(rows)} of {len(changes)} changes; effects.csv has all, for every class. The 95% "
         "intervals resample the texts. “Texts” counts the side that has fewer.",
@@ -146,7 +146,7 @@ def examples(summary: Summary) -> None:
         ]
         change = f"Change in P({shorten(example['prediction'], 40)})"
         frame = pd.DataFrame(rows, columns=["If", "were", "it would say", change])
-        table = html_table(frame, "The proxy's largest estimates for this text.")
+        table = blocks.table(frame, "The proxy's largest estimates for this text.")
         # One scale for all the concepts, so that their colours can be compared.
         scale = np.abs(list(example["concept_attributions"].values())).max(initial=0)
         blocks.show(_html(summary).example(number, example, scale, table))
@@ -166,7 +166,7 @@ def error(summary: Summary) -> None:
         errors = [f"{distance:.2f}" for distance in held_out["errors"][key].values()]
         gain = "" if key == "proxy" else _interval(*held_out["gains"][key].values())
         rows.append([name, *errors, gain])
-    table = html_table(
+    table = blocks.table(
         pd.DataFrame(rows, columns=["", "L2", "Cosine", "NormDiff", "The proxy's gain in L2"]),
         "How far the estimated change in the probabilities is from the observed one: in all, in "
         "direction, and in size. Lower is better. Intervals are 95%.",
@@ -190,7 +190,7 @@ def reading(summary: Summary) -> None:
     if accuracy:
         caption += " The editor's accuracy is on held-out texts, averaged over the values."
     answers = _with_counts(zip(summary["classes"], summary["predicted"] or [], strict=False))
-    blocks.show(_html(summary).reading(answers, html_table(pd.DataFrame(rows), caption)))
+    blocks.show(_html(summary).reading(answers, blocks.table(pd.DataFrame(rows), caption)))
 
 
 def _with_counts(counts: Iterable[tuple[str, int]]) -> str:

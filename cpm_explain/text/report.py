@@ -4,7 +4,7 @@ import logging
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,6 @@ import pandas as pd
 
 from cpm_core.errors import InputError
 from cpm_core.files import sha256
-from cpm_core.names import choose
 from cpm_core.proxy.fitting.estimator import CausalProxy
 from cpm_explain.cache import cache_dir
 from cpm_explain.models.text.opening import open_model
@@ -95,8 +94,7 @@ def explain_text(
     """
     if isinstance(model, pd.DataFrame):
         raise InputError("The texts come first: explain_text(data, model).")
-    names = [one.name for one in fields(TextSettings)]
-    checked = TextSettings(**{choose(key, names, "setting"): settings[key] for key in settings})
+    checked = TextSettings.from_keywords(settings)
     if isinstance(data, str | PathLike):
         source = Source.of_file(read_file(Path(data), checked.sheet, checked.encoding), Path(data))
     else:
