@@ -1,6 +1,6 @@
 """Matching the names that users type: of options, concepts and categories."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from difflib import get_close_matches
 from numbers import Rational, Real
 
@@ -20,9 +20,23 @@ def choose(given: object, valid: Iterable[str], what: str) -> str:
         return str(given)
     if fold(given) in by_key:
         return by_key[fold(given)]
+    hint = _suggestion(given, names)
+    raise InputError(f"Unknown {what} {given!r}.{hint} Choose from: {', '.join(names)}.")
+
+
+def require_names(wanted: Iterable[Hashable], known: Iterable[Hashable], what: str) -> None:
+    """Refuse the first of `wanted` that is not exactly one of `known`."""
+    names = list(known)
+    for name in wanted:
+        if name not in names:
+            cure = _suggestion(name, names) or f" Choose from {names[:20]}."
+            raise InputError(f"There is no {what} {name!r}.{cure}")
+
+
+def _suggestion(given: object, names: Iterable[Hashable]) -> str:
+    by_key = {fold(name): name for name in names}
     nearest = get_close_matches(fold(given), by_key, n=1)
-    hint = f" Did you mean {by_key[nearest[0]]!r}?" if nearest else ""
-    raise InputError(f"Unknown {what} {given!r}.{hint} Choose from: {', '.join(by_key.values())}.")
+    return f" Did you mean {by_key[nearest[0]]!r}?" if nearest else ""
 
 
 def cell_text(value: object) -> str:

@@ -57,19 +57,25 @@ def unpack(data: bytes) -> bytes:
     return data
 
 
-def parquet_frame(data: bytes) -> pd.DataFrame:
+def parquet_frames(data: bytes) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The cells as plain values, and the table as `pandas.read_parquet` gives it."""
     with parser_errors("Parquet"):
         file = pq.ParquetFile(io.BytesIO(data))
         _check_parquet_size(data, file.metadata)
         # Texts can also be stored as changes to the one before, and show their size only now.
         batches = list(_within_limit(file.iter_batches(_BATCH_ROWS)))
-        frame = pa.Table.from_batches(batches, file.schema_arrow).to_pandas(date_as_object=False)
-    frame = frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True)
-    for place, dtype in enumerate(frame.dtypes):
+        table = pa.Table.from_batches(batches, file.schema_arrow)
+        cells = _numbered(table.to_pandas(date_as_object=False))
+        stored = _numbered(table.to_pandas())
+    for place, dtype in enumerate(cells.dtypes):
         if pd.api.types.is_object_dtype(dtype) or isinstance(dtype, pd.CategoricalDtype):
-            frame.isetitem(place, frame.iloc[:, place].astype(object).map(as_cell))
-    frame.index += 1
-    return frame
+            cells.isetitem(place, cells.iloc[:, place].astype(object).map(as_cell))
+    return cells, stored
+
+
+def _numbered(frame: pd.DataFrame) -> pd.DataFrame:
+    frame = frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True)
+    return frame.set_axis(frame.index + 1)
 
 
 def _check_parquet_size(data: bytes, about: pq.FileMetaData) -> None:

@@ -6,10 +6,9 @@ from hashlib import sha256 as hash_of
 from pathlib import Path
 from typing import Any, Protocol, Self
 
-import numpy as np
 import pandas as pd
 
-from cpm_core.cmic.columns import as_frame, kind_of
+from cpm_core.cmic.columns import as_frame, is_polars, kind_of
 from cpm_core.errors import InputError
 from cpm_core.files import sha256
 from cpm_explain.reading.limits import MAX_CATEGORIES
@@ -28,12 +27,15 @@ class ColumnSettings(Protocol):
 
 @dataclass(frozen=True)
 class Source:
-    """`about` goes into the summary. `headings` are a DataFrame's own, and None for a file."""
+    """`about` goes into the summary.
+
+    `data` is the table that was passed from Python, and `headings` its own. A file has neither.
+    """
 
     file: UserFile
     about: dict[str, Any]
     headings: dict[str, Any] | None = None
-    is_array: bool = False
+    data: Any = None
 
     @classmethod
     def of_file(cls, file: UserFile, path: Path) -> Self:
@@ -41,7 +43,8 @@ class Source:
 
     @classmethod
     def of_frame(cls, data: Any) -> Self:
-        frame = as_frame(data.to_pandas() if hasattr(data, "to_pandas") else data, "data")
+        convert = hasattr(data, "to_pandas") and not is_polars(data)
+        frame = as_frame(data.to_pandas() if convert else data, "data")
         cells = as_frame(frame.rename(columns=str), "data")
         notes = []
         if cells.index.has_duplicates or cells.index.nlevels > 1:
@@ -51,7 +54,7 @@ class Source:
         hashes = pd.util.hash_pandas_object(cells.astype(texts)).to_numpy()
         about = {"name": "the table", "sha256": hash_of(hashes).hexdigest(), "notes": notes}
         headings = dict(zip(cells.columns, frame.columns, strict=True))
-        return cls(UserFile(cells, notes), about, headings, isinstance(data, np.ndarray))
+        return cls(UserFile(cells, notes), about, headings, data)
 
     @property
     def is_file(self) -> bool:

@@ -29,13 +29,15 @@ _MAX_LINES_PER_ROW = 10
 class UserFile:
     """`cells` are as the file holds them, with no blank row, and are indexed by line number.
 
-    `missing` has the words for no value, as `label_key` gives them.
+    `missing` has the words for no value, as `label_key` gives them. `stored` has a Parquet
+    file's own dtypes, as `pandas.read_parquet` gives them, under the labels of `cells`.
     """
 
     cells: pd.DataFrame
     notes: list[str]
     separator: str | None = None
     missing: frozenset[str] = frozenset(MISSING)
+    stored: pd.DataFrame | None = None
 
     def with_missing(self, words: Iterable[str] | None) -> "UserFile":
         """With other words for no value. Each may be several, with commas between."""
@@ -81,7 +83,7 @@ def read_file(path: Path, sheet: str | None = None, encoding: str | None = None)
         raise InputError(f"{path} {problem}. Give the path of a CSV, Excel, Parquet or JSON file.")
     limits.check_bytes(path.stat().st_size)
     data = containers.unpack(path.read_bytes())
-    separator = None
+    separator = stored = None
     notes: list[str] = []
     if data.startswith(b"PK\x03\x04"):
         from cpm_explain.reading.workbooks import workbook_table  # Slow to import.
@@ -90,7 +92,7 @@ def read_file(path: Path, sheet: str | None = None, encoding: str | None = None)
     elif sheet is not None:
         raise InputError(f"{path.name} is not an Excel workbook. Leave out --sheet.")
     elif data.startswith(b"PAR1") and b"\x00" in data:
-        cells = containers.parquet_frame(data)
+        cells, stored = containers.parquet_frames(data)
         form = "Parquet"
     else:
         text, used = delimited.decode(data, encoding)
@@ -110,7 +112,11 @@ def read_file(path: Path, sheet: str | None = None, encoding: str | None = None)
         if encoding is None and not used.startswith(("ascii", "utf")):
             form += f", in the encoding {used}"
             notes.append(ENCODING_WARNING)
-    return _tidied(cells, [f"The file was read as {form}.", *notes], separator)
+    file = _tidied(cells, [f"The file was read as {form}.", *notes], separator)
+    if stored is not None:
+        stored.columns = distinct_names(stored.columns)
+        stored = stored.loc[file.cells.index, file.cells.columns]
+    return replace(file, stored=stored)
 
 
 def _delimited_table(text: str, separator: str | None) -> tuple[pd.DataFrame, list[str]]:

@@ -105,7 +105,7 @@ def model_inputs(source: Source, model: Any, settings: TableSettings) -> ModelIn
             name: name if name.replace(" ", "_") == own else own for name, own in names.items()
         }
     fitted_on_array = own_names is None and hasattr(model, "n_features_in_") and not native
-    renamed = Renamed(model, names, wants_array=fitted_on_array or source.is_array)
+    renamed = Renamed(model, names, fitted_on_array or isinstance(source.data, np.ndarray))
     return ModelInputs(renamed, X, columns, notes, warnings)
 
 

@@ -186,3 +186,11 @@ def test_json_with_too_many_objects_is_refused_before_it_is_parsed(opened, monke
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 10 * len(content)  # Parsed, it takes over 20 times.
+
+
+def test_parquet_is_also_kept_in_its_own_dtypes(opened):
+    table = TABLE.astype({"town": pd.CategoricalDtype(["Oslo", "Graz", "Bern"]), "age": "float32"})
+    table["seen"] = pd.date_range("2024-01-01", periods=30, tz="Asia/Tokyo", unit="us")
+    table["born"] = table["seen"].dt.date
+    file = opened(table.to_parquet())
+    pd.testing.assert_frame_equal(file.stored, table.set_axis(file.cells.index))
