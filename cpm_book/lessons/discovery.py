@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.decomposition import PCA
 from sklearn.feature_extraction.text import CountVectorizer
 
-from cpm_core.cmic.concepts import detector_margins, discriminative_clusters
+from cpm_core.cmic.paper import detector_margins, discriminative_clusters
 
 TextFunction = Callable[[list[str]], np.ndarray]
 

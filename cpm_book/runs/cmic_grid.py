@@ -14,7 +14,7 @@ from sklearn.svm import SVC
 
 from cpm_book.runs.cmic_measures import rand_indices
 from cpm_core.cmic.columns import column_kinds, features_of, read_table, z_scores
-from cpm_core.cmic.concepts import SMALLEST_CLUSTER, linear_svm, starting_clusters, train_detector
+from cpm_core.cmic.paper import SMALLEST_CLUSTER, linear_svm, starting_clusters, train_detector
 from cpm_core.cmic.regression import fit_additive
 from cpm_core.cmic.structure import SINK, concept_graph
 

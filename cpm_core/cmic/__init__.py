@@ -19,7 +19,7 @@ _HOMES = {"CMIC": "fitting.estimator", "causal_effect": "effects", "learn_struct
 
 
 def __getattr__(name: str) -> Any:
-    if name == "structure":
+    if name == "structure":  # Chapters use this module as an attribute.
         return import_module(f"{__name__}.structure")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

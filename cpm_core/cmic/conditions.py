@@ -99,10 +99,6 @@ class Rule:
             passed |= rule.holds(table)
         return passed
 
-    def holds_for(self, column: Hashable, table: Table) -> np.ndarray:
-        """Whether each row meets the conditions on one column. The rule has no alternatives."""
-        return Rule(tuple(c for c in self.conditions if c.column == column)).holds(table)
-
     def repeats(self, other: Self, table: Table) -> bool:
         """Whether both rules pick the same rows by the same columns."""
         same_columns = set(self.columns) == set(other.columns)

@@ -1,4 +1,4 @@
-"""Step 3, concept effect analysis (section 4.3): each concept's effect on the prediction."""
+"""Step 3 (section 4.3) for any outcome, with hidden confounders and an interval."""
 
 import math
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -67,6 +67,11 @@ def back_door_effect(counts: np.ndarray, totals: np.ndarray) -> np.ndarray:
         return (rows * (means[..., _TREATED] - means[..., _CONTROL])).sum(-1) / rows.sum(-1)
 
 
+def stratified(confounders: Iterable[np.ndarray], arms: np.ndarray, values: np.ndarray) -> Cells:
+    strata = group_rows(confounders, len(arms))
+    return Cells(strata * 3 + arms, (strata.max() + 1, 3), values)
+
+
 def _supported_rows(counts: np.ndarray, least: int = 1) -> np.ndarray:
     """The size of each stratum that holds `least` rows of both arms; 0 for the rest."""
     return np.where((counts[..., :2] >= least).all(axis=-1), counts.sum(axis=-1), 0)
@@ -84,15 +89,12 @@ def concept_effect(
     if not nx.has_path(graph, concept, SINK):  # Too few rows may hide one, so estimate anyway.
         graph = nx.DiGraph(graph)
         graph.add_edge(concept, SINK)
-
-    def codes(node: Any) -> np.ndarray:
-        return members[node].view(np.uint8)
-
+    codes = {name: has.view(np.uint8) for name, has in members.items()}.__getitem__
     return _estimate(codes, graph, concept, SINK, codes(concept), target.astype(float), hidden, rng)
 
 
 def _estimate(
-    codes: Callable[[Hashable], np.ndarray],
+    codes: Callable[[Any], np.ndarray],
     graph: nx.DiGraph,
     cause: Hashable,
     outcome: Hashable,
@@ -102,10 +104,8 @@ def _estimate(
     rng: np.random.Generator,
 ) -> Effect:
     """The effect on `values` of moving from arm 0 to arm 1. `codes` gives a node's column."""
-    options = {}
-    for nodes in back_door_sets(graph, cause, outcome, hidden):
-        strata = group_rows(map(codes, nodes), len(arms))
-        options[nodes] = Cells(strata * 3 + arms, (strata.max() + 1, 3), values)
+    sets = back_door_sets(graph, cause, outcome, hidden)
+    options = {nodes: stratified(map(codes, nodes), arms, values) for nodes in sets}
     if options:
         adjustment = min(options, key=lambda nodes: _rank_adjustment(options[nodes].counts))
         return _by_back_door(options[adjustment], adjustment, rng)
@@ -156,9 +156,8 @@ def _by_id_algorithm(
         mass = table.sum(axis=1)
         if mass.min() <= 0:
             return math.nan, 1.0
-        return span * float(np.diff(table[:, 1] / mass)[0]), max(
-            0.0, float(round(1 - mass.min(), 12))
-        )
+        unsupported = max(0.0, float(round(1 - mass.min(), 12)))
+        return span * float(np.diff(table[:, 1] / mass)[0]), unsupported
 
     def estimate_each(counts: np.ndarray, totals: np.ndarray) -> np.ndarray:
         return np.array([effect for effect, _ in map(estimate, counts, totals)])

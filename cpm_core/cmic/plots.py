@@ -127,8 +127,7 @@ def plot_effects(effects: pd.DataFrame, ax: Axes | None = None) -> Axes:
     ax.plot(effects["effect"], heights, "o", color=BLUE, label="effect, with 95% interval")
     if effects["intervention"].notna().any():
         below = heights + 0.18
-        if "intervention_low" in effects:
-            ax.hlines(below, effects["intervention_low"], effects["intervention_high"], ORANGE)
+        ax.hlines(below, effects["intervention_low"], effects["intervention_high"], ORANGE)
         ax.plot(effects["intervention"], below, "D", color=ORANGE, ms=5, label="intervention")
     outcomes = effects["outcome"].unique().tolist()
     letters = round(6 * ax.figure.bbox.width / ax.figure.dpi)  # They fill under half the width.

@@ -1,4 +1,4 @@
-"""This book's checks on an effect: a bootstrap interval and a placebo.
+"""The uncertainty of an effect: a bootstrap interval, and a permutation test (the placebo).
 
 Both work from rows summed into cells, so their cost does not grow with the number of rows.
 """

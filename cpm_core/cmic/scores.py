@@ -1,10 +1,11 @@
-"""The two graph scores that this book adds to SELF, and the counts that all three work from.
+"""Two standard graph scores to compare with SELF, and the counts that all three work from.
 
 A score is one node's penalised log-likelihood given its parents, in nats.
 """
 
 import math
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
@@ -31,7 +32,8 @@ class NodeData:
         self.repeats = np.bincount(groups).astype(float)
         self.sizes = [int(codes.max()) + 1 for codes in self.codes]
         self.n_log_n = np.arange(self.rows + 1) * np.log(np.arange(self.rows + 1).clip(1))
-        self._joint_terms: dict[Parents, float] = {}
+        # Cached, because many scores share a set of nodes.
+        self.joint_term = cache(lambda nodes: self.sum_n_log_n(self.settings(nodes)))
 
     def is_number(self, node: int) -> bool:
         return self.columns[node].dtype.kind == "f"
@@ -52,12 +54,6 @@ class NodeData:
     def sum_n_log_n(self, codes: np.ndarray) -> float:
         """Over the values of `codes`, where n is the number of rows that have the value."""
         return float(self.n_log_n[np.bincount(codes, self.repeats).astype(np.intp)].sum())
-
-    def joint_term(self, nodes: Parents) -> float:
-        """That sum over the settings of `nodes`, kept because many scores share it."""
-        if nodes not in self._joint_terms:
-            self._joint_terms[nodes] = self.sum_n_log_n(self.settings(nodes))
-        return self._joint_terms[nodes]
 
     def residuals(self, child: int, parents: Parents) -> tuple[np.ndarray, float, int]:
         """A number minus its mean in each setting of the parents; the spread; the settings seen."""

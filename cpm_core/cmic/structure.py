@@ -1,4 +1,4 @@
-"""Step 2, causal structure learning (section 4.2): find the acyclic graph that scores best."""
+"""Step 2 (section 4.2) for any discrete columns, and quicker than in `paper.py`."""
 
 import warnings
 from collections import deque

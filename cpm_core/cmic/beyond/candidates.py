@@ -43,11 +43,11 @@ class CandidateRule:
     conditions: dict[int, BinCondition] = field(default_factory=dict)  # By column number.
     score: float = -math.inf  # Gain minus cost.
     heights: np.ndarray | None = None  # For each row, if this is a curve in its one column.
-    price: float = 0.0  # The cost of a curve's weights.
+    curve_cost: float = 0.0  # For a curve's weights.
 
     @property
     def cost(self) -> float:
-        return self.price + sum(condition.cost for condition in self.conditions.values())
+        return self.curve_cost + sum(condition.cost for condition in self.conditions.values())
 
     def without(self, column: int) -> "CandidateRule":
         return CandidateRule({j: c for j, c in self.conditions.items() if j != column})

@@ -1,4 +1,4 @@
-"""Why Equation 4 and the intervention differ, where they do. This is the book's own."""
+"""Why Equation 4 and the intervention differ, where they do."""
 
 import math
 from collections.abc import Hashable
@@ -9,12 +9,11 @@ import pandas as pd
 
 from cpm_core.cmic.beyond.inputs import FitInputs
 from cpm_core.cmic.beyond.interventions import Experiment, Intervention
-from cpm_core.cmic.columns import Column, group_rows, read_table
-from cpm_core.cmic.effects import Effect, back_door_effect
-from cpm_core.cmic.resampling import Cells
+from cpm_core.cmic.columns import Column, read_table
+from cpm_core.cmic.effects import Effect, back_door_effect, stratified
 
 _LEAST_GAP = 0.1  # As a share of the larger of the two.
-_SUSPECTS = 4
+_CANDIDATES = 4
 _LEAST_CARRIED = 0.25  # As a share of the gap.
 _CLOSE = 0.5  # A correlation ratio.
 _GROUPS = 10
@@ -40,20 +39,19 @@ class Differences:
         if not abs(gap) > max(chance, _LEAST_GAP * larger):
             return "", ()
         has = self.members[name]
-        ties = {c: _tie(has, groups) for c, groups in self.groups.items() if c not in columns}
-        suspects = sorted(ties, key=lambda column: -round(ties[column], 9))[:_SUSPECTS]
+        ratios = {c: _correlation_ratio(has, g) for c, g in self.groups.items() if c not in columns}
+        candidates = sorted(ratios, key=lambda column: -round(ratios[column], 9))[:_CANDIDATES]
         # Equation 4 is linear, so applied to what a column contributes it gives that column's part.
-        strata = group_rows([self.members[node] for node in map(str, effect.adjustment)], len(has))
+        confounders = [self.members[node] for node in map(str, effect.adjustment)]
         carried = {}
-        for column in suspects:
-            contribution = self.contribution(column)[:, outcome]
-            cells = Cells(strata * 3 + has, (strata.max() + 1, 3), contribution)
+        for column in candidates:
+            cells = stratified(confounders, has, self.contribution(column)[:, outcome])
             carried[column] = back_door_effect(cells.counts, cells.totals) / gap
-        if carriers := [column for column in suspects if carried[column] > _LEAST_CARRIED]:
+        if carriers := [column for column in candidates if carried[column] > _LEAST_CARRIED]:
             return "travels", tuple(sorted(carriers, key=lambda column: -carried[column]))
         if has.any() and abs(effect.effect - asked.changes[has].mean()) < abs(gap) / 2:
             return "members", ()
-        close = tuple(column for column in suspects if ties[column] > _CLOSE)
+        close = tuple(column for column in candidates if ratios[column] > _CLOSE)
         if close and abs(effect.effect) > abs(asked.mean):
             return "redundant", close
         return "other", ()
@@ -67,7 +65,7 @@ def _groups(column: Column) -> np.ndarray:
     return np.ceil(ranks * _GROUPS).astype(int)
 
 
-def _tie(has: np.ndarray, groups: np.ndarray) -> float:
-    """The correlation ratio: 0 if the groups say nothing of the concept, 1 if they settle it."""
+def _correlation_ratio(has: np.ndarray, groups: np.ndarray) -> float:
+    """It is 0 if the groups say nothing of the concept, 1 if they settle it."""
     shares = np.bincount(groups, has) / np.bincount(groups).clip(1)
     return float(shares[groups].std() / max(has.std(), 1e-9))

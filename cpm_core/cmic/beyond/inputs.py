@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cpm_core.cmic.beyond.interventions import ROWS_EDITED, unread_columns
+from cpm_core.cmic.beyond.interventions import ROWS_EDITED, unread_columns, with_donated
 from cpm_core.cmic.columns import as_frame, column_kinds, constant_and_twin_columns, read_table
 from cpm_core.cmic.predictions import OutputType, TableModel, as_predictions
 from cpm_core.errors import InputError
@@ -69,6 +69,12 @@ class FitInputs:
         """The model's answers for other rows, as (rows, outcomes)."""
         assert self.model is not None
         return self.output.targets(self.model.predict(frame)).astype(float)
+
+    def sweep(self, rows: np.ndarray, column: Hashable, donors: np.ndarray) -> np.ndarray:
+        """(donors, outcomes): the mean answer for the same `rows`, with each donor's `column`."""
+        cells = {column: np.repeat(donors, len(rows))}
+        answers = self.ask(with_donated(self.frame, np.tile(rows, len(donors)), cells))
+        return answers.reshape(len(donors), len(rows), -1).mean(axis=1)
 
     def _other_notes(self, has_model: bool, has_y: bool) -> Iterator[str]:
         if gaps := [name for name, column in self.varying.items() if column.missing.any()]:

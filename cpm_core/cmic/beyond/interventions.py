@@ -17,7 +17,6 @@ from cpm_core.cmic.conditions import Rule
 from cpm_core.cmic.predictions import OutputType, TableModel
 
 ROWS_EDITED = 2000
-_CURVE_ROWS = 300
 _FIRST_PROBE = 64
 _CELLS_PER_CALL = 500_000
 
@@ -56,31 +55,24 @@ def measure(changes: np.ndarray, edits: pd.DataFrame) -> Intervention:
     return Intervention(changes, mean, mean - margin, mean + margin)
 
 
+@dataclass
 class Experiment:
-    """A sample of rows and the model's answers for them, to compare edited rows with.
+    """A sample of rows and the model's answers for them, to compare edited rows with."""
 
-    Neither rows nor donors come from the rows that were `searched` for the concepts.
-    """
+    model: TableModel
+    output: OutputType
+    frame: pd.DataFrame
+    rng: np.random.Generator
+    searched: np.ndarray | None = None  # Neither edited rows nor their donors come from these.
 
-    def __init__(
-        self,
-        model: TableModel,
-        output: OutputType,
-        frame: pd.DataFrame,
-        rng: np.random.Generator,
-        searched: np.ndarray | list[int] | None = None,
-    ) -> None:
-        self.model = model
-        self.output = output
-        self.frame = frame
-        self.rng = rng
-        self.unused = np.ones(len(frame), dtype=bool)
-        self.unused[[] if searched is None else searched] = False
+    def __post_init__(self) -> None:
+        self.unused = np.ones(len(self.frame), dtype=bool)
+        self.unused[[] if self.searched is None else self.searched] = False
         pool = np.flatnonzero(self.unused)
-        self.rows = pool[sample_rows(len(pool), ROWS_EDITED, rng)]
+        self.rows = pool[sample_rows(len(pool), ROWS_EDITED, self.rng)]
         # Asked in a batch of the same shape as the edits, so that "no change" is exactly zero.
-        self.answers = model.predict(with_donated(frame, self.rows, {}))
-        self.before = output.targets(self.answers).astype(float)
+        self.answers = self.model.predict(with_donated(self.frame, self.rows, {}))
+        self.before = self.output.targets(self.answers).astype(float)
 
     def intervene(
         self, members: np.ndarray, columns: Iterable[Hashable]
@@ -93,15 +85,8 @@ class Experiment:
         donors = self._draw_donors(members, members)
         edited = with_donated(self.frame, self.rows, dict.fromkeys(columns, donors))
         answers = self.model.predict(edited)
-        edits = pd.DataFrame(
-            {
-                "row": self.rows,
-                "donor": donors,
-                "has": has,
-                "before": self.answers,
-                "after": answers,
-            }
-        )
+        edits = pd.DataFrame({"row": self.rows, "donor": donors, "has": has})
+        edits = edits.assign(before=self.answers, after=answers)
         after = self.output.targets(answers).astype(float)
         changes = np.where(has[:, None], self.before - after, after - self.before)
         return edits, [measure(change, edits) for change in changes.T]
@@ -110,13 +95,6 @@ class Experiment:
         """(rows, outcomes): each answer, minus the answer with `column` from a random row."""
         shuffled = {column: self.rng.permutation(self.rows)}
         return self.before - self._ask(with_donated(self.frame, self.rows, shuffled))
-
-    def sweep(self, column: Hashable, donors: np.ndarray) -> np.ndarray:
-        """(donors, outcomes): the mean answer for the same rows, with each donor's `column`."""
-        rows = self.rows[:: math.ceil(len(self.rows) / _CURVE_ROWS)]
-        cells = {column: np.repeat(donors, len(rows))}
-        answers = self._ask(with_donated(self.frame, np.tile(rows, len(donors)), cells))
-        return answers.reshape(len(donors), len(rows), -1).mean(axis=1)
 
     def flip(self, members: np.ndarray, meaning: Rule, table: Table) -> tuple[pd.DataFrame, float]:
         """The paper's test (table 6): the edited rows, and the share of answers that change.
@@ -127,7 +105,7 @@ class Experiment:
         if meaning.alternatives:  # No column has one range, so all come from one row.
             donors = dict.fromkeys(meaning.columns, self._draw_donors(members, members))
         for name in () if meaning.alternatives else meaning.columns:
-            inside = meaning.holds_for(name, table)
+            inside = Rule(tuple(c for c in meaning.conditions if c.column == name)).holds(table)
             if inside.any() and not inside.all():
                 moved = self._draw_donors(members, inside)
                 donors[name] = np.where(inside[self.rows] == members[self.rows], moved, self.rows)

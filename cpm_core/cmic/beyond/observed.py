@@ -1,16 +1,14 @@
-"""Concepts guided by the model: the few short rules whose sum best predicts its answers.
+"""`concepts="observed"`: the few short rules whose sum best predicts the real rows' answers.
 
 Rules are added one at a time. After each, every earlier rule is chosen again in the light of the
 others, and dropped if it no longer pays for its conditions. Nothing here is random.
 """
 
-from collections.abc import Collection, Hashable, Sequence
-
 import numpy as np
 
 from cpm_core.cmic.beyond.candidates import BinnedTable, CandidateRule, RuleSearch
 from cpm_core.cmic.beyond.dense import dense_rules
-from cpm_core.cmic.columns import Table
+from cpm_core.cmic.beyond.inputs import FitInputs
 from cpm_core.cmic.conditions import Rule
 from cpm_core.cmic.regression import AdditiveFit, fit_additive
 
@@ -20,38 +18,32 @@ _NEARLY_EXACT = 0.1
 _SHORTLIST = 6  # How many of a search's best rules get a closer look.
 
 
-def find_rules(
-    table: Table, targets: np.ndarray, numeric: bool, unread: Collection[Hashable], most: int
-) -> list[Rule]:
-    """Ranges that stand out in the real rows, then rules guided by the predictions for them."""
+def observed_rules(inputs: FitInputs, rows: np.ndarray, most: int) -> list[Rule]:
+    """From some `rows` of the sample: ranges that stand out, then rules for what those leave.
+
+    Many classes share the `most` rules, the most frequent first, each against the rest.
+    """
+    table = {name: column.take(rows) for name, column in inputs.varying.items()}
+    targets = inputs.targets[inputs.rows[rows]]
     dense = dense_rules(table)
     if len(dense) > most // 2:  # Keep those that go most with the prediction.
         centred = targets - targets.mean(axis=0)
         dense = sorted(dense, key=lambda r: -np.abs(r.holds(table) @ centred).max())[: most // 2]
-    if any(name not in unread for name in table):
-        table = {name: column for name, column in table.items() if name not in unread}
+    table = {name: column for name, column in table.items() if name not in inputs.unread} or table
     given = [rule.holds(table) for rule in dense if set(rule.columns) <= set(table)]
-    return dense + _guided_rules(table, targets, numeric, given, most - len(dense))
 
-
-def _guided_rules(
-    table: Table, targets: np.ndarray, numeric: bool, given: Sequence[np.ndarray], most: int
-) -> list[Rule]:
-    """At most `most` rules that explain what the `given` concepts leave of `targets`.
-
-    Many classes share the budget, the most frequent first, each against the rest.
-    """
     binned = BinnedTable(table)
+    most -= len(dense)
     rules: list[CandidateRule] = []
     outcomes = np.argsort(-targets.sum(axis=0, dtype=float), kind="stable")[:most]
-    for done, outcome in enumerate(outcomes):
+    for done, target in enumerate(targets.T[outcomes].astype(float)):
         known = [*given, *map(binned.members, rules)]
-        budget = (most - len(rules)) // (len(outcomes) - done)
-        rules += RuleSet(binned, targets[:, outcome].astype(float), numeric, known).grow(budget)
-    return [binned.readable(rule) for rule in rules]
+        rule_set = RuleSet(binned, target, not inputs.output.classes, known)
+        rules += rule_set.grow((most - len(rules)) // (len(outcomes) - done))
+    return dense + [binned.readable(rule) for rule in rules]
 
 
-def _conditions(rules: list[CandidateRule]) -> int:
+def _count_conditions(rules: list[CandidateRule]) -> int:
     return sum(len(rule.conditions) for rule in rules)
 
 
@@ -79,8 +71,8 @@ class RuleSet:
         # unless it is two conditions longer, and rules for "yes" win over rules for "no" likewise.
         allowed = fit.loss + self.least_explained
         for answer in (0, 1):
-            plain = self._cover(self.target == answer, min(most, _conditions(rules)))
-            as_short = _conditions(plain) < _conditions(rules) + min(len(plain), 2)
+            plain = self._cover(self.target == answer, min(most, _count_conditions(rules)))
+            as_short = _count_conditions(plain) < _count_conditions(rules) + min(len(plain), 2)
             if as_short and self._fit(plain).loss < allowed:
                 rules = plain
         return rules
@@ -139,10 +131,14 @@ class RuleSet:
             refined = self._search(without).refine(rules[i])
             fits = [(self._fit([*others, rule]), rule) for rule in (rules[i], refined)]
             fit, rule = min(fits, key=lambda pair: round(pair[0].loss + pair[1].cost, 3))
-            pays = without.loss - fit.loss > rule.cost
-            matters = without.unexplained - fit.unexplained > self.least_explained
-            rules = [*rules[:i], rule, *rules[i + 1 :]] if pays and matters else others
+            kept = self._matters(rule, fit, without)
+            rules = [*rules[:i], rule, *rules[i + 1 :]] if kept else others
         return rules
+
+    def _matters(self, rule: CandidateRule, fit: AdditiveFit, without: AdditiveFit) -> bool:
+        """Whether the fit with `rule` pays for its conditions, and explains enough more."""
+        pays = without.loss - fit.loss > rule.cost
+        return pays and without.unexplained - fit.unexplained > self.least_explained
 
     def _search(self, fit: AdditiveFit) -> RuleSearch:
         total = fit.curvature.sum()

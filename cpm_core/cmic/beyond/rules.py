@@ -1,14 +1,14 @@
-"""Rules found by asking the model: the default, when there is a model to ask.
+"""`concepts="rules"`: rules found by asking the model. It is the default if there is a model.
 
 Real rows cannot tell a column from those that go with it, so the search runs on probes: real rows
 with half of their cells replaced. Each column first gets a step or a curve of its own. Conditions
-are then joined only if an experiment, which switches them one by one, bears that out.
+are then joined only if an experiment, which switches them one by one, confirms it.
 """
 
 import math
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
-from itertools import combinations, product
+from itertools import combinations, pairwise, product
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ from cpm_core.cmic.beyond.inputs import FitInputs
 from cpm_core.cmic.beyond.interventions import with_donated
 from cpm_core.cmic.beyond.observed import RuleSet
 from cpm_core.cmic.columns import Column, read_table
-from cpm_core.cmic.conditions import Rule
+from cpm_core.cmic.conditions import Condition, Interval, Rule, interval_of_run
 from cpm_core.cmic.regression import fit_additive
 
 _PROBES = (3000, 8000)  # Four for each row, within these limits.
@@ -48,10 +48,9 @@ def curve_basis(column: Column) -> list[np.ndarray]:
     return [vector.astype(float) for vector in basis if vector.any()][1:]  # One is the intercept.
 
 
-def ask_for_rules(
-    inputs: FitInputs, rows: np.ndarray, donors: np.ndarray, most: int
-) -> list[Finding]:
-    """At most `most` findings, from probes that start at `rows` and take cells from `donors`."""
+def rules_from_probes(inputs: FitInputs, searched: np.ndarray, most: int) -> list[Finding]:
+    """At most `most` findings. Every cell of a probe comes from the sample's `searched` rows."""
+    rows = inputs.rows[searched]
     rng = np.random.default_rng(0)  # One table gives one set of rules, whatever the seed.
     names = [name for name in inputs.varying if name not in inputs.unread]
     if not names:
@@ -64,9 +63,8 @@ def ask_for_rules(
     starts = rng.choice(rows, count, p=chance / chance.sum())
     sources = {name: starts.copy() for name in names}
     for source in sources.values():
-        source[rng.permutation(count)[: count // 2]] = np.resize(
-            rng.permutation(donors), count // 2
-        )
+        donors = np.resize(rng.permutation(rows), count // 2)
+        source[rng.permutation(count)[: count // 2]] = donors
     probes = with_donated(inputs.frame, starts, sources)
 
     binned = BinnedTable(read_table(probes, {name: inputs.sample[name].kind for name in names}))
@@ -75,14 +73,43 @@ def ask_for_rules(
     known: list[np.ndarray] = []
     findings: list[Finding] = []
     for done, outcome in enumerate(outcomes):
-        search = _AskedRuleSet(inputs, probes, binned, targets, outcome, list(known))
+        search = _ProbedRuleSet(inputs, probes, binned, targets, outcome, list(known))
         for term, shape in search.findings((most - len(findings)) // (len(outcomes) - done)):
             known.append(binned.values(term))
             findings.append(Finding(binned.readable(term), shape))
     return list(dict.fromkeys(findings))
 
 
-class _AskedRuleSet(RuleSet):
+def with_exact_thresholds(finding: Finding, inputs: FitInputs, searched: np.ndarray) -> Finding:
+    """A threshold lies in a gap between two `searched` values. Ask the model where in the gap.
+
+    No searched row changes sides, so this only turns "age ≥ 66" into "age ≥ 65" if none was 65.
+    """
+    members = inputs.rows[searched[finding.rule.holds(inputs.sample)[searched]]][:_ROWS_TESTED]
+
+    def exact(condition: Condition) -> Condition:
+        if not isinstance(condition, Interval) or condition.low >= condition.high:
+            return condition
+        name = condition.column
+        column = inputs.sample[name]
+        values, rows = np.unique(column.values, return_index=True)
+        values, rows = values[~np.isnan(values)], rows[~np.isnan(values)]
+        inside = condition.holds(column)[rows]
+        for start, stop in pairwise(np.flatnonzero(np.isin(values, column.values[searched]))):
+            if inside[start] != inside[stop]:
+                means = inputs.sweep(members, name, inputs.rows[rows[start : stop + 1]])
+                if (jumps := np.abs(np.diff(means, axis=0)).sum(axis=1)).any():
+                    inside[start:stop] = inside[start]
+                    inside[start + jumps.argmax() + 1 : stop] = inside[stop]
+        first, last = np.flatnonzero(inside)[[0, -1]].tolist()
+        return interval_of_run(name, condition.is_date, values, first, last, condition.or_missing)
+
+    if finding.shape == "curve" or not len(members):
+        return finding
+    return Finding(Rule(tuple(map(exact, finding.rule.conditions))), finding.shape)
+
+
+class _ProbedRuleSet(RuleSet):
     """Steps, curves and interactions for one `outcome` of the model's answers to the `probes`."""
 
     def __init__(
@@ -107,7 +134,7 @@ class _AskedRuleSet(RuleSet):
         terms = self._terms(most)
         if all(term.heights is None for term in terms):
             plain = self._plainest(terms, most)
-            if plain is not terms and all(any(f is r for f in self._forms(r)) for r in plain):
+            if plain is not terms and all(any(f is r for f in self._confirmed(r)) for r in plain):
                 terms = plain
         weights = self._fit(terms).weights[1 + len(self.known) :]
         sizes = np.abs(weights) * [self.binned.values(term).std() for term in terms]
@@ -116,9 +143,9 @@ class _AskedRuleSet(RuleSet):
             alike = [other for other in terms if other.conditions.keys() == term.conditions.keys()]
             graded = len(alike) > 2 or any(other.heights is not None for other in alike)
             shape = "interaction" if len(term.conditions) > 1 else "curve" if graded else "step"
-            said = [self.binned.members(k) for k, _ in kept if any(k is other for other in alike)]
-            overlapping = any((rows & self.binned.members(term)).any() for rows in said)
-            if not said or shape == "step" or (shape == "interaction" and not overlapping):
+            shown = [self.binned.members(k) for k, _ in kept if any(k is other for other in alike)]
+            overlapping = any((rows & self.binned.members(term)).any() for rows in shown)
+            if not shown or shape == "step" or (shape == "interaction" and not overlapping):
                 kept.append((term, shape))
         return kept[:most]
 
@@ -128,13 +155,13 @@ class _AskedRuleSet(RuleSet):
         return logit(answers.clip(*ends)) if self.is_probability else answers
 
     def _terms(self, most: int) -> list[CandidateRule]:
-        terms = self._grown([], self._alone, most)
-        terms = self._grown(terms, self._joined, most)
+        terms = self._grown([], self._singles, most)
+        terms = self._grown(terms, self._interactions, most)
         for _ in range(0 if self.numeric else most):
             merged = self._merged(terms)
             if merged is None:
                 break
-            terms = self._grown(merged, self._joined, most)
+            terms = self._grown(merged, self._interactions, most)
         return terms
 
     def _grown(
@@ -143,13 +170,13 @@ class _AskedRuleSet(RuleSet):
         """Add the best term that `propose(terms)` offers, for as long as one matters."""
         for _ in range(most):
             best = self._best(propose(terms), terms)
-            if best is None or not self._matters(best, terms):
+            if best is None or not self._improves(terms, best):
                 break
             terms = self._revised([*terms, best], best.conditions)
         return self._revised(terms, range(len(self.binned.names)))
 
     def _merged(self, terms: list[CandidateRule]) -> list[CandidateRule] | None:
-        """`terms` with two joined into one, if that fits as well and the model bears it out.
+        """`terms` with two joined into one, if that fits as well and the model confirms it.
 
         In a label, two large steps can imitate "this and that", so no added term would show it.
         """
@@ -163,12 +190,12 @@ class _AskedRuleSet(RuleSet):
             in_others = any(joined.conditions.keys() & term.conditions.keys() for term in others)
             if in_others or len(joined.conditions) < size or size > MAX_CONDITIONS:
                 continue
-            for form in self._forms(joined):
+            for form in self._confirmed(joined):
                 if self._loss([*others, form]) < allowed:
                     return [*others, form]
         return None
 
-    def _alone(self, others: list[CandidateRule], j: int | None = None) -> list[CandidateRule]:
+    def _singles(self, others: list[CandidateRule], j: int | None = None) -> list[CandidateRule]:
         """A step and a curve for column `j`, or else for each of the two most promising."""
         search = self._search(self._fit(others))
         steps = search.extensions(CandidateRule(), 2 if j is None else len(self.binned.names))
@@ -180,11 +207,11 @@ class _AskedRuleSet(RuleSet):
                 terms = [*basis, *self.known, *map(self.binned.values, others)]
                 fit = fit_additive(terms, self.target, self.numeric)
                 heights = fit.weights[1 : 1 + len(basis)] @ np.array(basis)
-                price = len(basis) * math.log(len(heights)) / 2
-                options.append(CandidateRule(step.conditions, heights=heights, price=price))
+                cost = len(basis) * math.log(len(heights)) / 2
+                options.append(CandidateRule(step.conditions, heights=heights, curve_cost=cost))
         return options
 
-    def _joined(self, terms: list[CandidateRule]) -> list[CandidateRule]:
+    def _interactions(self, terms: list[CandidateRule]) -> list[CandidateRule]:
         """Once two columns are in, what they do together shows in neither. So start from each."""
         search = self._search(self._fit(terms))
         stems = [CandidateRule(term.conditions) for term in terms if len(term.conditions) < 3]
@@ -198,34 +225,30 @@ class _AskedRuleSet(RuleSet):
             if not term.conditions.keys().isdisjoint(columns):
                 others = terms[:i] + terms[i + 1 :]
                 if len(term.conditions) == 1:
-                    rivals = self._alone(others, *term.conditions)
+                    rivals = self._singles(others, *term.conditions)
                 else:
                     rivals = [self._search(self._fit(others)).refine(term)]
                 best = self._best(rivals, others, term) or term
-                terms = (
-                    [*terms[:i], best, *terms[i + 1 :]] if self._matters(best, others) else others
-                )
+                kept = self._improves(others, best)
+                terms = [*terms[:i], best, *terms[i + 1 :]] if kept else others
         return terms
 
     def _best(
         self, options: list[CandidateRule], others: list[CandidateRule], *rivals: CandidateRule
     ) -> CandidateRule | None:
-        """The best option that the model bears out, if it beats no term at all, or the `rivals`."""
+        """The best option that the model confirms, if it beats no term at all, or the `rivals`."""
         to_beat = self._loss([*others, *rivals])
         losses = np.array([self._loss([*others, option]) for option in options])
         for i in np.argsort(losses, kind="stable")[: (losses < to_beat).sum()]:
-            if forms := list(self._forms(options[i])):
+            if forms := list(self._confirmed(options[i])):
                 return min(forms, key=lambda f: self._loss([*others, f])) if forms[1:] else forms[0]
         return None
 
-    def _matters(self, term: CandidateRule, others: list[CandidateRule]) -> bool:
-        without = self._fit(others)
-        fit = self._fit([*others, term])
-        pays = without.loss - fit.loss > term.cost
-        return pays and without.unexplained - fit.unexplained > self.least_explained
+    def _improves(self, terms: list[CandidateRule], term: CandidateRule) -> bool:
+        return self._matters(term, self._fit([*terms, term]), self._fit(terms))
 
-    def _forms(self, rule: CandidateRule) -> Iterator[CandidateRule]:
-        """`rule`, and it with some conditions reversed, as far as an experiment bears them out.
+    def _confirmed(self, rule: CandidateRule) -> Iterator[CandidateRule]:
+        """`rule`, and it with some conditions reversed, as far as an experiment confirms them.
 
         The same probes are asked with every combination of the conditions on and off.
         """
@@ -245,10 +268,10 @@ class _AskedRuleSet(RuleSet):
         answers = self.ask(rows, cells).reshape(*[2] * size, -1)
         for axes in (np.flatnonzero(corner).tolist() for corner in corners):
             form = self.binned.reversed(rule, [list(rule.conditions)[axis] for axis in axes])
-            if form is not None and self._bears_out(np.flip(answers, tuple(axes))):
+            if form is not None and self._confirms(np.flip(answers, tuple(axes))):
                 yield form
 
-    def _bears_out(self, answers: np.ndarray) -> bool:
+    def _confirms(self, answers: np.ndarray) -> bool:
         """Whether all conditions push one way, and together do more than they do apart.
 
         `answers` has an axis (off, on) for each condition, and then one for the probes.

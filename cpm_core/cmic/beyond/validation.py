@@ -1,6 +1,7 @@
-"""This book's cross-validation of the concepts: are they complete, and are found rules stable?"""
+"""Cross-validation of the concepts: are they complete, and are found rules found again?"""
 
-from collections.abc import Callable
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.metrics import r2_score, roc_auc_score
@@ -11,6 +12,11 @@ from cpm_core.cmic.columns import Table
 from cpm_core.cmic.regression import fit_additive
 
 
+class Fold(NamedTuple):
+    held_out: np.ndarray  # Rows of the sample.
+    findings: list[Finding]  # What a search found without them.
+
+
 def overlaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """The Jaccard index of each concept in `first` with each in `second`, both (rows, concepts)."""
     first = np.asarray(first, dtype=float)
@@ -19,36 +25,22 @@ def overlaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return both / np.maximum(first.sum(axis=0)[:, None] + second.sum(axis=0) - both, 1)
 
 
-def folds(inputs: FitInputs, count: int, rng: np.random.Generator) -> list[np.ndarray]:
-    """Rows of the sample, dealt in order of answer, so that the folds are alike."""
+def split(inputs: FitInputs, count: int, rng: np.random.Generator) -> list[np.ndarray]:
+    """Rows of the sample, dealt into `count` parts in order of answer, so that they are alike."""
     order = rng.permutation(len(inputs.rows))
     order = order[np.lexsort(inputs.targets[inputs.rows[order]].T)]
     return [order[fold::count] for fold in range(count)]
 
 
-def cross_validate(
-    inputs: FitInputs,
-    given: list[np.ndarray],
-    found: dict[str, Finding],
-    find_again: Callable[[np.ndarray], list[Finding]],
-    tests: list[np.ndarray],
-) -> tuple[float, dict[str, list[float]]]:
-    """The concepts' completeness, and for each that was `found`, its best match in each fold.
-
-    `find_again(rows)` repeats the search without each of `tests`. Completeness is the held-out AUC
-    (R² for a number) of an additive model of its rules and curves and the `given` concepts.
-    """
+def completeness(inputs: FitInputs, given: list[np.ndarray], folds: list[Fold]) -> float:
+    """The held-out AUC (R² for a number) of an additive model of `given` concepts and findings."""
     table = inputs.sample
     numeric = not inputs.output.classes
     scores = []
-    matches: dict[str, list[float]] = {name: [] for name in found}
-    for test in tests:
+    for test, findings in folds:
         train = np.setdiff1d(np.arange(len(inputs.rows)), test)
-        again = find_again(train)
-        for name, finding in found.items():
-            matches[name].append(max((_match(finding, other, table) for other in again), default=0))
-        terms = given + [one.rule.holds(table) for one in again]
-        curves = [table[one.rule.columns[0]] for one in again if one.shape == "curve"]
+        terms = given + [one.rule.holds(table) for one in findings]
+        curves = [table[one.rule.columns[0]] for one in findings if one.shape == "curve"]
         terms += [vector for column in curves for vector in curve_basis(column)]
         held_out = np.reshape([term[test] for term in terms], (len(terms), len(test))).T
         for target in inputs.targets[inputs.rows].T.astype(float):
@@ -59,7 +51,13 @@ def cross_validate(
                     scores.append(r2_score(target[test], predicted))
                 else:  # Rounded, so that equal scores tie.
                     scores.append(roc_auc_score(target[test], predicted.round(9)))
-    return float(np.mean(scores)) if scores else np.nan, matches
+    return float(np.mean(scores)) if scores else np.nan
+
+
+def stability(finding: Finding, repeats: Sequence[Fold], table: Table) -> float:
+    """The mean, over other searches, of the overlap with the best match that each one found."""
+    best = [max([0, *(_match(finding, other, table) for other in f.findings)]) for f in repeats]
+    return float(np.mean(best)) if repeats else np.nan
 
 
 def _match(first: Finding, second: Finding, table: Table) -> float:

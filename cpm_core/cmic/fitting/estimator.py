@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from functools import partial
 from itertools import count
 from numbers import Integral, Real
 from os import PathLike
@@ -16,15 +15,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from cpm_core.cmic.beyond import one_row
 from cpm_core.cmic.beyond.inputs import MIN_ROWS, FitInputs, checked_frame
-from cpm_core.cmic.beyond.interventions import Experiment, sample_rows
-from cpm_core.cmic.beyond.observed import find_rules
-from cpm_core.cmic.beyond.rules import Finding, ask_for_rules
-from cpm_core.cmic.beyond.validation import cross_validate, folds
-from cpm_core.cmic.columns import as_frame, read_table, require_kinds, require_names
-from cpm_core.cmic.concepts import Concepts, mine_concepts
+from cpm_core.cmic.beyond.interventions import Experiment
+from cpm_core.cmic.beyond.rules import Finding
+from cpm_core.cmic.beyond.validation import completeness, stability
+from cpm_core.cmic.columns import Table, as_frame, read_table, require_kinds, require_names
+from cpm_core.cmic.concepts import Concepts
 from cpm_core.cmic.conditions import Rule, parse_rule
 from cpm_core.cmic.effects import concept_effect
 from cpm_core.cmic.fitting import display, storage
+from cpm_core.cmic.fitting.searches import SEARCHES, Found, SearchAccount
 from cpm_core.cmic.fitting.tables import curves_table, effects_table, ranked
 from cpm_core.cmic.predictions import OutputType, TableModel
 from cpm_core.cmic.structure import SCORES, SINK, Edge, as_edges, concept_graph
@@ -35,7 +34,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _CHOICES = {
-    "concepts": ("rules", "observed", "clusters", "none"),
+    "concepts": tuple(SEARCHES),
     "meanings": ("rules", "quartiles"),
     "graph_score": tuple(SCORES),
     "output": ("auto", "classes", "number"),
@@ -100,6 +99,8 @@ class CMIC(TransformerMixin, BaseEstimator):
         Over the concepts and ``"prediction"``.
     completeness_ : float
         How well the concepts predict the model on held-out rows: AUC, or R² for a number.
+    search_ : SearchAccount
+        On which rows the concepts were found, and checked. Print it.
     classes_ : tuple
         The predicted classes in order; empty for a number.
     notes_ : list of str
@@ -140,22 +141,22 @@ class CMIC(TransformerMixin, BaseEstimator):
     def fit(self, X: pd.DataFrame, y: Any = None) -> "CMIC":
         """Explain the model on the rows of `X`. With no model, `y` holds its predictions."""
         choices = self._checked_choices()
-        if choices["concepts"] == "rules" and self.model is None:
-            choices["concepts"] = "observed"
         kind = choices["concepts"]
+        if kind == "rules" and self.model is None:
+            kind = "observed"
+        settings = self.max_rows, self.max_concepts, self.n_clusters, self.cluster_size
+        search = SEARCHES[kind](*settings, choices["meanings"])
         frame = checked_frame(X)
         own = self._own_concepts(frame, least=1 if kind == "none" else 0)
         model = None if self.model is None else TableModel(self.model, like=X)
         # A stream for each step, so that changing one step leaves the others' draws alone.
         sampling, probing, finding, editing, resampling = self._generator().spawn(5)
-        if kind in ("rules", "observed"):  # One table gives one set of rules, whatever the seed.
-            sampling = np.random.default_rng(0)
-        rows = sample_rows(len(frame), self.max_rows, sampling)
+        rows = search.sample(len(frame), sampling)
         inputs = FitInputs(frame, model, y, choices["output"], rows, probing)
 
         # Step 1: find the concepts, and which rows have each.
-        searched = folds(inputs, 2, sampling)[0] if kind == "rules" else np.arange(len(rows))
-        concepts, findings = self._find_concepts(inputs, own, choices, searched, finding)
+        found = search.run(inputs, finding)
+        concepts, findings = _named(own, found, inputs.sample)
         kinds = {column: inputs.sample[column].kind for column in concepts.columns}
         members = concepts.members(read_table(frame, kinds))
 
@@ -177,22 +178,23 @@ class CMIC(TransformerMixin, BaseEstimator):
         }
 
         # This book's checks: look for the concepts on other rows, and ask the model about each.
-        found = {n: f for n, f in findings.items() if n not in own and kind != "clusters"}
-        given = [sampled[name] for name in findings if name not in found]
-        tests = folds(inputs, 2, sampling) if kind == "rules" else folds(inputs, 3, finding)
-        find_again = partial(self._find_rules, inputs, kind)
-        completeness, again = cross_validate(inputs, given, found, find_again, tests)
-        set_aside = rows[searched] if kind == "rules" else []
+        stable = {
+            name: np.nan if name in own else stability(one, found.repeats, inputs.sample)
+            for name, one in findings.items()
+        }
+        given = [sampled[name] for name in (*own, *concepts.detectors)]
+        complete = completeness(inputs, given, found.folds)
         experiment = None
         if model is not None:
-            experiment = Experiment(model, inputs.output, frame, editing, set_aside)
-        table, edits = effects_table(effects, findings, members, again, graph, experiment, inputs)
+            experiment = Experiment(model, inputs.output, frame, editing, found.not_to_edit)
+        table, edits = effects_table(effects, findings, members, stable, graph, experiment, inputs)
         self.curves_ = curves_table(findings, experiment, inputs)
         self.effects_ = ranked(table, self._intervention_first(table))
         self.edits_ = edits
         self.concepts_ = concepts
         self.graph_ = graph
-        self.completeness_ = completeness
+        self.completeness_ = complete
+        self.search_ = SearchAccount(kind, len(rows), found.searched, len(found.folds))
         self.classes_ = inputs.output.classes
         self.notes_ = inputs.notes if members else [*inputs.notes, _NONE_FOUND]
         self.n_features_in_ = frame.shape[1]
@@ -336,42 +338,16 @@ class CMIC(TransformerMixin, BaseEstimator):
         require_names(roots, specs, "concept of your own named")
         return {name: parse_rule(name, spec, frame) for name, spec in specs.items()}
 
-    def _find_concepts(
-        self,
-        inputs: FitInputs,
-        own: dict[str, Rule],
-        choices: dict[str, str],
-        searched: np.ndarray,
-        rng: np.random.Generator,
-    ) -> tuple[Concepts, dict[str, Finding]]:
-        """The user's `own` concepts, then those found, named A1, A2 and so on as in the paper."""
-        free_names = (f"A{i}" for i in count(1) if f"A{i}" not in own)
-        findings = {name: Finding(rule) for name, rule in own.items()}
-        if choices["concepts"] == "clusters":
-            short = choices["meanings"] == "rules"
-            rules, weights, features = mine_concepts(
-                inputs.varying, self.n_clusters, self.cluster_size, short, rng
-            )
-            meanings = {next(free_names): rule for rule in rules}
-            detectors = dict(zip(meanings, weights.tolist(), strict=True))
-            findings |= {name: Finding(rule) for name, rule in meanings.items()}
-            return Concepts(own | meanings, detectors, features), findings
-        for one in self._find_rules(inputs, choices["concepts"], searched, donors=inputs.rows):
-            if not any(one.rule.repeats(rule, inputs.sample) for rule in own.values()):
-                findings[next(free_names)] = one
-        return Concepts({name: one.rule for name, one in findings.items()}), findings
 
-    def _find_rules(
-        self, inputs: FitInputs, kind: str, rows: np.ndarray, donors: np.ndarray | None = None
-    ) -> list[Finding]:
-        """This book's rules, from some `rows` of the sample. Clusters never saw the predictions."""
-        starts = inputs.rows[rows]
-        most = self.max_concepts
-        if kind == "rules":
-            return ask_for_rules(inputs, starts, starts if donors is None else donors, most)
-        if kind != "observed":
-            return []
-        table = {name: column.take(rows) for name, column in inputs.varying.items()}
-        numeric = not inputs.output.classes
-        rules = find_rules(table, inputs.targets[starts], numeric, inputs.unread, most)
-        return list(map(Finding, rules))
+def _named(own: dict[str, Rule], found: Found, table: Table) -> tuple[Concepts, dict[str, Finding]]:
+    """The user's `own` concepts, then those `found`, named A1, A2 and so on as in the paper."""
+    names = (f"A{i}" for i in count(1) if f"A{i}" not in own)
+    new = {
+        next(names): one
+        for one in found.findings
+        if found.detectors or not any(one.rule.repeats(rule, table) for rule in own.values())
+    }
+    findings = {name: Finding(rule) for name, rule in own.items()} | new
+    meanings = {name: one.rule for name, one in findings.items()}
+    detectors = dict(zip(new, found.detectors, strict=False))
+    return Concepts(meanings, detectors, found.features), findings

@@ -4,29 +4,28 @@ import math
 from collections.abc import Mapping
 from dataclasses import asdict, astuple
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import networkx as nx
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 
 from cpm_core.cmic.columns import Feature
 from cpm_core.cmic.concepts import Concepts
 from cpm_core.cmic.conditions import Condition, Interval, Levels, Rule
+from cpm_core.cmic.fitting.searches import SearchAccount
 from cpm_core.cmic.fitting.tables import EDIT_COLUMNS, as_curves, as_effects
 from cpm_core.cmic.structure import SINK
 from cpm_core.errors import InputError
 from cpm_core.files import digest, read_versioned_json, write_json
 from cpm_core.names import fold
 
-if TYPE_CHECKING:
-    from cpm_core.cmic.fitting.estimator import CMIC
-
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 FILE_NAME = "cmic.json"
 
 
-def save(cmic: "CMIC", folder: Path) -> None:
+def save(cmic: BaseEstimator, folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Name a folder, and {FILE_NAME} is written in it.")
     concepts = cmic.concepts_
@@ -52,13 +51,14 @@ def save(cmic: "CMIC", folder: Path) -> None:
         "effects": cmic.effects_.to_dict("records"),
         "curves": cmic.curves_.to_dict("records"),
         "completeness": cmic.completeness_,
+        "search": cmic.search_ and asdict(cmic.search_),
         "notes": cmic.notes_,
     }
     content = plain(content)
     write_json(folder / FILE_NAME, content | {"checksum": digest(content)})
 
 
-def load(cls: type["CMIC"], folder: Path, model: Any) -> "CMIC":
+def load(cls: type[BaseEstimator], folder: Path, model: Any) -> BaseEstimator:
     path = folder if folder.is_file() else folder / FILE_NAME
     content = read_versioned_json(path, "saved CMIC explanation", FORMAT_VERSION)
     try:
@@ -77,6 +77,7 @@ def load(cls: type["CMIC"], folder: Path, model: Any) -> "CMIC":
         cmic.curves_ = as_curves([_point(p, cmic._kinds) for p in content.get("curves", [])])
         cmic.edits_ = pd.DataFrame(columns=EDIT_COLUMNS)
         cmic.completeness_ = float(np.array(content["completeness"], dtype=float))
+        cmic.search_ = SearchAccount(**content["search"]) if content.get("search") else None
         cmic.classes_ = tuple(content["classes"])
         cmic.notes_ = list(content["notes"])
         cmic.n_features_in_ = content["n_features_in"]
@@ -86,7 +87,7 @@ def load(cls: type["CMIC"], folder: Path, model: Any) -> "CMIC":
     return cmic
 
 
-def _require_agreement(cmic: "CMIC") -> None:
+def _require_agreement(cmic: BaseEstimator) -> None:
     """Version 1 has no checksum, but it names each concept in several places."""
     concepts = cmic.concepts_
     meanings = {(name, str(rule)) for name, rule in concepts.meanings.items()}

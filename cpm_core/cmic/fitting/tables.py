@@ -20,7 +20,7 @@ FLAGS = {
     "weak response": "editing these columns moves the model far less than the effect suggests",
     "opposite sign": "editing these columns moves the model the other way",
     "little overlap": "most rows have few or no counterparts on the other side of the concept",
-    "unstable": "the rule is different, or absent, when it is looked for on other rows",
+    "unstable": "the rule is different, or absent, when the search is repeated on part of the rows",
     "not identified": "with the hidden confounders declared, data cannot give this effect",
 }
 EFFECT_COLUMNS = [
@@ -37,6 +37,7 @@ _NUMBERS = [
     *("intervention_low", "intervention_high", "changed", "recurs"),
 ]
 _WEAK_RESPONSE = 0.25
+_CURVE_ROWS = 300
 
 
 def role_of(graph: nx.DiGraph, concept: str) -> str:
@@ -49,12 +50,12 @@ def effects_table(
     effects: dict[str, dict[Any, Effect]],
     findings: dict[str, Finding],
     members: dict[str, np.ndarray],
-    overlaps: dict[str, list[float]],
+    stability: dict[str, float],
     graph: nx.DiGraph,
     experiment: Experiment | None,
     inputs: FitInputs,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """`effects_` in no order, and `edits_`. `overlaps` are with rules found on other rows."""
+    """`effects_` in no order, and `edits_`."""
     trials = {}
     if experiment is not None:
         named = {name: one.rule.columns for name, one in findings.items() if one.rule.columns}
@@ -64,9 +65,7 @@ def effects_table(
     edits: list[pd.DataFrame] = []
     for name, finding in findings.items():
         columns = finding.rule.columns
-        found_again = np.array(overlaps.get(name, [math.nan]))
-        recurs = np.mean(found_again >= SAME_RULE) if finding.shape else math.nan
-        unstable = bool(found_again.mean() < SAME_RULE or recurs < 1)
+        unstable = stability[name] < SAME_RULE
         unasked = [Intervention(np.array([math.nan]))] * len(effects[name])
         trial, responses = trials.get(name, (None, unasked))
         moved = any(response.changes.any() for response in responses)
@@ -83,13 +82,13 @@ def effects_table(
                 "flag": _flags(effect, asked.changes, ignored, unstable),
                 "role": role_of(graph, name),
                 "outcome": outcome,
-                "stability": found_again.mean(),
+                "stability": stability[name],
                 "placebo": effect.placebo.verdict if effect.placebo else "",
                 "intervention_low": asked.low,
                 "intervention_high": asked.high,
                 "rows": int(members[name].sum()),
                 "shape": finding.shape,
-                "recurs": recurs,
+                "recurs": float(not unstable) if finding.shape else math.nan,
             }
             if trial is not None:
                 row["changed"] = float((asked.changes != 0).mean())
@@ -130,7 +129,8 @@ def curves_table(
             [column] = finding.rule.columns
             donors = inputs.rows[_curve_points(inputs.sample[column])]
             values = inputs.frame[column].iloc[donors].tolist()
-            curves = experiment.sweep(column, donors).T
+            some = experiment.rows[:: math.ceil(len(experiment.rows) / _CURVE_ROWS)]
+            curves = inputs.sweep(some, column, donors).T
             for outcome, means in zip(inputs.output.names, curves, strict=True):
                 rows += [(name, outcome, column, *xy) for xy in zip(values, means, strict=True)]
     return as_curves(rows)

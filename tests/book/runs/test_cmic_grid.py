@@ -9,7 +9,7 @@ from cpm_book.datasets.synthetic import synthetic_study
 from cpm_book.runs import cmic_grid
 from cpm_book.runs.cmic_grid import Grid, Reading
 from cpm_book.runs.cmic_measures import rand_indices
-from cpm_core.cmic.concepts import detector_margins, discriminative_clusters
+from cpm_core.cmic.paper import detector_margins, discriminative_clusters
 
 
 def test_rand_indices_are_scikit_learns():

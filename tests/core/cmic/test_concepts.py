@@ -11,8 +11,9 @@ from cpm_core import CMIC
 from cpm_core.cmic.beyond.candidates import BinnedTable, RuleSearch
 from cpm_core.cmic.beyond.dense import dense_rules
 from cpm_core.cmic.columns import column_kinds, features_of, read_table, z_scores
-from cpm_core.cmic.concepts import detector_margins, quartile_meaning, select_features
+from cpm_core.cmic.concepts import quartile_meaning
 from cpm_core.cmic.conditions import roundest
+from cpm_core.cmic.paper import detector_margins, select_features
 
 
 def table_of(frame):

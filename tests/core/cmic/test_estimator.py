@@ -215,8 +215,15 @@ for build in (CMIC, CMIC.as_published):
 """
 
 
-def test_one_seed_gives_one_answer_in_any_process(capsys):
-    script = SCRIPT + "import sys; assert 'torch' not in sys.modules"
+PAPERS_STEPS_ALONE = """
+import sys
+from cpm_core.cmic import causal_effect, concepts, effects, learn_structure, paper, structure
+assert not [name for name in sys.modules if "cmic.beyond" in name or "cmic.fitting" in name]
+"""
+
+
+def test_one_seed_gives_one_answer_in_a_fresh_process_that_imports_no_more_than_it_needs(capsys):
+    script = PAPERS_STEPS_ALONE + SCRIPT + "assert 'torch' not in sys.modules"
     env = os.environ | {"PYTHONHASHSEED": "12345"}
     fresh = subprocess.check_output([sys.executable, "-c", script], env=env, text=True)
     exec(SCRIPT, {})

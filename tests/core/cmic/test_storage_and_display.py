@@ -28,7 +28,7 @@ def test_saving_loses_nothing(applicants, build, tmp_path):
     pd.testing.assert_frame_equal(loaded.transform(X), cmic.transform(X))
     pd.testing.assert_frame_equal(loaded.flip_test(X), cmic.flip_test(X))
     assert loaded.get_params() == cmic.get_params() and loaded._repr_html_() == cmic._repr_html_()
-    assert list(loaded.graph_.edges) == list(cmic.graph_.edges)
+    assert list(loaded.graph_.edges) == list(cmic.graph_.edges) and loaded.search_ == cmic.search_
     [file] = (tmp_path / "saved").iterdir()
     json.loads(file.read_bytes(), parse_constant=pytest.fail)
     with pytest.raises(InputError, match="asks the model"):
@@ -58,6 +58,14 @@ def test_format_version_2_loads_with_its_alternatives_roots_and_curves():
     assert len(heights) > 3 and heights.tolist() == pytest.approx([0.5] * len(heights))
 
 
+def test_format_version_3_says_how_it_was_searched_and_earlier_ones_do_not(tmp_path):
+    cmic = CMIC.load(FIXTURES.with_name("cmic-v3"))
+    assert cmic.transform(pd.DataFrame({"size": [5.0, 6.0]}))["A1"].tolist() == [0, 1]
+    assert "found in 30 rows, and looked for again in 30 other rows" in str(cmic.search_)
+    CMIC.load(FIXTURES.with_name("cmic-v2")).save(tmp_path)
+    assert CMIC.load(FIXTURES).search_ is None and CMIC.load(tmp_path).search_ is None
+
+
 @pytest.mark.parametrize(
     ("version", "change"),
     [
@@ -67,6 +75,7 @@ def test_format_version_2_loads_with_its_alternatives_roots_and_curves():
         (2, lambda content: content["effects"][0].update(effect=0.123)),
         (2, lambda content: content.pop("alternatives")),
         (2, lambda content: content.pop("checksum")),
+        (3, lambda content: content["search"].update(searched=1)),
     ],
 )
 def test_a_missing_or_altered_part_is_refused(version, change, tmp_path):
