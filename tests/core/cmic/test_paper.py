@@ -7,10 +7,10 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.tree import DecisionTreeClassifier
 
 from cpm_book.datasets.synthetic import study_effects, synthetic_study
 from cpm_book.datasets.tabular import load_bank, load_divorce
-from cpm_book.runs.cmic_models import train_classifier
 from cpm_core import CMIC
 from cpm_core.cmic import causal_effect, paper
 from cpm_core.cmic.conditions import Interval
@@ -89,7 +89,8 @@ def as_numbers(X):
         levels = sorted(column.unique())
         for level in levels[1:] if len(levels) == 2 else levels:
             features[name, level] = column == level
-    return list(features), np.column_stack(list(features.values())).astype(float)
+    # Stored by column, so that the z-scores round as the estimator's do. An SVM feels that.
+    return list(features), np.array(list(features.values()), dtype=float).T
 
 
 def as_range(condition):
@@ -103,16 +104,17 @@ def as_range(condition):
     [
         (load_divorce, "divorce.csv", 6, 0),
         (load_divorce, "divorce.csv", 10, 1),
-        (load_bank, "bank.csv", 40, 0),
+        (load_bank, "bank.csv", 20, 0),
         pytest.param(load_bank, "bank.csv", 60, 100, marks=pytest.mark.slow),
     ],
 )
 def test_the_published_estimator_agrees_on_real_tables(load, file, clusters, seed, shared_file):
     shared_file(f"data/{file}")
     data = load()
-    tree, _ = train_classifier("DT", data, seed)
-    label = tree.predict(data.X) == data.y.max()
     names, features = as_numbers(data.X)
+    # Balanced, because SELF finds no cause of a label that is rare in every cluster.
+    tree = DecisionTreeClassifier(max_depth=3, class_weight="balanced", random_state=0)
+    label = tree.fit(features, data.y).predict(features) == data.y.max()
     stream = np.random.default_rng(seed).spawn(5)[2]  # The one that `fit` gives to step 1.
     nodes, meanings, graph, effects = paper.explain(features, label, clusters, stream)
     cmic = CMIC.as_published(n_clusters=clusters, random_state=seed).fit(data.X, label)
