@@ -4,13 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from cpm_explain.stored import load_report
     from cpm_explain.table.report import explain_table
     from cpm_explain.text.report import explain_text
 
-__all__ = ["explain_table", "explain_text"]
+__all__ = ["explain_table", "explain_text", "load_report"]
 
 # Loaded on first use, because `cpm --help` imports this package and must stay quick.
-_HOMES = {"explain_table": "table.report", "explain_text": "text.report"}
+_HOMES = {"explain_table": "table.report", "explain_text": "text.report", "load_report": "stored"}
 
 
 def __getattr__(name: str) -> Any:

@@ -3,7 +3,6 @@
 Run it with `python -m cpm_book.bench.texts [OUT]`. The report is kept only if OUT is given.
 """
 
-import os
 import sys
 import time
 from pathlib import Path
@@ -49,7 +48,7 @@ def main() -> None:
         out = sys.argv[1] if len(sys.argv) > 1 else Path(scratch) / "report"
         summary = explain_text(reviews, MODEL, concepts=concepts, out=out).summary
     figures = {
-        "cpu_minutes": sum(os.times()[:4]) / 60,  # with the kernel that writes the page
+        "cpu_minutes": time.process_time() / 60,
         "peak_memory_gb": peak_memory_gb(),
         "l2": {name: errors["l2"] for name, errors in summary["held_out"]["errors"].items()},
     }

@@ -1,1 +1,1 @@
-"""The reports behind `cpm explain`: notebook templates, and the folder that each fills."""
+"""What both kinds of report share: a typed summary becomes a page and a folder."""

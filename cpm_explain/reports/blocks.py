@@ -1,15 +1,14 @@
-"""What a report's cells show. No plain string is read as HTML, Markdown or TeX."""
+"""The tables and images of a page. No plain string is read as HTML, Markdown or TeX."""
 
 import base64
 import io
 import re
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
-import matplotlib
+import matplotlib.style
 import pandas as pd
-from IPython.display import HTML, display
 from markupsafe import Markup
 from matplotlib.figure import Figure
 from matplotlib.text import Text
@@ -19,6 +18,7 @@ from cpm_explain.style import use_style
 
 _BLOCKS = fill("cpm_explain/reports/blocks.html")
 _LONGEST_UNWRAPPED_CELL = 18
+_SETTINGS: Any = {"text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": "report"}
 _RIGHT_TO_LEFT = "[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]+"  # Hebrew, Arabic and their kin
 _RIGHT_TO_LEFT_WORDS = re.compile(f"{_RIGHT_TO_LEFT}(?:[ _]+{_RIGHT_TO_LEFT})*")
 # All but Latin, Greek, Cyrillic and symbols: matplotlib's font lacks these, or cannot join them.
@@ -30,27 +30,9 @@ def keep_order(text: str) -> str:
     return _RIGHT_TO_LEFT_WORDS.sub("\\g<0>\N{LEFT-TO-RIGHT MARK}", text)
 
 
-def show(html: str) -> None:
-    """Show what a macro of an .html template returned."""
-    display(HTML(protected(html)))
-
-
 def protected(html: str) -> str:
     """HTML that a notebook viewer neither reads as formulas nor reorders."""
-    return keep_order(_BLOCKS.without_formulas(html))
-
-
-def heading(text: str, level: int = 2) -> None:
-    show(_BLOCKS.heading(text, level))
-
-
-def paragraph(text: str, style: str = "") -> None:
-    """`style` is "", "lead", "aside" or "warning"."""
-    show(_BLOCKS.paragraph(text, style))
-
-
-def bullets(items: Iterable[str]) -> None:
-    show(_BLOCKS.bullets(list(items)))
+    return keep_order(_BLOCKS.without_formulas(Markup(html)))
 
 
 def table(frame: pd.DataFrame, caption: str) -> Markup:
@@ -69,14 +51,14 @@ def image(draw: Callable[[Figure], None], width: float, height: float) -> dict[s
 
     With labels in another script it is an SVG, whose text the browser sets in its own fonts.
     """
-    use_style()
     picture = io.BytesIO()
-    settings: Any = {"text.parse_math": False, "text.usetex": False, "svg.fonttype": "none"}
-    with matplotlib.rc_context(settings), warnings.catch_warnings(action="ignore"):
+    # The user's own style must not reach the figure, and ours must not outlast it.
+    with matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings(action="ignore"):
+        use_style()
         figure = Figure((width, height), layout="constrained")
         draw(figure)
         if any(_OTHER_SCRIPT.search(text.get_text()) for text in figure.findobj(Text)):
-            figure.savefig(picture, format="svg", bbox_inches="tight")
+            figure.savefig(picture, format="svg", metadata={"Date": None}, bbox_inches="tight")
             content = keep_order(picture.getvalue().decode()).encode()
             kind = "svg+xml"
         else:

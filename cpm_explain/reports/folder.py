@@ -1,11 +1,11 @@
-"""A report's folder: whose it is, and the data files in it."""
+"""A report's folder: whose it is, and the files in it."""
 
 import csv
 import json
 import logging
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -13,16 +13,15 @@ from typing import Any
 
 import pandas as pd
 
-from cpm_core.cmic.fitting.storage import plain
+from cpm_core.errors import DamagedFile
 from cpm_core.files import check_output_folder, write_json
 
-FORMAT_VERSION = 1
 SUMMARY = "summary.json"
 EFFECTS = "effects.csv"
 EDITS = "edits.csv"
 NOTEBOOK = "report.ipynb"
 PAGE = "report.html"
-Summary = dict[str, Any]  # All that a report shows. The reference pages list its keys.
+_NOTEBOOK_CODE = 'from cpm_explain import load_report\n\nreport = load_report(".")\nreport'
 
 
 def check_out(out: Path, run: str) -> None:
@@ -84,12 +83,19 @@ def _cells(notebook: Path) -> list[tuple[str, str]] | None:
         return None
 
 
-def write_summary(folder: Path, run: str, summary: Summary) -> None:
-    write_json(folder / SUMMARY, plain({"format_version": FORMAT_VERSION, "run": run, **summary}))
-
-
-def write_effects(folder: Path, effects: pd.DataFrame) -> None:
-    write_csv(folder / EFFECTS, effects)
+def write_notebook(path: Path, html: str, text: str) -> None:
+    """A notebook that loads the report beside it, saved with the output that running it gives."""
+    shown = {"data": {"text/html": html, "text/plain": text}, "metadata": {}, "execution_count": 1}
+    cell = {
+        "cell_type": "code",
+        "id": "report",
+        "metadata": {},
+        "execution_count": 1,
+        "source": _NOTEBOOK_CODE,
+        "outputs": [{"output_type": "execute_result", **shown}],
+    }
+    about = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
+    write_json(path, {"nbformat": 4, "nbformat_minor": 5, "metadata": about, "cells": [cell]})
 
 
 def write_csv(path: Path, frame: pd.DataFrame) -> None:
@@ -102,6 +108,18 @@ def write_csv(path: Path, frame: pd.DataFrame) -> None:
         quoting=csv.QUOTE_NONNUMERIC,
         lineterminator="\n",
     )
+
+
+def read_csv(path: Path, texts: Iterable[str]) -> pd.DataFrame:
+    """What `write_csv` wrote, or no rows if it wrote nothing. The columns `texts` stay text."""
+    if not path.exists():
+        return pd.DataFrame()
+    types = dict.fromkeys(map(_not_a_formula, texts), "str")
+    try:
+        cells = pd.read_csv(path, dtype=types, keep_default_na=False, na_values=[""])
+    except ValueError as error:
+        raise DamagedFile(f"{path} cannot be read ({error}). Save it as CSV in UTF-8.") from error
+    return without_formula_guards(cells)
 
 
 def _not_a_formula(cell: Any) -> Any:

@@ -1,7 +1,6 @@
 """Run CMIC on a user's table, and gather all that the report shows as plain data."""
 
 import warnings
-from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any
 
@@ -10,24 +9,30 @@ import pandas as pd
 
 from cpm_core.cmic import CMIC
 from cpm_core.cmic.columns import kind_of
-from cpm_core.cmic.fitting.storage import graph_to_json, plain
+from cpm_core.cmic.fitting.storage import graph_to_json
 from cpm_core.cmic.predictions import OutputType, TableModel
 from cpm_core.errors import InputError
 from cpm_core.names import choose, fold
+from cpm_explain.options import Say
 from cpm_explain.reading.source import Source
-from cpm_explain.reports.folder import Summary
+from cpm_explain.reports.summary import FORMAT_VERSION, as_stored
 from cpm_explain.table import rows, sentences
 from cpm_explain.table.findings import findings
 from cpm_explain.table.inputs import TableInputs, table_inputs
 from cpm_explain.table.options import MAX_CONCEPTS, TableSettings
 from cpm_explain.table.own_concepts import OwnConcepts
 from cpm_explain.table.protected import check_groups, group_gaps
+from cpm_explain.table.summary import (
+    Curve,
+    Effect,
+    Measure,
+    TableSummary,
+)
 
-FORMAT_VERSION = 2
 _USUAL_CONCEPTS = 12
 _CELLS_SEARCHED = 500_000
 _ROWS_SEARCHED = (3000, 20_000)  # at least, and at most
-_GIVEAWAY_ROWS = 5000
+_ROWS_CHECKED_FOR_LEAKS = 5000
 
 
 def analyse(
@@ -36,8 +41,8 @@ def analyse(
     model_name: str | None,
     own: OwnConcepts,
     settings: TableSettings,
-    say: Callable[[str], None],
-) -> tuple[Summary, pd.DataFrame, pd.DataFrame]:
+    say: Say,
+) -> tuple[TableSummary, pd.DataFrame, pd.DataFrame]:
     """The summary, the table of effects, and the edits that the effects were measured on."""
     with warnings.catch_warnings(action="ignore"):  # The notes say what CMIC warns of.
         inputs = table_inputs(source, model, settings, also=own.columns())
@@ -49,7 +54,7 @@ def analyse(
         members = cmic.transform(inputs.X).astype(bool)
         lines = lines or rows.example_lines(inputs, members, settings.examples)
         examples = [rows.example(cmic, inputs, members, line) for line in lines]
-        giveaways = _giveaways(inputs)
+        leaking_columns = _leaking_columns(inputs)
 
     # A user's concept keeps the user's words.
     texts = own.texts
@@ -63,7 +68,10 @@ def analyse(
         for row in effects.to_dict("records")
     ]
     effects["outcome"] = [row["outcome"] for row in described]
-    summary = {
+    summary: TableSummary = {
+        "title": "",
+        "findings": [],
+        "run": "",
         "format_version": FORMAT_VERSION,
         "command": "explain table",
         "version": version("cpm-core"),
@@ -72,13 +80,15 @@ def analyse(
         "rows_explained": len(inputs.X),
         "row_name": "line" if source.is_file else "row",
         "seed": settings.seed,
-        "model": {"name": model_name} | inputs.about,
+        "model": as_stored({"name": model_name} | inputs.about),
+        "by_experiment": inputs.model is not None,
         "output": "number" if inputs.numeric else "classes",
         "measure": _measure(inputs),
         "classes": list(map(inputs.output.spell, cmic.classes_)),
         "predictions": _distribution(inputs),
         "completeness": cmic.completeness_,
         "completeness_measure": "R²" if inputs.numeric else "AUC",
+        "search": str(cmic.search_),
         "effects": described,
         "curves": _curves(cmic, inputs),
         "own_concepts": texts,
@@ -88,13 +98,13 @@ def analyse(
         "examples": examples,
         "columns": inputs.columns,
         "may_be_codes": inputs.may_be_codes,
-        "giveaways": giveaways,
+        "leaking_columns": leaking_columns,
         "input_warnings": inputs.warnings,
         "notes": [*inputs.notes, *small_groups, *cmic.notes_],
     }
-    summary = plain(summary)
-    words = {"title": sentences.title(summary), "findings": findings(summary)}
-    return words | summary, effects, edits
+    summary = as_stored(summary)
+    summary |= {"title": sentences.title(summary), "findings": findings(summary)}
+    return summary, effects, edits
 
 
 def _lines_asked_for(inputs: TableInputs, settings: TableSettings, source: Source) -> list[Any]:
@@ -161,7 +171,7 @@ def _protected(
     return group_gaps(name, groups, columns, X, outputs, asked, rng), notes
 
 
-def _measure(inputs: TableInputs) -> dict[str, Any]:
+def _measure(inputs: TableInputs) -> Measure:
     output = inputs.output
     labels = inputs.labels
     return {
@@ -184,7 +194,7 @@ def _distribution(inputs: TableInputs) -> dict[str, float]:
 
 def _described(
     effect: dict, inputs: TableInputs, members: pd.DataFrame, edits: pd.DataFrame, show_row: bool
-) -> dict[str, Any]:
+) -> Effect:
     """Add the mean prediction on each side of the concept, unadjusted, and one of its edits."""
     values = inputs.predictions if inputs.numeric else inputs.predictions == effect["outcome"]
     has = members[effect["concept"]]
@@ -192,7 +202,7 @@ def _described(
     edit = None
     if show_row and example is not None:
         edit = rows.shown_edit(edits.loc[example], effect["columns"], inputs.X)
-    return effect | {
+    added = {
         "outcome": inputs.output.spell(effect["outcome"]),
         "mean_with": values[has].mean(),
         "mean_without": values[~has].mean(),
@@ -200,14 +210,15 @@ def _described(
         "example": example,
         "edit": edit,
     }
+    return as_stored(effect | added)
 
 
-def _curves(cmic: CMIC, inputs: TableInputs) -> list[dict[str, Any]]:
+def _curves(cmic: CMIC, inputs: TableInputs) -> list[Curve]:
     return [
         {
-            "concept": concept,
+            "concept": str(concept),
             "outcome": inputs.output.spell(outcome),
-            "column": column,
+            "column": str(column),
             "kind": kind_of(inputs.X[column]),
             "values": list(map(rows.cell, points["value"])),
             "means": points["mean"].tolist(),
@@ -218,10 +229,10 @@ def _curves(cmic: CMIC, inputs: TableInputs) -> list[dict[str, Any]]:
     ]
 
 
-def _giveaways(inputs: TableInputs) -> list[str]:
+def _leaking_columns(inputs: TableInputs) -> list[str]:
     """Columns that alone all but repeat the predictions, as a score or the true answer would."""
-    predictions = inputs.predictions.head(_GIVEAWAY_ROWS)
-    columns = inputs.X.head(_GIVEAWAY_ROWS).items()
+    predictions = inputs.predictions.head(_ROWS_CHECKED_FOR_LEAKS)
+    columns = inputs.X.head(_ROWS_CHECKED_FOR_LEAKS).items()
     return [str(name) for name, cells in columns if _repeats(cells, predictions, inputs.numeric)]
 
 

@@ -1,10 +1,9 @@
 """The figures of a table's report. They are narrow, so that a phone can show them."""
 
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
-import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -15,7 +14,11 @@ from cpm_core.cmic.fitting.storage import graph_from_json
 from cpm_core.cmic.plots import MOST_NODES, plot_graph
 from cpm_core.plots import BLUE, GREY, ORANGE
 from cpm_explain.reports import blocks
-from cpm_explain.reports.folder import Summary
+from cpm_explain.table.summary import (
+    Curve,
+    Effect,
+    TableSummary,
+)
 from cpm_explain.table.wording import can_ask, in_points, measured
 
 Image = dict[str, Any]
@@ -23,21 +26,16 @@ _WIDTH = 4.4
 _LETTERS = 50  # That fit across a figure.
 
 
-def _image(draw: Callable[[Figure], None], height: float, width: float = _WIDTH) -> Image:
-    with matplotlib.rc_context():  # In a user's notebook, our style must not outlast the figure.
-        return blocks.image(draw, width, height)
-
-
 def _short(text: object, letters: int) -> str:
     text = " ".join(str(text).split())
     return text if len(text) <= letters else text[: letters - 1] + "…"
 
 
-def _scaled(values: list[float | None], summary: Summary) -> np.ndarray:
+def _scaled(values: Sequence[float | None], summary: TableSummary) -> np.ndarray:
     return np.array(values, dtype=float) * (100 if in_points(summary) else 1)
 
 
-def unit(summary: Summary) -> str:
+def unit(summary: TableSummary) -> str:
     noun = "change" if can_ask(summary) else "difference"
     return f"{noun} in {measured(summary)}" + ", in percentage points" * in_points(summary)
 
@@ -66,24 +64,25 @@ def _row_chart(
         if legend:
             figure.legend(loc="outside upper left", ncols=2)
 
-    return _image(draw, bottoms[-1] + (1.1 if legend else 0.8))
+    return blocks.image(draw, _WIDTH, bottoms[-1] + (1.1 if legend else 0.8))
 
 
-def effects(rows: list[dict[str, Any]], summary: Summary) -> Image:
-    def marks(axes: Axes, keys: tuple[str, str, str], places: np.ndarray, **style: Any) -> None:
-        value, low, high = (_scaled([row.get(key) for row in rows], summary) for key in keys)
+def effects(rows: list[Effect], summary: TableSummary) -> Image:
+    experiments = [(r["intervention"], r["intervention_low"], r["intervention_high"]) for r in rows]
+    comparisons = [(r["effect"], r["low"], r["high"]) for r in rows]
+
+    def marks(axes: Axes, figures: list[Any], places: np.ndarray, **style: Any) -> None:
+        value, low, high = _scaled(figures, summary).T
         axes.hlines(places, low, high, color=style["color"])
         axes.plot(value, places, linestyle="", **style)
 
     def draw(axes: Axes, places: np.ndarray) -> None:
         if can_ask(summary):
-            keys = "intervention", "intervention_low", "intervention_high"
-            marks(axes, keys, places - 0.05, marker="o", color=BLUE, label="experiment")
+            marks(axes, experiments, places - 0.05, marker="o", color=BLUE, label="experiment")
             places = places + 0.06
-        style = {"marker": "D", "markersize": 4, "color": ORANGE, "label": "Equation 4"}
-        marks(axes, ("effect", "low", "high"), places, **style)
+        marks(axes, comparisons, places, marker="D", ms=4, color=ORANGE, label="Equation 4")
 
-    def label(row: dict[str, Any]) -> str:
+    def label(row: Effect) -> str:
         if len(summary["classes"]) > 2:
             return f"{row['concept']} → {_short(row['outcome'], 15)}: {row['meaning']}"
         return f"{row['concept']}: {row['meaning']}"
@@ -91,7 +90,7 @@ def effects(rows: list[dict[str, Any]], summary: Summary) -> Image:
     return _row_chart(list(map(label, rows)), unit(summary), draw, legend=True)
 
 
-def curve(points: dict[str, Any], summary: Summary) -> Image:
+def curve(points: Curve, summary: TableSummary) -> Image:
     means = _scaled(points["means"], summary)
     what = measured(summary, points["outcome"]).removeprefix("the ") + " (%)" * in_points(summary)
     values = points["values"]
@@ -117,10 +116,10 @@ def curve(points: dict[str, Any], summary: Summary) -> Image:
         axes.xaxis.set_major_locator(MaxNLocator(3 if points["kind"] == "date" else 5))
 
     height = 1.1 + 0.19 * len(values) if points["kind"] == "category" else 2.4
-    return _image(draw, height, width=3.9)
+    return blocks.image(draw, 3.9, height)
 
 
-def gap(parts: list[tuple[str, float, list[float] | None]], summary: Summary) -> Image:
+def gap(parts: list[tuple[str, float, list[float] | None]], summary: TableSummary) -> Image:
     """`parts` are labels, values and intervals, with the whole gap first."""
 
     def draw(axes: Axes, places: np.ndarray) -> None:
@@ -128,16 +127,16 @@ def gap(parts: list[tuple[str, float, list[float] | None]], summary: Summary) ->
         axes.barh(places, sizes, height=0.17, color=[GREY] + [BLUE] * (len(parts) - 1))
         for place, (_, _, interval) in zip(places, parts, strict=True):
             if interval:
-                axes.hlines(place, *_scaled(list(interval), summary), color="black", linewidth=1)
+                axes.hlines(place, *_scaled(interval, summary), color="black", linewidth=1)
 
     xlabel = unit(summary).replace("change", "difference", 1)
     return _row_chart([label for label, _, _ in parts], xlabel, draw, legend=False)
 
 
-def graph(summary: Summary) -> Image:
+def graph(summary: TableSummary) -> Image:
     rules = {row["concept"]: f"{row['concept']}: {row['meaning']}" for row in summary["effects"]}
 
     def draw(figure: Figure) -> None:
         plot_graph(graph_from_json(summary["graph"]), figure.subplots(), labels=rules)
 
-    return _image(draw, 0.5 + 0.42 * min(len(rules), MOST_NODES), width=6.3)
+    return blocks.image(draw, 6.3, 0.5 + 0.42 * min(len(rules), MOST_NODES))

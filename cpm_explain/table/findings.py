@@ -1,11 +1,17 @@
 """A table report's findings: experiments where there is a model, and else what goes with what."""
 
 import math
-from typing import Any
 
 import numpy as np
 
-from cpm_explain.reports.folder import Summary
+from cpm_explain.table.summary import (
+    Curve,
+    Edit,
+    Effect,
+    Finding,
+    GroupGap,
+    TableSummary,
+)
 from cpm_explain.table.wording import (
     answer,
     can_ask,
@@ -14,14 +20,12 @@ from cpm_explain.table.wording import (
     is_numeric,
     level,
     listed,
-    measure,
     measured,
     quoted,
     share,
     with_interval,
 )
 
-Row = dict[str, Any]
 _MOST_FOUND = 5
 _MOST_OWN = 10
 _MOST_NAMED = 3
@@ -30,10 +34,10 @@ _STAND_IN = 1 / 3  # The share of a gap that a column must carry to be called a 
 _WIGGLE = 0.1
 
 
-def ranked(summary: Summary) -> list[Row]:
+def ranked(summary: TableSummary) -> list[Effect]:
     """The effects, with the largest experiment first. With no model, the widest difference."""
 
-    def weight(row: Row) -> float:
+    def weight(row: Effect) -> float:
         size = row["intervention"]
         if size is None:
             size = (row["effect"] or 0) * math.sqrt(row["support"] * (1 - row["support"]))
@@ -44,10 +48,10 @@ def ranked(summary: Summary) -> list[Row]:
     return sorted(summary["effects"], key=weight, reverse=True)
 
 
-def findings(summary: Summary) -> list[dict[str, Any]]:
+def findings(summary: TableSummary) -> list[Finding]:
     """For the user's concepts and the leading found ones: a `claim`, and what it rests on."""
     own = summary["own_concepts"]
-    leading: dict[str, Row] = {}
+    leading: dict[str, Effect] = {}
     for row in ranked(summary):
         is_largest = all(name in own for name in leading)
         if row["concept"] in own or _is_stated(row, summary, is_largest):
@@ -64,9 +68,9 @@ def findings(summary: Summary) -> list[dict[str, Any]]:
     ]
 
 
-def left_out(summary: Summary) -> str:
+def left_out(summary: TableSummary) -> str:
     """What the findings leave unsaid, so that a short list is not taken for the whole model."""
-    if not can_ask(summary) or "measure" not in summary:
+    if not summary["by_experiment"]:
         return ""
     stated = {finding.get("concept") for finding in summary["findings"]}
     moving = [
@@ -81,8 +85,8 @@ def left_out(summary: Summary) -> str:
     columns = dict.fromkeys(c for row in others for c in row["columns"] if c not in named)
     also = f" They also name {listed(list(map(quoted, columns)))}." if columns else ""
     return (
-        "Other concepts move the model too, but by less, or by rules that were not found again in "
-        f"both halves of the rows.{also} The table of every concept has them."
+        "Other concepts move the model too, but by less, or by rules that were not found again on "
+        f"other rows.{also} The table of every concept has them."
     )
 
 
@@ -90,7 +94,7 @@ def _is_clear(low: float | None, high: float | None) -> bool:
     return low is not None and high is not None and (low > 0 or high < 0)
 
 
-def _is_stated(row: Row, summary: Summary, is_largest: bool) -> bool:
+def _is_stated(row: Effect, summary: TableSummary, is_largest: bool) -> bool:
     """The largest experiment is stated even if its rule is unsteady, or the list would mislead."""
     if not can_ask(summary):
         return _is_clear(row["low"], row["high"])
@@ -98,7 +102,7 @@ def _is_stated(row: Row, summary: Summary, is_largest: bool) -> bool:
     return clear and (is_largest or "unstable" not in row["flag"])
 
 
-def _nothing(summary: Summary) -> dict[str, str]:
+def _nothing(summary: TableSummary) -> Finding:
     """With redundant columns no single edit matters, although the model does read them."""
     redundant = [row for row in summary["effects"] if row["differs"] == "redundant"]
     if not redundant:
@@ -106,7 +110,7 @@ def _nothing(summary: Summary) -> dict[str, str]:
             "claim": "No concept has an effect that stands out from chance.",
             "evidence": "The rows may be too few, or the model may rest on other columns.",
         }
-    row = max(redundant, key=lambda row: abs(row["effect"]))
+    row = max(redundant, key=lambda row: abs(row["effect"] or 0))
     return {
         "claim": f"No one rule clearly changes {measured(summary, row['outcome'])}, because the "
         f"columns repeat each other. {_named(row, summary)} goes with it most.",
@@ -114,29 +118,32 @@ def _nothing(summary: Summary) -> dict[str, str]:
     }
 
 
-def _named(row: Row, summary: Summary) -> str:
-    return quoted(row["concept" if row["concept"] in summary["own_concepts"] else "meaning"])
+def _named(row: Effect, summary: TableSummary) -> str:
+    return quoted(row["concept"] if row["concept"] in summary["own_concepts"] else row["meaning"])
 
 
-def _rows_covered(row: Row, summary: Summary) -> str:
+def _rows_covered(row: Effect, summary: TableSummary) -> str:
     own = row["concept"] in summary["own_concepts"]
     rule = f"Your rule {quoted(row['meaning'])}" if own else f"The rule ({row['concept']})"
     return f"{rule} holds for {row['rows']:,} rows ({share(row['support'])})."
 
 
-def _sized(value: float, low: float, high: float, summary: Summary) -> str:
+def _sized(value: float, low: float, high: float, summary: TableSummary) -> str:
     """Such as "12 percentage points (95% interval 10 to 14)", for a change in either direction."""
     ends = sorted(math.copysign(1, value) * end for end in (low, high))
     size, least, most = (change(one, summary, sign="") for one in (abs(value), *ends))
-    unit = " percentage points" if in_points(summary) else ""
-    return f"{size}{unit} (95% interval {least} to {most})"
+    return f"{size}{_unit(summary)} (95% interval {least} to {most})"
 
 
-def _experiment(row: Row, summary: Summary) -> dict[str, str]:
+def _unit(summary: TableSummary) -> str:
+    return " percentage points" if in_points(summary) else ""
+
+
+def _experiment(row: Effect, summary: TableSummary) -> Finding:
     what = measured(summary, row["outcome"])
     named = _named(row, summary)
-    value = row["intervention"]
-    ends = row["intervention_low"], row["intervention_high"]
+    value = row["intervention"] or 0
+    ends = row["intervention_low"] or 0, row["intervention_high"] or 0
     curve = _curve_of(row, summary)
     if _is_clear(*ends):
         verb = "raises" if value > 0 else "lowers"
@@ -147,23 +154,21 @@ def _experiment(row: Row, summary: Summary) -> dict[str, str]:
                 f"{named} {verb} it by {_sized(value, *ends, summary)}."
             )
     elif row["changed"]:
-        unit = " percentage points" if in_points(summary) else ""
-        claim = (
-            f"{named} has no clear effect on {what}: {with_interval(value, *ends, summary)}{unit}."
-        )
+        figure = with_interval(value, row["intervention_low"], row["intervention_high"], summary)
+        claim = f"{named} has no clear effect on {what}: {figure}{_unit(summary)}."
     else:
         claim = f"{named} did not change {what} in any edit."
 
     evidence = [_rows_covered(row, summary)]
     switched = f"It was switched on or off in {row['edits']:,} rows"
-    if is_numeric(summary):
+    if is_numeric(summary) or row["changed"] is None:
         evidence.append(f"{switched}.")
     else:
         evidence.append(f"{switched}, and that changed the answer in {share(row['changed'])}.")
     if curve:
         evidence.append(_extremes(curve, summary))
     if row["recurs"] == 1:
-        evidence.append("It was found again in both halves of the rows.")
+        evidence.append("It was found in each half of the rows, by separate searches.")
     elif "unstable" in row["flag"]:
         evidence.append(
             "The other half of the rows gave a different rule, so its wording is unsure."
@@ -176,12 +181,12 @@ def _experiment(row: Row, summary: Summary) -> dict[str, str]:
     }
 
 
-def _curve_of(row: Row, summary: Summary) -> Row | None:
+def _curve_of(row: Effect, summary: TableSummary) -> Curve | None:
     wanted = row["concept"], row["outcome"]
     return next((c for c in summary["curves"] if (c["concept"], c["outcome"]) == wanted), None)
 
 
-def _trend(curve: Row) -> str:
+def _trend(curve: Curve) -> str:
     means = np.array(curve["means"])
     if curve["kind"] == "category":
         return "differs by"
@@ -192,7 +197,7 @@ def _trend(curve: Row) -> str:
     return "goes up and down with"
 
 
-def _extremes(curve: Row, summary: Summary) -> str:
+def _extremes(curve: Curve, summary: TableSummary) -> str:
     first, last = sorted([int(np.argmin(curve["means"])), int(np.argmax(curve["means"]))])
     return (
         f"With {curve['column']} set to {curve['values'][first]} the model gives "
@@ -201,7 +206,7 @@ def _extremes(curve: Row, summary: Summary) -> str:
     )
 
 
-def _edit(edit: Row, summary: Summary) -> str:
+def _edit(edit: Edit, summary: TableSummary) -> str:
     cells = listed([f"{name} from {old} to {new}" for name, old, new in edit["cells"]])
     place = "On line" if summary["row_name"] == "line" else "In row"
     return (
@@ -210,7 +215,7 @@ def _edit(edit: Row, summary: Summary) -> str:
     )
 
 
-def _comparison(row: Row, summary: Summary) -> str:
+def _comparison(row: Effect, summary: TableSummary) -> str:
     """Equation 4, and why it differs from the experiment if it does."""
     name = "Equation 4, which compares rows without editing them,"
     if row["effect"] is None:
@@ -231,10 +236,10 @@ def _comparison(row: Row, summary: Summary) -> str:
     return f"{name} gives {figure}{' points' if in_points(summary) else ''}. {why}".strip()
 
 
-def _association(row: Row, summary: Summary) -> dict[str, str]:
+def _association(row: Effect, summary: TableSummary) -> Finding:
     what = measured(summary, row["outcome"])
     named = _named(row, summary)
-    if _is_clear(row["low"], row["high"]):
+    if row["effect"] is not None and _is_clear(row["low"], row["high"]):
         way = "higher" if row["effect"] > 0 else "lower"
         some = f"{way} {what[4:]}" if "log-odds" in what[:12] else f"a {way} {what[4:]}"
         reversed_ = row["effect"] * (row["mean_with"] - row["mean_without"]) < 0
@@ -243,42 +248,41 @@ def _association(row: Row, summary: Summary) -> dict[str, str]:
         claim = f"{named} goes with no clear difference in {what}, among otherwise similar rows."
     evidence = [
         _rows_covered(row, summary),
-        f"There {what} {'is' if measure(summary)['output'] == 'label' else 'averages'} "
+        f"There {what} {'is' if summary['measure']['output'] == 'label' else 'averages'} "
         f"{level(row['mean_with'], summary)}, against {level(row['mean_without'], summary)} in the "
         "rest.",
     ]
     if row["effect"] is not None:
         figure = with_interval(row["effect"], row["low"], row["high"], summary)
-        unit = " percentage points" if in_points(summary) else ""
-        evidence.append(f"Equation 4 allows for related concepts, and gives {figure}{unit}.")
+        evidence.append(
+            f"Equation 4 allows for related concepts, and gives {figure}{_unit(summary)}."
+        )
     if "unstable" in row["flag"]:
         evidence.append("Other rows might give a different rule.")
     return {"claim": claim, "evidence": " ".join(evidence)}
 
 
-def group_findings(summary: Summary) -> list[dict[str, str]]:
+def group_findings(summary: TableSummary) -> list[Finding]:
     """For each protected group, its gap to the largest group and where that gap comes from."""
-    groups = summary.get("protected", {})
     return [
         {"claim": _gap(name, group, summary), "evidence": _parts(group, summary)}
-        for name, group in groups.items()
+        for name, group in summary["protected"].items()
     ]
 
 
-def _gap(name: str, group: Row, summary: Summary) -> str:
+def _gap(name: str, group: GroupGap, summary: TableSummary) -> str:
     column = group["column"]
-    unit = " percentage points" if in_points(summary) else ""
     low, high = group["gap_interval"]
     gap = with_interval(group["gap"], low, high, summary)
     clear = "" if _is_clear(*group["gap_interval"]) else ", which could be chance"
     return (
         f"For {column} = {name}, {measured(summary)} averages {level(group['mean'], summary)}, "
         f"against {level(group['reference_mean'], summary)} for {column} = {group['reference']}: "
-        f"a gap of {gap}{unit}{clear}."
+        f"a gap of {gap}{_unit(summary)}{clear}."
     )
 
 
-def _parts(group: Row, summary: Summary) -> str:
+def _parts(group: GroupGap, summary: TableSummary) -> str:
     column = quoted(group["column"])
     if group["direct"] is None:
         return "Without the model, the gap cannot be split."

@@ -1,60 +1,47 @@
 """`explain_table`: from a table and a model to a report, for Python and for the command."""
 
 import warnings
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 from sklearn.exceptions import InconsistentVersionWarning
 
+from cpm_core.cmic.fitting.storage import effects_from_json
 from cpm_core.errors import InputError
 from cpm_core.files import digest, sha256
 from cpm_explain.models.files import load_model
-from cpm_explain.reading.source import Source
-from cpm_explain.reading.user_files import UserFile, read_file
+from cpm_explain.opening import open_source
+from cpm_explain.options import Say
 from cpm_explain.reports import folder
-from cpm_explain.reports.folder import Summary
-from cpm_explain.table import sentences
+from cpm_explain.reports.report import Report
+from cpm_explain.table import page, sentences
 from cpm_explain.table.analysis import analyse
-from cpm_explain.table.options import TableOptions, TableSettings
+from cpm_explain.table.options import TableSettings
 from cpm_explain.table.own_concepts import read_concepts
+from cpm_explain.table.summary import TableSummary
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class TableReport:
+class TableReport(Report[TableSummary]):
     """What `explain_table` returns. A notebook shows it, and `print` gives its findings.
 
     `summary`, `effects` and `edits` hold what summary.json, effects.csv and edits.csv do.
     """
 
-    summary: Summary
-    effects: pd.DataFrame
-    edits: pd.DataFrame
+    @classmethod
+    def read(cls, summary: TableSummary, source: Path) -> Self:
+        effects = effects_from_json([dict(row) for row in summary["effects"]])
+        named = any(isinstance(name, str) for name in summary["classes"])
+        texts = ["concept", "before", "after"] if named else ["concept"]
+        return cls(summary, effects, folder.read_csv(source / folder.EDITS, texts))
 
-    def save(self, out: str | PathLike[str]) -> Path:
-        """Write the report into a new or empty folder, and return the path of its page."""
-        from cpm_explain.reports.render import render  # Slow to import.
+    def _opening(self) -> str:
+        return sentences.as_text(self.summary)
 
-        run = self.summary["run"]
-        with folder.report_folder(Path(out), run) as scratch:
-            folder.write_summary(scratch, run, self.summary)
-            folder.write_effects(scratch, self.effects)
-            if len(self.edits):
-                folder.write_csv(scratch / folder.EDITS, self.edits)
-            render(Path(__file__).with_name("notebook.md"), scratch, self.summary["title"])
-        return Path(out) / folder.PAGE
-
-    def __repr__(self) -> str:
-        notes = [f"Note: {warning}" for warning in sentences.warnings(self.summary)]
-        return "\n\n".join([*notes, sentences.as_text(self.summary)])
-
-    def _repr_html_(self) -> str:
-        from cpm_explain.table.sections import overview
-
-        return overview(self.summary)
+    def _body(self) -> str:
+        return page.body(self.summary)
 
 
 def explain_table(
@@ -92,54 +79,44 @@ def explain_table(
     """
     if isinstance(model, pd.DataFrame):
         raise InputError("The table comes first: explain_table(data, model).")
-    checked = TableSettings.from_keywords(settings)
-    checked.require_one_subject(model)
-    if isinstance(data, str | PathLike):
-        source = Source.of_file(read_file(Path(data), checked.sheet, checked.encoding), Path(data))
-    else:
-        source = Source.of_frame(data)
-    report = _report(
-        source, _path(model), _path(concepts), checked.run_model_code, checked, lambda _: None
-    )
-    if out is not None:
-        report.save(out)
-    return report
+    return make_report(data, model, concepts, TableSettings.from_keywords(settings), out)
 
 
-def run_command(file: UserFile, options: TableOptions, say: Callable[[str], None]) -> Summary:
-    """Write the report on `file` into `options.out`, and return its summary."""
-    options.require_one_subject(options.model)
-    files = map(_path, (options.file, options.model, options.concepts))
-    run = options.run_digest(*(path and sha256(path) for path in files))
-    folder.check_out(options.out, run)
-    source = Source.of_file(file, options.file)
-    report = _report(source, options.model, options.concepts, options.run_model_code, options, say)
-    say("Writing the report.")
-    replace(report, summary=report.summary | {"run": run}).save(options.out)
-    return report.summary
-
-
-def _report(
-    source: Source,
+def make_report(
+    data: Any,
     model: Any,
     concepts: Any,
-    run_model_code: bool,
     settings: TableSettings,
-    say: Callable[[str], None],
+    out: str | PathLike[str] | None,
+    say: Say = lambda _: None,
 ) -> TableReport:
-    source = replace(source, file=source.file.with_missing(settings.missing))
+    settings.require_one_subject(model)
+    model = _path(model)
+    concepts = _path(concepts)
+    source = open_source(data, settings, say)
     own = read_concepts(concepts, source)
+    saved = sha256(model) if isinstance(model, Path) else None
+    is_object = model is not None and not saved
+    run = settings.run_digest(source.about["sha256"], own.texts, own.roots, saved)
+    if out is not None and not is_object:
+        folder.check_out(Path(out), run)
     name = None
     notes = []
-    if isinstance(model, Path):
+    if saved:
         name = model.name
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
-            model = load_model(model, run_model_code)
+            model = load_model(model, settings.run_model_code)
         notes = [str(one.message) for one in caught if one.category is InconsistentVersionWarning]
     summary, effects, edits = analyse(source, model, name, own, settings, say)
     summary["notes"] += notes[:1]
-    return TableReport(summary | {"run": digest(summary)}, effects, edits)
+    # A model in memory has no file to tell it by, so all that was found out about it does.
+    summary["run"] = digest([run, summary]) if is_object else run
+    report = TableReport(summary, effects, edits)
+    if out is not None:
+        say("Writing the report.")
+        report.save(out)
+    return report
 
 
 def _path(given: Any) -> Any:
@@ -147,5 +124,5 @@ def _path(given: Any) -> Any:
     if not isinstance(given, str | PathLike):
         return given
     if not Path(given).is_file():
-        raise InputError(f"{given} is not a file. Give the path of one, or the object itself.")
+        raise InputError(f"{given} is not a file. Give the path of one.")
     return Path(given)

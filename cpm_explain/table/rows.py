@@ -7,6 +7,7 @@ import pandas as pd
 
 from cpm_core.cmic import CMIC
 from cpm_explain.table.inputs import TableInputs
+from cpm_explain.table.summary import Example
 
 
 def example_lines(inputs: TableInputs, members: pd.DataFrame, count: int) -> list[Any]:
@@ -24,10 +25,12 @@ def example_lines(inputs: TableInputs, members: pd.DataFrame, count: int) -> lis
     return rows.sort_values(["turn", "size"], kind="stable").index[:count].tolist()
 
 
-def example(cmic: CMIC, inputs: TableInputs, members: pd.DataFrame, line: Any) -> dict[str, Any]:
+def example(cmic: CMIC, inputs: TableInputs, members: pd.DataFrame, line: Any) -> Example:
     spell = inputs.output.spell
     named = dict.fromkeys(column for columns in cmic.effects_["columns"] for column in columns)
-    switches = [] if inputs.model is None else cmic.explain_row(inputs.X, line).to_dict("records")
+    switches: list[Any] = (
+        [] if inputs.model is None else cmic.explain_row(inputs.X, line).to_dict("records")
+    )
     for switch in switches:
         switch["cells"] = [[name, *map(cell, pair)] for name, pair in switch["cells"].items()]
         switch |= {key: spell(switch[key]) for key in ("before", "after")}

@@ -3,30 +3,32 @@
 import re
 from functools import partial
 
-from cpm_explain.reports.folder import Summary
 from cpm_explain.reports.templates import fill
 from cpm_explain.table.findings import group_findings, left_out
-from cpm_explain.table.wording import answer, can_ask, is_numeric, measure, share
+from cpm_explain.table.summary import (
+    TableSummary,
+)
+from cpm_explain.table.wording import answer, can_ask, is_numeric, share
 
 _FEW_ROWS = 200
 # The least completeness that is called most of the model, and much of it.
 _GRADES = {"AUC": (0.9, 0.8), "R²": (0.8, 0.6)}
 
 
-def _from_template(macro: str, summary: Summary) -> str:
+def _from_template(macro: str, summary: TableSummary) -> str:
     """What a macro of sentences.jinja says, on one line."""
     macros = fill(
         "cpm_explain/table/sentences.jinja",
         summary=summary,
         numeric=is_numeric(summary),
-        measure=measure(summary),
+        measure=summary["measure"],
         share=share,
         answer=partial(answer, summary=summary),
     )
     return re.sub(r"\s*\n\s*", " ", getattr(macros, macro)()).strip()
 
 
-def title(summary: Summary) -> str:
+def title(summary: TableSummary) -> str:
     model = summary["model"]
     return {
         "prediction": f"What goes with the predictions in “{model['name']}”",
@@ -35,26 +37,30 @@ def title(summary: Summary) -> str:
     }[model["source"]]
 
 
-def subject(summary: Summary) -> str:
+def subject(summary: TableSummary) -> str:
     """Which model is explained, on which rows, and what it predicts."""
     return _from_template("subject", summary)
 
 
-def fitted_quality(summary: Summary) -> str:
+def fitted_quality(summary: TableSummary) -> str:
     """How good the model is that was fitted to a target."""
     return _from_template("fitted_quality", summary)
 
 
-def as_text(summary: Summary) -> str:
+def as_text(summary: TableSummary) -> str:
     """The opening of the report, for a terminal."""
+    notes = [f"Note: {warning}" for warning in warnings(summary)]
     claims = [f"- {finding['claim']}" for finding in summary["findings"]]
     gaps = [f"- {one['claim']} {one['evidence']}".strip() for one in group_findings(summary)]
-    after = f"{left_out(summary)} {coverage(summary)}".strip()
-    parts = [subject(summary), "\n".join(claims), after, "\n".join(gaps)]
+    parts = [*notes, subject(summary), "\n".join(claims), after_findings(summary), "\n".join(gaps)]
     return "\n\n".join(filter(None, parts))
 
 
-def coverage(summary: Summary) -> str:
+def after_findings(summary: TableSummary) -> str:
+    return f"{left_out(summary)} {coverage(summary)}".strip()
+
+
+def coverage(summary: TableSummary) -> str:
     """How much of the model the concepts explain."""
     score = summary["completeness"]
     measure = summary["completeness_measure"]
@@ -69,15 +75,15 @@ def coverage(summary: Summary) -> str:
     )
 
 
-def warnings(summary: Summary) -> list[str]:
+def warnings(summary: TableSummary) -> list[str]:
     """What a reader must know before trusting any finding."""
     model = summary["model"]
-    found = list(summary.get("input_warnings", ()))
+    found = list(summary["input_warnings"])
     _, much = _GRADES[summary["completeness_measure"]]
     if summary["completeness"] is None or summary["completeness"] < much:
         found.append("The concepts miss much of what the model does. This is a partial account.")
-    if summary["giveaways"] and model["source"] != "model":
-        names = " or ".join(f"“{name}”" for name in summary["giveaways"][:3])
+    if summary["leaking_columns"] and model["source"] != "model":
+        names = " or ".join(f"“{name}”" for name in summary["leaking_columns"][:3])
         found.append(
             f"The predictions can be told from {names} alone. If that is a score, the true answer "
             "or something known only afterwards, and not an input, run again with --ignore."
@@ -90,7 +96,7 @@ def warnings(summary: Summary) -> list[str]:
             "habits may be noise."
         )
     if summary["may_be_codes"]:
-        if is_numeric(summary):  # Only in a summary from an earlier release.
+        if is_numeric(summary):
             advice = "an amount. If they are codes for classes, run again with --as classes"
         else:
             advice = "classes. If they are amounts, run again with --as number"
@@ -100,7 +106,7 @@ def warnings(summary: Summary) -> list[str]:
     return found
 
 
-def limits(summary: Summary) -> list[str]:
+def limits(summary: TableSummary) -> list[str]:
     """What not to conclude."""
     particular = {
         "prediction": "That the model reads these columns. It could not be asked, and a column "
@@ -119,7 +125,7 @@ def limits(summary: Summary) -> list[str]:
         "left out, and one column can stand in for another, as a postcode can for ethnicity. "
         "--protected COL compares groups.",
     ]
-    if can_ask(summary) and "measure" in summary:
+    if summary["by_experiment"]:
         found += [
             "That every row moves by the stated amount, or that the amounts add up. Each is an "
             "average over rows, and two concepts may share a column.",

@@ -3,37 +3,32 @@
 import math
 from typing import Any
 
-from cpm_explain.reports.folder import Summary
+from cpm_explain.table.summary import (
+    TableSummary,
+)
 
 
-def is_numeric(summary: Summary) -> bool:
+def is_numeric(summary: TableSummary) -> bool:
     return summary["output"] == "number"
 
 
-def can_ask(summary: Summary) -> bool:
+def can_ask(summary: TableSummary) -> bool:
     """Whether there was a model to experiment on, and not only its predictions."""
     return summary["model"]["source"] != "prediction"
 
 
-def measure(summary: Summary) -> dict[str, Any]:
-    """Which output is explained. A version 1 summary had only a label or a number."""
-    output = "number" if is_numeric(summary) else "label"
-    plain = {"output": output, "class": None, "threshold": None, "because_rare": False}
-    return summary.get("measure", plain)
-
-
-def in_points(summary: Summary) -> bool:
+def in_points(summary: TableSummary) -> bool:
     """Whether the output is a share, whose changes are given in percentage points."""
-    return measure(summary)["output"] in ("label", "probability")
+    return summary["measure"]["output"] in ("label", "probability")
 
 
-def measured(summary: Summary, outcome: Any = None) -> str:
+def measured(summary: TableSummary, outcome: Any = None) -> str:
     """What an effect is an effect on. Of many classes, `outcome` says which."""
-    output = measure(summary)["output"]
+    output = summary["measure"]["output"]
     if output == "number":
         return "the prediction"
     if output != "label":
-        return f"the {output} of {quoted(measure(summary)['class'])}"
+        return f"the {output} of {quoted(summary['measure']['class'])}"
     if len(summary["classes"]) == 2:
         outcome = summary["classes"][1]
     return f"the share of rows predicted {'in the class' if outcome is None else quoted(outcome)}"
@@ -43,7 +38,7 @@ def quoted(text: object) -> str:
     return f"“{str(text).strip()}”"
 
 
-def _rounded(value: float, summary: Summary, sign: str = "") -> str:
+def _rounded(value: float, summary: TableSummary, sign: str = "") -> str:
     """To about a hundredth of the predictions' usual range."""
     spread = summary["predictions"]
     unit = 100 if in_points(summary) else 1
@@ -54,14 +49,14 @@ def _rounded(value: float, summary: Summary, sign: str = "") -> str:
     return f"{round(unit * value, digits) + 0.0:{sign},.{max(digits, 0)}f}".replace("-", "−")
 
 
-def level(value: float, summary: Summary) -> str:
+def level(value: float, summary: TableSummary) -> str:
     """A predicted number, or a mean of the output."""
     if not is_numeric(summary):
         return share(value)
     return _rounded(value, summary) + "%" * in_points(summary)
 
 
-def change(value: float | None, summary: Summary, sign: str = "+") -> str:
+def change(value: float | None, summary: TableSummary, sign: str = "+") -> str:
     """An effect: in the number's own unit, or in percentage points."""
     if value is None:
         return ""
@@ -73,7 +68,7 @@ def change(value: float | None, summary: Summary, sign: str = "+") -> str:
 
 
 def with_interval(
-    value: float | None, low: float | None, high: float | None, summary: Summary
+    value: float | None, low: float | None, high: float | None, summary: TableSummary
 ) -> str:
     """Such as "+12 (+10 to +14)"."""
     middle, least, most = (change(one, summary) for one in (value, low, high))
@@ -84,7 +79,7 @@ def share(value: float) -> str:
     return f"{value:.1%}" if 0 < min(value, 1 - value) < 0.01 else f"{value:.0%}"
 
 
-def answer(value: Any, summary: Summary) -> str:
+def answer(value: Any, summary: TableSummary) -> str:
     """A prediction: a number, or a class in quotation marks."""
     return level(value, summary) if is_numeric(summary) else quoted(value)
 

@@ -1,7 +1,7 @@
 """From checked texts and an open model to all that a text report says."""
 
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from cpm_explain.checkpoint import FileCheckpoint
 from cpm_explain.models.text.answers import CLASSES, Answers
 from cpm_explain.models.text.opening import TextModel, refuse_constant, without_path
 from cpm_explain.options import Say
-from cpm_explain.reports.folder import Summary
+from cpm_explain.reports.summary import FORMAT_VERSION, as_stored
 from cpm_explain.text import findings
 from cpm_explain.text.averages import CHANGE, average_effects
 from cpm_explain.text.examples import examples
@@ -22,16 +22,7 @@ from cpm_explain.text.options import LABELLER, STEPS, TextSettings
 from cpm_explain.text.pairs import TRAIN, for_proxy, split_edits, split_labelled
 from cpm_explain.text.proxies import ReportProxy, train_proxy
 from cpm_explain.text.splicing import Spliced, splice
-
-FORMAT_VERSION = 2
-
-
-class Analysis(NamedTuple):
-    summary: Summary
-    effects: pd.DataFrame
-    edits: pd.DataFrame
-    labels: pd.DataFrame
-    proxy: CausalProxy | None
+from cpm_explain.text.summary import TextSummary
 
 
 def analyse(
@@ -41,8 +32,11 @@ def analyse(
     settings: TextSettings,
     work: Path,
     say: Say,
-) -> Analysis:
-    """`work` is a folder for whatever an interrupted run should go on from."""
+) -> tuple[TextSummary, pd.DataFrame, pd.DataFrame, pd.DataFrame, CausalProxy | None]:
+    """The summary, effects, edits, labels and proxy.
+
+    `work` is a folder for whatever an interrupted run should go on from.
+    """
     generator = np.random.default_rng(settings.seed)
     labeller = settings.labeller or LABELLER
     if inputs.to_label:
@@ -66,14 +60,21 @@ def analyse(
     estimate = (lambda asked: proxy.mean_effects(_as_read(asked, model))) if proxy else None
     effects = average_effects(pairs, answers.changes, estimate, answers.classes, generator).round(4)
 
-    summary = {
+    outputs = answers.of(inputs.texts)
+    predicted = np.bincount(outputs.argmax(axis=1), minlength=outputs.shape[1]).tolist()
+    summary: TextSummary = {
+        "title": "",
+        "run": "",
         "format_version": FORMAT_VERSION,
         "command": "explain text",
         "file": file_name,
         "model": model.name,
         "rows": inputs.rows,
         "texts": len(inputs.texts),
-        **_outputs(answers, inputs.texts),
+        "output": answers.kind,
+        "output_range": float(np.ptp(outputs, axis=0).max()),
+        "classes": answers.classes,
+        "predicted": predicted if answers.kind == CLASSES else None,
         "concepts": _value_counts(inputs, pairs),
         "model_labelled": [*inputs.to_label, *inputs.labelled_earlier],
         "labeller": without_path(labeller) if inputs.to_label else None,
@@ -85,15 +86,24 @@ def analyse(
             "declined": spliced.declined,
         },
         "seed": settings.seed,
-        **_about_proxy(proxy, inputs.labels, settings, generator),
-        "effects": effects.astype(object).where(effects.notna(), None).to_dict("records"),
+        "training_pairs": len(proxy.train) if proxy else None,
+        "method": settings.method if proxy else None,
+        "steps": proxy.fit.history.steps if proxy else None,
+        "held_out": as_stored(proxy.held_out()) if proxy else None,
+        "examples": examples(proxy, inputs.labels, settings.examples, generator) if proxy else [],
+        "effects": as_stored(effects.to_dict("records")),
         "notes": [*inputs.notes, *spliced.notes],
+        "findings": [],
+        "goes_with": [],
+        "warnings": [],
+        "cautions": [],
+        "shown_edits": [],
     }
-    summary |= findings.in_words(summary)
+    summary = findings.in_words(summary)
     summary["warnings"] += model.warnings
     summary["shown_edits"] = _shown_edits(summary, edits, answers) if settings.examples else []
-    return Analysis(
-        summary,
+    return (
+        as_stored(summary),
         effects,
         _edits_table(edits, answers),
         _labels_table(inputs.labels, summary["model_labelled"]),
@@ -131,19 +141,6 @@ def _proxy(
     )
 
 
-def _outputs(answers: Answers, texts: list[str]) -> dict[str, Any]:
-    outputs = answers.of(texts)
-    predicted = None
-    if answers.kind == CLASSES:
-        predicted = np.bincount(outputs.argmax(axis=1), minlength=outputs.shape[1]).tolist()
-    return {
-        "output": answers.kind,
-        "output_range": float(np.ptp(outputs, axis=0).max()),
-        "classes": answers.classes,
-        "predicted": predicted,
-    }
-
-
 def _value_counts(inputs: TextInputs, pairs: pd.DataFrame) -> dict[str, dict[str, int]]:
     """How many texts have each value of each concept."""
     if inputs.edits is None:
@@ -152,26 +149,7 @@ def _value_counts(inputs: TextInputs, pairs: pd.DataFrame) -> dict[str, dict[str
     return {name: counts[name].to_dict() for name in pairs["concept"].unique()}
 
 
-def _about_proxy(
-    proxy: ReportProxy | None,
-    labels: pd.DataFrame,
-    settings: TextSettings,
-    generator: np.random.Generator,
-) -> dict[str, Any]:
-    if proxy is None:
-        return dict.fromkeys(["training_pairs", "method", "steps", "held_out"]) | {"examples": []}
-    return {
-        "training_pairs": len(proxy.train),
-        "method": settings.method,
-        "steps": proxy.fit.history.steps,
-        "held_out": proxy.held_out(),
-        "examples": examples(
-            proxy.fit, proxy.cache, proxy.test, labels, settings.examples, generator
-        ),
-    }
-
-
-def _shown_edits(summary: Summary, edits: pd.DataFrame, answers: Answers) -> list[list[Any]]:
+def _shown_edits(summary: TextSummary, edits: pd.DataFrame, answers: Answers) -> list[list[Any]]:
     """For each concept's finding, the median edit and the strongest, among the shorter texts."""
     by_change = dict(iter(edits.fillna({"base_value": ""}).groupby(CHANGE)))
     shown = []

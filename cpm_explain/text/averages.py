@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 CHANGE = ["concept", "base_value", "value"]
+FIGURES = ["effect", "low", "high", "in_pairs", "pairs_low", "pairs_high", "by_proxy"]
 RARE = "rare"
 DISAGREE = "proxy and pairs disagree"
 LOOSE = "loose matches"

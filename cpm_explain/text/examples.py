@@ -9,6 +9,8 @@ import pandas as pd
 from cpm_core.proxy.black_box import BlackBoxCache, probabilities
 from cpm_core.proxy.fitting import FittedProxy, estimates_for
 from cpm_explain.attribution import integrated_gradients
+from cpm_explain.text.proxies import ReportProxy
+from cpm_explain.text.summary import Example, WordScores
 
 LEVEL = 0.9
 _MOST_WHAT_IFS = 8
@@ -20,14 +22,11 @@ _WORD = re.compile(r"(\s*)([^\W\u3000-\u9fff]+(?:['’]\w+)*|\S)")
 
 
 def examples(
-    fit: FittedProxy,
-    cache: BlackBoxCache,
-    pairs: pd.DataFrame,
-    labels: pd.DataFrame,
-    count: int,
-    generator: np.random.Generator,
-) -> list[dict[str, Any]]:
-    """Drawn at random from the bases of `pairs`: short texts first, and each class in turn."""
+    proxy: ReportProxy, labels: pd.DataFrame, count: int, generator: np.random.Generator
+) -> list[Example]:
+    """Drawn at random from the held-out texts: short ones first, and each class in turn."""
+    cache = proxy.cache
+    pairs = proxy.test
     texts = generator.permutation(pairs["text"].unique().tolist()).tolist()
     table = pd.DataFrame(
         {
@@ -38,7 +37,7 @@ def examples(
     ).sort_values("excess", kind="stable")
     turns = table.groupby("class").cumcount().to_numpy()
     chosen = table["text"].iloc[turns.argsort(kind="stable")[:count]]
-    return [_example(fit, cache, text, _known_labels(text, pairs, labels)) for text in chosen]
+    return [_example(proxy.fit, cache, text, _known_labels(text, pairs, labels)) for text in chosen]
 
 
 def _known_labels(text: str, pairs: pd.DataFrame, labels: pd.DataFrame) -> dict[str, str]:
@@ -47,9 +46,7 @@ def _known_labels(text: str, pairs: pd.DataFrame, labels: pd.DataFrame) -> dict[
     return pairs[pairs["text"] == text].set_index("concept")["base_value"].dropna().to_dict()
 
 
-def _example(
-    fit: FittedProxy, cache: BlackBoxCache, text: str, known: dict[str, str]
-) -> dict[str, Any]:
+def _example(fit: FittedProxy, cache: BlackBoxCache, text: str, known: dict[str, str]) -> Example:
     classes = cache.black_box.classes
     before = probabilities(cache.logits([text]))[0]
     changes = [(c, value) for c, value in fit.proxy.interventions.listed if known.get(c) != value]
@@ -85,7 +82,7 @@ def _example(
 
 def _attributions(
     fit: FittedProxy, cache: BlackBoxCache, text: str, predicted: int, concepts: list[str]
-) -> dict[str, Any]:
+) -> WordScores:
     """Integrated gradients of the predicted class's logit, and of CPM_HI's by way of each slice."""
     black_box = cache.black_box
     for steps in (_STEPS, 4 * _STEPS):

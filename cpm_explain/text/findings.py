@@ -4,28 +4,27 @@ import numpy as np
 import pandas as pd
 
 from cpm_explain.models.text.answers import CLASSES, SCORE
-from cpm_explain.reports.folder import Summary
-from cpm_explain.text.averages import CHANGE, DISAGREE, FEW_TEXTS, LOOSE, NOT_EDITED, RARE
+from cpm_explain.text.averages import CHANGE, DISAGREE, FEW_TEXTS, FIGURES, LOOSE, NOT_EDITED, RARE
+from cpm_explain.text.summary import HeldOut, TextSummary
 
 # An edit also changes words that are no part of its concept, which moves most models a little.
 _LEAST_EFFECT = 0.05
 _LARGE_GAP = 0.1  # between a concept's effect and what it goes with
 _FEW_GROUPS = 30
-_NUMBERS = ["effect", "low", "high", "in_pairs", "pairs_low", "pairs_high"]
 _PAIRS = {"sampled": "approximate pairs", "spliced": "pairs", "human": "pairs of your own"}
 
 
-def title(summary: Summary) -> str:
+def title(summary: TextSummary) -> str:
     return f"What moves {summary['model'].split('/')[-1]} on {summary['file']}"
 
 
-def main_effects(summary: Summary) -> pd.DataFrame:
+def main_effects(summary: TextSummary) -> pd.DataFrame:
     """One row for each change, the largest first.
 
     Its class is the last of two, or the one that gains most. Labels and scores need not add up to
     1, so there it is the one that moves most.
     """
-    effects = pd.DataFrame(summary["effects"]).astype(dict.fromkeys(_NUMBERS, float))
+    effects = pd.DataFrame(summary["effects"]).astype(dict.fromkeys(FIGURES, float))
     effects["size"] = effects["effect"].fillna(effects["in_pairs"])
     if summary["output"] != CLASSES:
         effects["size"] = effects["size"].abs()
@@ -42,14 +41,15 @@ def _firmest(effects: pd.DataFrame, low: str, high: str) -> pd.DataFrame:
     return ranked.sort_values("at_least", ascending=False, kind="stable").drop_duplicates("concept")
 
 
-def leading_effects(summary: Summary) -> pd.DataFrame:
+def leading_effects(summary: TextSummary) -> pd.DataFrame:
     """The change that each edited concept's finding is about, in the order of the findings."""
     effects = main_effects(summary)
     edited = effects[effects["effect"].notna() & bool(summary["edits"])]
     return _firmest(edited, "low", "high")
 
 
-def in_words(summary: Summary) -> dict[str, list[str]]:
+def in_words(summary: TextSummary) -> TextSummary:
+    """The summary, with its title and sentences filled in."""
     effects = main_effects(summary)
     leading = leading_effects(summary)
     findings = [_finding(row, summary) for _, row in leading.iterrows()]
@@ -57,8 +57,9 @@ def in_words(summary: Summary) -> dict[str, list[str]]:
     if not findings:
         findings, goes_with = goes_with, []
     if summary["held_out"]:
-        findings.append(_held_out_error(summary))
-    return {
+        findings.append(_held_out_error(summary["held_out"], summary["pairs"]))
+    return summary | {
+        "title": title(summary),
         "findings": findings,
         "goes_with": goes_with,
         "warnings": _warnings(summary, effects),
@@ -66,12 +67,12 @@ def in_words(summary: Summary) -> dict[str, list[str]]:
     }
 
 
-def _unit(summary: Summary) -> float:
+def _unit(summary: TextSummary) -> float:
     """What the thresholds are shares of."""
-    return summary["output_range"] if summary["output"] == SCORE else 1.0
+    return (summary["output_range"] or 1.0) if summary["output"] == SCORE else 1.0
 
 
-def _amount(number: float, summary: Summary, sign: str = "") -> str:
+def _amount(number: float, summary: TextSummary, sign: str = "") -> str:
     """Two decimals for a probability, and as many as a score's range calls for."""
     decimals = max(2, 2 - int(np.log10(max(_unit(summary), 1e-6))))
     return f"{number:{sign}z.{decimals}f}"
@@ -82,13 +83,13 @@ def _step(row: pd.Series) -> str:
     return f"{start}to “{row['value']}”"
 
 
-def _outcome(row: pd.Series, summary: Summary) -> str:
+def _outcome(row: pd.Series, summary: TextSummary) -> str:
     if summary["output"] == SCORE:
         return f"the output “{row['class']}”"
     return f"the probability of “{row['class']}”"
 
 
-def _finding(row: pd.Series, summary: Summary) -> str:
+def _finding(row: pd.Series, summary: TextSummary) -> str:
     measured = f"on average, over {row['texts']:,} edited texts"
     if row["at_least"] > _LEAST_EFFECT * _unit(summary):
         moves = "raises" if row["effect"] > 0 else "lowers"
@@ -102,7 +103,7 @@ def _finding(row: pd.Series, summary: Summary) -> str:
     )
 
 
-def _associations(effects: pd.DataFrame, leading: pd.DataFrame, summary: Summary) -> list[str]:
+def _associations(effects: pd.DataFrame, leading: pd.DataFrame, summary: TextSummary) -> list[str]:
     """For each concept that was not edited, or whose edits do not bear out the sampled pairs."""
     sentences = []
     sampled = effects[effects["in_pairs"].notna()]
@@ -127,18 +128,17 @@ def _associations(effects: pd.DataFrame, leading: pd.DataFrame, summary: Summary
     return sentences
 
 
-def _held_out_error(summary: Summary) -> str:
-    held = summary["held_out"]
+def _held_out_error(held: HeldOut, pairs: str) -> str:
     l2 = {name: errors["l2"] for name, errors in held["errors"].items()}
     return (
-        f"On {held['pairs']:,} held-out {_PAIRS[summary['pairs']]}, the proxy's error is "
+        f"On {held['pairs']:,} held-out {_PAIRS[pairs]}, the proxy's error is "
         f"{l2['proxy']:.2f}, against {l2['no_effect']:.2f} for always answering “no effect”."
     )
 
 
-def _warnings(summary: Summary, effects: pd.DataFrame) -> list[str]:
+def _warnings(summary: TextSummary, effects: pd.DataFrame) -> list[str]:
     warnings = [
-        f"The editor declined “{concept}”, so its effect was not measured. {reason}"
+        f"The splice editor declined “{concept}”, so its effect was not measured. {reason}"
         for concept, reason in summary["editor"]["declined"].items()
     ]
     if summary["pairs"] == "sampled":
@@ -160,7 +160,7 @@ def _warnings(summary: Summary, effects: pd.DataFrame) -> list[str]:
     if summary["predicted"] and sum(count > 0 for count in summary["predicted"]) == 1:
         warnings.append("The model picks one class for every text. Only its confidence varies.")
     if summary["held_out"]:
-        warnings += _proxy_warnings(summary)
+        warnings += _proxy_warnings(summary["held_out"], summary["pairs"])
     flagged = {
         NOT_EDITED: "no edit could be made, so there is only the figure from sampled pairs",
         DISAGREE: "the proxy's average lies far from that of the model's own answers",
@@ -173,8 +173,7 @@ def _warnings(summary: Summary, effects: pd.DataFrame) -> list[str]:
     return warnings
 
 
-def _proxy_warnings(summary: Summary) -> list[str]:
-    held = summary["held_out"]
+def _proxy_warnings(held: HeldOut, pairs: str) -> list[str]:
     warnings = []
     controls = {"no_effect": "answering “no effect”", "average_output": "ignoring the concepts"}
     if unbeaten := [name for key, name in controls.items() if held["gains"][key]["low"] <= 0]:
@@ -183,7 +182,7 @@ def _proxy_warnings(summary: Summary) -> list[str]:
             "its what-ifs. The concepts may matter little to this model, or the proxy may need "
             "more texts or more --steps."
         )
-    if summary["pairs"] == "sampled":
+    if pairs == "sampled":
         warnings.append(
             "The proxy was checked only on approximate pairs. Its error on true edits is unknown."
         )
@@ -194,7 +193,7 @@ def _proxy_warnings(summary: Summary) -> list[str]:
     return warnings
 
 
-def _cautions(summary: Summary) -> list[str]:
+def _cautions(summary: TextSummary) -> list[str]:
     cautions = [
         "This describes the model, and not the world. It does not show that the model is right.",
         "The effects hold for texts like these. The intervals allow for the choice of texts, and "

@@ -1,4 +1,4 @@
-"""The sections of a text report. notebook.md puts them in order, and page.html has the prose."""
+"""The tables and the figure of a text report's page. page.html has their order and its prose."""
 
 from collections.abc import Iterable
 from textwrap import shorten
@@ -11,48 +11,34 @@ from matplotlib.figure import Figure
 from cpm_core.plots import BLUE, GREY, ORANGE
 from cpm_core.proxy.settings import METHOD_TITLES
 from cpm_explain.coloured import coloured_text
-from cpm_explain.models.text.answers import CLASSES, SCORE
+from cpm_explain.models.text.answers import SCORE
 from cpm_explain.reports import blocks
-from cpm_explain.reports.folder import Summary
 from cpm_explain.reports.templates import fill
-from cpm_explain.text.findings import main_effects, title
+from cpm_explain.text.findings import main_effects
 from cpm_explain.text.marks import marked_words
+from cpm_explain.text.summary import Example, HeldOut, TextSummary
 
 _MOST_DRAWN = 16
 _MOST_LISTED = 40
-# What a summary of version 1 lacks. Its effects were all the proxy's.
-_ADDED_IN_VERSION_2: Summary = {
-    "output": CLASSES,
-    "edits": 0,
-    "editor": {"encoder": None, "accuracy": {}, "declined": {}},
-    "goes_with": [],
-    "shown_edits": [],
-}
 
 
-def _html(summary: Summary) -> Any:
-    return fill(
+def body(summary: TextSummary) -> str:
+    held_out = summary["held_out"]
+    page = fill(
         "cpm_explain/text/page.html",
-        summary=_ADDED_IN_VERSION_2 | summary,
+        summary=summary,
         coloured_text=coloured_text,
         marked_words=marked_words,
+        effects=_effects(summary),
+        examples=list(map(_example, summary["examples"])),
+        errors=held_out and _errors(held_out, METHOD_TITLES[str(summary["method"])]),
+        answers=_with_counts(zip(summary["classes"], summary["predicted"] or [], strict=False)),
+        concepts=_concepts(summary),
     )
+    return str(page)
 
 
-def overview(summary: Summary) -> str:
-    """The findings and the effects, as HTML."""
-    return blocks.protected(_html(summary).findings(title(summary)) + _effects(summary))
-
-
-def findings(summary: Summary) -> None:
-    blocks.show(_html(summary).findings(title(summary)))
-
-
-def effects(summary: Summary) -> None:
-    blocks.show(_effects(_ADDED_IN_VERSION_2 | summary))
-
-
-def _headings(summary: Summary) -> dict[str, str]:
+def _headings(summary: TextSummary) -> dict[str, str]:
     """The name of each kind of figure that the report has, by its column."""
     headings = {}
     if summary["edits"]:
@@ -68,7 +54,7 @@ def _headings(summary: Summary) -> dict[str, str]:
     return headings
 
 
-def _effects(summary: Summary) -> Any:
+def _effects(summary: TextSummary) -> dict[str, Any]:
     changes = main_effects(summary)
     headings = _headings(summary)
     rows = []
@@ -76,7 +62,7 @@ def _effects(summary: Summary) -> Any:
         figures = {
             "effect": _interval(row["effect"], row["low"], row["high"]),
             "in_pairs": _interval(row["in_pairs"], row["pairs_low"], row["pairs_high"]),
-            "by_proxy": _interval(row.get("by_proxy"), None, None),
+            "by_proxy": _interval(row["by_proxy"], None, None),
         }
         rows.append(
             {"Change": _change(row), "Class": row["class"]}
@@ -93,7 +79,7 @@ def _effects(summary: Summary) -> Any:
     caption = "Every change. The lines are 95% intervals."
     if len(drawn) < len(changes):
         caption = f"The {len(drawn)} largest of {len(changes)}. The lines are 95% intervals."
-    return _html(summary).effects(image, caption, table)
+    return {"image": image, "caption": caption, "table": table}
 
 
 def _change(row: pd.Series) -> str:
@@ -108,7 +94,7 @@ def _interval(middle: float | None, low: float | None, high: float | None) -> st
     return f"{middle:+z.2f}{ends}".replace(" ", "\N{NO-BREAK SPACE}").replace("-", "−")
 
 
-def _draw(figure: Figure, rows: pd.DataFrame, summary: Summary) -> None:
+def _draw(figure: Figure, rows: pd.DataFrame, summary: TextSummary) -> None:
     def short(text: str) -> str:
         return text if len(text) <= 28 else f"{text[:27]}…"
 
@@ -136,28 +122,22 @@ def _draw(figure: Figure, rows: pd.DataFrame, summary: Summary) -> None:
     figure.legend(loc="outside upper right", ncols=2)
 
 
-def examples(summary: Summary) -> None:
-    if summary["examples"]:
-        blocks.show(_html(summary).examples())
-    for number, example in enumerate(summary["examples"], 1):
-        rows = [
-            (w["concept"], w["value"], w["prediction"], _interval(w["change"], w["low"], w["high"]))
-            for w in example["what_ifs"]
-        ]
-        change = f"Change in P({shorten(example['prediction'], 40)})"
-        frame = pd.DataFrame(rows, columns=["If", "were", "it would say", change])
-        table = blocks.table(frame, "The proxy's largest estimates for this text.")
-        # One scale for all the concepts, so that their colours can be compared.
-        scale = np.abs(list(example["concept_attributions"].values())).max(initial=0)
-        blocks.show(_html(summary).example(number, example, scale, table))
+def _example(example: Example) -> dict[str, Any]:
+    rows = [
+        (w["concept"], w["value"], w["prediction"], _interval(w["change"], w["low"], w["high"]))
+        for w in example["what_ifs"]
+    ]
+    change = f"Change in P({shorten(example['prediction'], 40)})"
+    frame = pd.DataFrame(rows, columns=["If", "were", "it would say", change])
+    table = blocks.table(frame, "The proxy's largest estimates for this text.")
+    # One scale for all the concepts, so that their colours can be compared.
+    scale = np.abs(list(example["concept_attributions"].values())).max(initial=0)
+    return {**example, "table": table, "scale": scale}
 
 
-def error(summary: Summary) -> None:
-    held_out = summary["held_out"]
-    if not held_out:
-        return
+def _errors(held_out: HeldOut, method: str) -> str:
     names = {
-        "proxy": f"The proxy ({METHOD_TITLES[summary['method']]})",
+        "proxy": f"The proxy ({method})",
         "no_effect": "Control: “no effect”",
         "average_output": "Control: always the average output",
     }
@@ -166,16 +146,15 @@ def error(summary: Summary) -> None:
         errors = [f"{distance:.2f}" for distance in held_out["errors"][key].values()]
         gain = "" if key == "proxy" else _interval(*held_out["gains"][key].values())
         rows.append([name, *errors, gain])
-    table = blocks.table(
+    return blocks.table(
         pd.DataFrame(rows, columns=["", "L2", "Cosine", "NormDiff", "The proxy's gain in L2"]),
         "How far the estimated change in the probabilities is from the observed one: in all, in "
         "direction, and in size. Lower is better. Intervals are 95%.",
     )
-    blocks.show(_html(summary).error(table))
 
 
-def reading(summary: Summary) -> None:
-    accuracy = (_ADDED_IN_VERSION_2 | summary)["editor"]["accuracy"]
+def _concepts(summary: TextSummary) -> str:
+    accuracy = summary["editor"]["accuracy"]
     rows = []
     for concept, counts in summary["concepts"].items():
         row = {
@@ -189,8 +168,7 @@ def reading(summary: Summary) -> None:
     caption = "Counts of texts."
     if accuracy:
         caption += " The editor's accuracy is on held-out texts, averaged over the values."
-    answers = _with_counts(zip(summary["classes"], summary["predicted"] or [], strict=False))
-    blocks.show(_html(summary).reading(answers, blocks.table(pd.DataFrame(rows), caption)))
+    return blocks.table(pd.DataFrame(rows), caption)
 
 
 def _with_counts(counts: Iterable[tuple[str, int]]) -> str:

@@ -5,67 +5,68 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
+import cpm_core
 from cpm_core.errors import InputError
-from cpm_core.files import sha256
-from cpm_core.proxy.fitting.estimator import CausalProxy
 from cpm_explain.cache import cache_dir
-from cpm_explain.models.text.opening import open_model
+from cpm_explain.opening import open_source
 from cpm_explain.options import Say
-from cpm_explain.reading.source import Source
-from cpm_explain.reading.user_files import read_file
 from cpm_explain.reports import folder
-from cpm_explain.reports.folder import Summary
-from cpm_explain.reports.render import render
-from cpm_explain.text import findings, page
-from cpm_explain.text.analysis import analyse
-from cpm_explain.text.inputs import TextInputs, text_inputs
+from cpm_explain.reports.report import Report
+from cpm_explain.text import page
+from cpm_explain.text.averages import CHANGE, FIGURES
+from cpm_explain.text.inputs import MODEL_LABELLED, text_inputs
 from cpm_explain.text.lengths import within_limit
-from cpm_explain.text.options import TextOptions, TextSettings
+from cpm_explain.text.options import TextSettings
+from cpm_explain.text.summary import TextSummary
 
 PROXY = "proxy"
 LABELS = "labels.csv"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class TextReport:
+class TextReport(Report[TextSummary]):
     """What `explain_text` returns. A notebook shows it, and `print` gives its findings.
 
-    `summary`, `effects`, `edits` and `labels` hold what the files of those names do. `proxy` is
-    None for a model that a proxy cannot copy.
+    `summary`, `effects`, `edits` and `labels` hold what the files of those names do.
     """
 
-    summary: Summary
-    effects: pd.DataFrame
-    edits: pd.DataFrame
     labels: pd.DataFrame
-    proxy: CausalProxy | None
+    _proxy: "cpm_core.CausalProxy | Path | None"
 
-    def save(self, out: str | PathLike[str]) -> Path:
-        """Write the report into a new or empty folder, and return the path of its page."""
-        run = self.summary["run"]
-        with folder.report_folder(Path(out), run) as scratch:
-            folder.write_summary(scratch, run, self.summary)
-            folder.write_effects(scratch, self.effects)
-            for name, table in ((folder.EDITS, self.edits), (LABELS, self.labels)):
-                if len(table):
-                    folder.write_csv(scratch / name, table)
-            if self.proxy is not None:
-                self.proxy.save(scratch / PROXY)
-            render(Path(__file__).with_name("notebook.md"), scratch, findings.title(self.summary))
-        return Path(out) / folder.PAGE
+    @cached_property
+    def proxy(self) -> "cpm_core.CausalProxy | None":
+        """None for a model that a proxy cannot copy. A stored one is loaded on first use."""
+        proxy = self._proxy
+        return cpm_core.CausalProxy.load(proxy) if isinstance(proxy, Path) else proxy
 
-    def __repr__(self) -> str:
-        parts = ("findings", "goes_with", "warnings")
-        return "\n".join(sentence for part in parts for sentence in self.summary[part])
+    @classmethod
+    def read(cls, summary: TextSummary, source: Path) -> Self:
+        effects = pd.DataFrame(summary["effects"]).astype(dict.fromkeys(FIGURES, float))
+        edits = folder.read_csv(source / folder.EDITS, ["text", "edited", *CHANGE])
+        labels = folder.read_csv(source / LABELS, ["text", *summary["concepts"], MODEL_LABELLED])
+        proxy = source.resolve() / PROXY
+        return cls(summary, effects, edits, labels, proxy if proxy.is_dir() else None)
 
-    def _repr_html_(self) -> str:
-        return page.overview(self.summary)
+    def _write(self, scratch: Path) -> None:
+        super()._write(scratch)
+        if len(self.labels):
+            folder.write_csv(scratch / LABELS, self.labels)
+        if self.proxy is not None:
+            self.proxy.save(scratch / PROXY)
+
+    def _opening(self) -> str:
+        summary = self.summary
+        return "\n".join([*summary["findings"], *summary["goes_with"], *summary["warnings"]])
+
+    def _body(self) -> str:
+        return page.body(self.summary)
 
 
 def explain_text(
@@ -95,38 +96,28 @@ def explain_text(
     if isinstance(model, pd.DataFrame):
         raise InputError("The texts come first: explain_text(data, model).")
     checked = TextSettings.from_keywords(settings)
-    if isinstance(data, str | PathLike):
-        source = Source.of_file(read_file(Path(data), checked.sheet, checked.encoding), Path(data))
-    else:
-        source = Source.of_frame(data)
-    inputs = text_inputs(source.file, checked)
     # The number of calls to an endpoint is worth a warning, since they may cost money.
     say = logging.getLogger(__name__).warning if checked.endpoint else lambda _: None
-    return _report(inputs, source.about, model, checked, None if out is None else Path(out), say)
+    return make_report(data, model, checked, out, say)
 
 
-def run_command(inputs: TextInputs, options: TextOptions, say: Say) -> TextReport:
-    """Write the report into `options.out`."""
-    about = {"name": options.file.name, "sha256": sha256(options.file)}
-    return _report(inputs, about, options.model, options, options.out, say)
-
-
-def _report(
-    inputs: TextInputs,
-    about: dict[str, Any],
-    given: Any,
-    settings: TextSettings,
-    out: Path | None,
-    say: Say,
+def make_report(
+    data: Any, given: Any, settings: TextSettings, out: str | PathLike[str] | None, say: Say
 ) -> TextReport:
+    source = open_source(data, settings, say)
+    inputs = text_inputs(source.file, settings)
+    # These import torch, which neither a mistake in the file nor a stored report should wait for.
+    from cpm_explain.models.text.opening import open_model
+    from cpm_explain.text.analysis import analyse
+
     model = open_model(given, settings, say)
     if model.limit:
         inputs = within_limit(inputs, model.limit, settings.long)
-    run = settings.run_digest(about["sha256"], model.try_out(inputs.texts, settings.seed))
+    run = settings.run_digest(source.about["sha256"], model.try_out(inputs.texts, settings.seed))
     if out is not None:
-        folder.check_out(out, run)
+        folder.check_out(Path(out), run)
     with _unfinished(run) as work:
-        summary, *rest = analyse(inputs, about["name"], model, settings, work, say)
+        summary, *rest = analyse(inputs, source.about["name"], model, settings, work, say)
         report = TextReport(summary | {"run": run}, *rest)
         if out is not None:
             say("Writing the report.")

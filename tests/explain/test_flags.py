@@ -15,9 +15,8 @@ OLD = np.where(AGES >= 40, "yes", "no")
 
 
 @pytest.fixture
-def table(cpm, elsewhere, monkeypatch):
+def table(cpm, elsewhere):
     """Explain the column `answer` of a file, and return the summary or else the error."""
-    monkeypatch.setattr("cpm_explain.reports.render.render", lambda *_: None)  # It is slow.
 
     def run(file, *flags):
         out = elsewhere / "-".join(["out", *map(str, flags)])
@@ -97,10 +96,7 @@ def test_max_concepts(table):
 
 @pytest.mark.integration
 @pytest.mark.parametrize("flags", [["--sheet", "Short"], ["--encoding", "cp1250"]])
-def test_the_text_commands_sheet_encoding_and_max_texts(
-    cpm, elsewhere, tiny_backbone, monkeypatch, flags
-):
-    monkeypatch.setattr("cpm_explain.text.report.render", lambda *_: None)
+def test_the_text_commands_sheet_encoding_and_max_texts(cpm, elsewhere, tiny_backbone, flags):
     reviews = tiny.corpus().exclusive[["text", "food"]].replace({"negative": "zła"})
     if "--sheet" in flags:
         with pd.ExcelWriter(file := "in.xlsx") as book:

@@ -4,12 +4,13 @@ import pandas as pd
 import pytest
 
 from cpm_core.errors import InputError
-from cpm_explain.reports.folder import report_folder, write_effects, write_summary
+from cpm_core.files import write_json
+from cpm_explain.reports.folder import read_csv, report_folder, write_csv
 
 
 def write(out, run, page="page"):
     with report_folder(out, run) as folder:
-        write_summary(folder, run, {"score": float("nan")})
+        write_json(folder / "summary.json", {"run": run})
         (folder / "report.html").write_text(page)
 
 
@@ -26,8 +27,6 @@ def test_the_same_run_may_write_again_and_keeps_the_users_files(tmp_path):
     write(tmp_path, "run", "new")
     assert {path.name for path in tmp_path.iterdir()} == {"mine.txt", "report.html", "summary.json"}
     assert (tmp_path / "report.html").read_text() == "new"
-    summary = json.loads((tmp_path / "summary.json").read_text())
-    assert summary == {"format_version": 1, "run": "run", "score": None}
 
 
 @pytest.mark.parametrize("out", ["first", ".", "first/report.html", "first/report.html/below"])
@@ -40,10 +39,16 @@ def test_nothing_else_is_overwritten(tmp_path, out):
 
 def test_a_formula_stays_text_and_a_negative_number_a_number(tmp_path):
     cells = ["=1+1", " @x", "+x", "-x", ("=a", "b"), "a ≥ 1"]
-    write_effects(tmp_path, pd.DataFrame({"=name": cells, "effect": -0.5}))
+    write_csv(tmp_path / "effects.csv", pd.DataFrame({"=name": cells, "effect": -0.5}))
     read = pd.read_csv(tmp_path / "effects.csv")
     assert read["'=name"].tolist() == ["'=1+1", "' @x", "'+x", "'-x", "'=a, b", "a ≥ 1"]
     assert (read["effect"] == -0.5).all()
+
+
+def test_a_table_is_read_back_as_it_was_written(tmp_path):
+    frame = pd.DataFrame({"=text": ["=1+1", "NA", "007", None], "before": [0.5, -1, 2, 3]})
+    write_csv(tmp_path / "edits.csv", frame)
+    pd.testing.assert_frame_equal(read_csv(tmp_path / "edits.csv", ["=text"]), frame)
 
 
 def test_a_folder_with_only_hidden_files_is_taken_and_they_are_kept(tmp_path):
@@ -61,7 +66,7 @@ def test_an_edited_notebook_is_never_overwritten(tmp_path, caplog):
 
     def run_again():
         with report_folder(tmp_path, "run") as folder:
-            write_summary(folder, "run", {})
+            write_json(folder / "summary.json", {"run": "run"})
             (folder / "report.ipynb").write_text(notebook("ours"))
         return {path.name: path.read_text() for path in tmp_path.glob("*.ipynb")}
 

@@ -6,7 +6,7 @@ import pytest
 
 from cpm_core.errors import InputError
 from cpm_explain import explain_table
-from cpm_explain.table import sections
+from cpm_explain.table import page
 from cpm_explain.table.findings import group_findings
 from cpm_explain.table.protected import group_gaps
 
@@ -51,7 +51,7 @@ def test_an_additive_model_has_the_parts_that_its_weights_give():
     assert group["through"]["height"] == 0, "it differs between the groups, but is not read"
     assert group["direct"] + sum(group["through"].values()) == pytest.approx(group["gap"])
     assert "the direct part of the gap is −5.0" in str(report)
-    assert "What this split assumes" in sections.groups(report.summary)
+    assert "What this split assumes" in page.body(report.summary)
 
 
 @pytest.mark.parametrize("ignore", [None, "sex"])
@@ -109,7 +109,7 @@ def test_predictions_alone_give_the_gap_and_no_split():
     group = summary["protected"]["F"]
     assert group["gap"] == pytest.approx(means["F"] - means["M"])
     assert (group["direct"], group["through"]) == (None, {})
-    assert "cannot be split" in sections.groups(summary)
+    assert "cannot be split" in page.body(summary)
 
 
 def test_many_classes_need_one_to_be_chosen():

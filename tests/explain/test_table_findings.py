@@ -8,7 +8,7 @@ import pytest
 from scipy.special import expit
 
 from cpm_explain import explain_table
-from cpm_explain.table import sections, sentences
+from cpm_explain.table import page, sentences
 from cpm_explain.table.findings import findings, group_findings
 
 NUMBER = r"(?<![\w.])[−+-]?\d+(?:,\d{3})*(?:\.\d+)?"
@@ -189,11 +189,11 @@ def test_the_headline_is_the_experiment_and_the_association_is_explained():
     assert age["claim"].startswith("The prediction rises with “age”.")
     assert re.match("“smoker = (yes” raises|no” lowers) the prediction by 500 ", smoker["claim"])
     assert "also differ in “age”" in smoker["comparison"]
-    assert "found again in both halves" in smoker["evidence"]
+    assert "found in each half" in smoker["evidence"]
     (curve,) = summary["curves"]
     slopes = np.diff(curve["means"]) / np.diff(np.array(curve["values"], dtype=float))
     np.testing.assert_allclose(slopes, 30)
-    assert sections.curves(summary).count("<img") == 1
+    assert page.body(summary).count("mean answer at") == 1
 
 
 def test_predictions_alone_are_only_said_to_go_with_a_rule():
@@ -208,9 +208,8 @@ def test_predictions_alone_are_only_said_to_go_with_a_rule():
         sides = [outputs[has].mean(), outputs[~has].mean()]
         figure = equation_4(effect, summary, rows, outputs)
         says(finding["evidence"], int(has.sum()), 100 * has.mean(), *sides, *figure)
-    page = explain_table(rows.assign(cost=outputs), prediction="cost")._repr_html_()
-    page = re.sub(r"<img.*?>|<li>Unstable.*?</li>", "", page, flags=re.DOTALL)
-    assert not re.search(r"(?i)\b(chang|rais|lowers|drives|experiment)", page)
+    shown = re.sub(r"<img.*?>|<li>Unstable.*?</li>", "", page.body(summary), flags=re.DOTALL)
+    assert not re.search(r"(?i)\b(chang|rais|lowers|drives|experiment)", shown)
 
 
 def test_the_largest_experiment_is_stated_even_if_its_rule_does_not_recur():

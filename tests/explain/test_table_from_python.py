@@ -60,8 +60,7 @@ def test_without_examples_no_cell_of_a_real_row_is_shown(rows):
     assert all(row["edit"] is None for row in summary["effects"])
 
 
-def test_it_saves_what_the_command_does(rows, cpm, elsewhere, monkeypatch):
-    monkeypatch.setattr("cpm_explain.reports.render.render", lambda *_: None)  # It is slow.
+def test_it_saves_what_the_command_does(rows, cpm, elsewhere):
     X = rows.set_axis(["age", "my home", "noise"], axis=1).astype({"age": int, "noise": float})
     X.index = range(2, 202)  # The lines of the file.
     data = lightgbm.Dataset(X, 1.0 * (approves(rows) == "yes"))

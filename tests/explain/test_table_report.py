@@ -152,7 +152,7 @@ def test_columns_can_be_ignored_kept_or_read_as_codes(clients, saved):
 def test_a_score_beside_the_predictions_is_pointed_out(clients, saved):
     clients["score"] = (clients["answer"] == "yes") + np.linspace(0, 0.5, 300)
     summary = summary_of(saved(clients), prediction="answer")
-    assert summary["giveaways"] == ["score"] and "--ignore" in sentences.warnings(summary)[0]
+    assert summary["leaking_columns"] == ["score"] and "--ignore" in sentences.warnings(summary)[0]
 
 
 def test_a_model_gets_categories_as_it_learned_them(clients, saved, tmp_path):
@@ -253,18 +253,10 @@ def test_a_refusal_names_the_cause_and_leaves_nothing(
     assert list(path.parent.iterdir()) == [path]
 
 
-def shown(summary, monkeypatch):
-    parts = []
-    monkeypatch.setattr(page.blocks, "display", lambda html: parts.append(html.data))
-    for section in ("findings", "groups", "effects", "curves", "graph", "examples", "reading"):
-        getattr(page, section)(summary)
-    return "".join(parts)
-
-
-def test_noise_gives_a_report_that_claims_nothing(clients, saved, monkeypatch):
+def test_noise_gives_a_report_that_claims_nothing(clients, saved):
     clients["answer"] = np.random.default_rng(1).choice(list("abc"), 300)
-    page = shown(summary_of(saved(clients), prediction="answer"), monkeypatch)
-    assert "No concept has an effect" in page and "partial account" in page
+    shown = page.body(summary_of(saved(clients), prediction="answer"))
+    assert "No concept has an effect" in shown and "partial account" in shown
 
 
 class Page(HTMLParser):
@@ -282,17 +274,14 @@ class Page(HTMLParser):
 
 
 @pytest.mark.integration
-def test_the_command_keeps_text_as_text_and_needs_neither_torch_nor_a_kernel(clients, saved):
+def test_the_command_keeps_text_as_text_and_needs_no_torch(clients, saved):
     formula, markup, tex = "=SUM(A1)", "<script>x('{{7*7}}')</script>", r'$\nope{$ "><i onclick=x>'
     clients = clients.replace({"own": markup, "yes": tex, "no": "#no"})
     path = saved(clients.rename(columns={"age": formula, "answer": markup}))
     folder = path.parent
-    # A registered kernel that cannot start, and a torch that cannot be imported.
-    (folder / "kernels" / "python3").mkdir(parents=True)
-    (folder / "kernels" / "python3" / "kernel.json").write_text('{"argv": ["absent"]}')
     (folder / "torch.py").write_text("raise SystemExit('torch was imported')")
     modules = os.pathsep.join([str(folder), str(Path(__file__).parents[2])])
-    settings = {"JUPYTER_PATH": str(folder), "PYTHONPATH": modules, "PYTHONIOENCODING": "ascii"}
+    settings = {"PYTHONPATH": modules, "PYTHONIOENCODING": "ascii"}
     command = [sys.executable, "-m", "cpm_book", "explain", "table", path, "--target", markup]
     finished = subprocess.run(
         [*command, "--out", "out"],

@@ -17,7 +17,7 @@ from cpm_core.proxy.black_box import BlackBox, BlackBoxCache
 from cpm_core.proxy.loading import save_black_box
 from cpm_core.proxy.settings import Schedule
 from cpm_explain import checkpoint
-from cpm_explain.text import examples, labels, report
+from cpm_explain.text import examples, labels
 
 pytestmark = pytest.mark.integration
 SST2 = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
@@ -38,10 +38,8 @@ def food_critic(tmp_path_factory):
 
 
 @pytest.fixture
-def explain(cpm, elsewhere, food_critic, monkeypatch):
-    def run(table, *options, model=food_critic, page=False):
-        if not page:  # Starting a kernel takes longer than all the rest.
-            monkeypatch.setattr(report, "render", lambda *_: None)
+def explain(cpm, elsewhere, food_critic):
+    def run(table, *options, model=food_critic):
         table.to_csv("in.csv", index=False)
         before = sorted(elsewhere.glob("out/*"))
         code, _, error = cpm("explain", "text", "in.csv", "--model", model, "--out=out", *options)
@@ -62,7 +60,7 @@ def effect(summary, *change):
 def test_the_report_finds_the_one_concept_that_the_model_reads(explain, elsewhere):
     table = REVIEWS.replace({"negative": "poor", "positive": "fine"})
     table.loc[3, "service"] = "absent-minded"
-    summary = explain(table, "--concepts", "food,service", "--steps", 150, page=True)
+    summary = explain(table, "--concepts", "food,service", "--steps", 150)
     assert summary["rows"] == 400 and summary["pairs"] == "spliced"
     assert effect(summary, "food", "poor", "fine", "positive")["effect"] > 0.7
     assert abs(effect(summary, "service", "poor", "fine", "positive")["effect"]) < 0.1
@@ -80,7 +78,7 @@ def test_the_report_finds_the_one_concept_that_the_model_reads(explain, elsewher
         assert sum(example["attribution"]) == pytest.approx(total, abs=1e-3)
         assert all(one["low"] <= one["change"] + 1e-3 for one in example["what_ifs"])
     page = (elsewhere / "out/report.html").read_text(encoding="utf-8")
-    assert "These are the editor" in page and "model-labelled" not in page
+    assert "These are the splice editor" in page and "model-labelled" not in page
     assert str(elsewhere.parent) not in page + json.dumps(summary)
     proxy = CausalProxy.load("out/proxy")
     assert proxy.settings["temperature"] == 1, "only then are its probabilities fit to be averaged"
@@ -97,7 +95,7 @@ def test_what_a_user_wrote_stays_text(explain, elsewhere):
     concept, values = "<i>$a$ {b}</i>", {"negative": "=1+1", "positive": r"$\frac{ {{x}}"}
     table = REVIEWS[["text", "food"]].head(80).replace(values).rename(columns={"food": concept})
     table["text"] += " <script>alert(1)</script>"
-    explain(table, "--concepts", concept, "--steps", 2, "--method", "hi", page=True)
+    explain(table, "--concepts", concept, "--steps", 2, "--method", "hi")
     page = (elsewhere / "out/report.html").read_text(encoding="utf-8")
     assert not re.search("<script|<i>", page)
     assert all(escape(name) in page for name in (concept, *values.values()))
@@ -203,7 +201,7 @@ def test_another_runs_folder_is_left_alone(explain, elsewhere):
 @pytest.mark.slow
 def test_a_proxy_of_distilbert_flips_a_plain_sentence(explain):
     table = tiny.load_generated(3000, 1).exclusive
-    explain(table, "--concepts=food,service", model=SST2, page=True)
+    explain(table, "--concepts=food,service", model=SST2)
     proxy = CausalProxy.load("out/proxy")
     assert proxy.effect("The food was delicious.", "food", "negative")[0, 1] < -0.4
     assert proxy.effect("The waiter was rude.", "service", "positive")[0, 1] > 0.4

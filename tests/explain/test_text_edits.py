@@ -7,7 +7,6 @@ import pytest
 
 from cpm_book.datasets.confounded import FOOD_EFFECT, confounded_reviews, food_critic, with_fault
 from cpm_explain import explain_text
-from cpm_explain.text import report as saving
 from cpm_explain.text.marks import marked_words
 
 pytestmark = pytest.mark.integration
@@ -34,7 +33,7 @@ def test_the_ignored_concept_gets_no_effect_and_the_cause_its_own(elsewhere, fau
         assert "Changing “food”" in report.summary["findings"][0]
 
 
-def test_the_files_that_it_writes_can_be_corrected_and_fed_back(elsewhere, monkeypatch):
+def test_the_files_that_it_writes_can_be_corrected_and_fed_back(elsewhere):
     table = confounded_reviews(200)
     table["text"] = "=1+1 <b>. " + table["text"]
     first = explain_text(table, food_critic, concepts=CONCEPTS, out="first")
@@ -47,7 +46,6 @@ def test_the_files_that_it_writes_can_be_corrected_and_fed_back(elsewhere, monke
     assert edits["text"].str.startswith("'=").all()
     assert edits["after: good"].to_numpy() == pytest.approx(food_critic(edits["edited"])["good"])
 
-    monkeypatch.setattr(saving, "render", lambda *_: None)
     relabelled = explain_text("first/labels.csv", food_critic, concepts=CONCEPTS)
     pd.testing.assert_frame_equal(relabelled.effects, first.effects)
     edits.query("concept == 'food'").to_csv("kept.csv", index=False)

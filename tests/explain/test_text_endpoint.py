@@ -9,7 +9,6 @@ from local_server import chatting
 from cpm_book.datasets.confounded import confounded_reviews, food_critic
 from cpm_core import InputError
 from cpm_explain.models.text.endpoint import NO_CLASS, PromptedModel, class_named
-from cpm_explain.text import report
 
 KEY = "sk-a-long-secret-key"
 PROMPT = "Is {this} good or bad? Review: {text}"
@@ -74,7 +73,6 @@ def test_a_prompt_that_gets_no_class_stops_early_and_the_key_is_not_quoted(serve
 
 @pytest.mark.integration
 def test_the_command_explains_it_and_no_file_has_the_key(server, cpm, elsewhere, monkeypatch):
-    monkeypatch.setattr(report, "render", lambda *_: None)
     confounded_reviews(200).to_csv("in.csv", index=False)
     (elsewhere / "prompt.txt").write_text(PROMPT)
     options = "--model judge --prompt prompt.txt --classes bad,good --edits 20 --out out"

@@ -6,6 +6,7 @@ from cpm_explain.text.findings import in_words
 
 def said(effect, in_pairs, margin=0.05, flag="", gain=0.1):
     change = {"concept": "tone", "base_value": "cold", "value": "warm", "texts": 50, "flag": flag}
+    change["by_proxy"] = None
     effects = [
         change
         | {"class": name, "effect": sign * effect, "in_pairs": sign * in_pairs}
@@ -20,6 +21,7 @@ def said(effect, in_pairs, margin=0.05, flag="", gain=0.1):
         "gains": {"no_effect": {"low": 0.1}, "average_output": {"low": gain}},
     }
     summary = {"classes": ["ham", "spam"], "predicted": [5, 5], "model_labelled": []}
+    summary |= {"model": "filter", "file": "mail.csv"}
     summary |= {"output": "classes", "pairs": "spliced", "edits": 100, "editor": {"declined": {}}}
     return in_words(summary | {"effects": effects, "held_out": held})
 

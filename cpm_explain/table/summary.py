@@ -1,0 +1,139 @@
+"""What summary.json holds for a table. book/reference/reports.md says what the keys mean."""
+
+from typing import Any, NotRequired, TypedDict
+
+from cpm_explain.reports.summary import Summary
+
+ChangedCells = list[list[str]]  # each a column's name, its old value and its new one
+Measure = TypedDict(
+    "Measure",
+    {
+        "output": str,
+        "class": Any,
+        "threshold": float | None,
+        "because_rare": bool,
+        "label_share": float | None,
+    },
+)
+
+
+class Finding(TypedDict):
+    claim: str
+    evidence: str
+    concept: NotRequired[str]
+    outcome: NotRequired[Any]
+    example: NotRequired[str]
+    comparison: NotRequired[str]
+
+
+class Edit(TypedDict):
+    line: Any
+    before: Any
+    after: Any
+    cells: ChangedCells
+
+
+class Effect(TypedDict):
+    """The columns of `CMIC.effects_` that the page reads, and then the report's own."""
+
+    concept: str
+    meaning: str
+    columns: list[str]
+    outcome: Any
+    support: float
+    rows: int
+    effect: float | None
+    low: float | None
+    high: float | None
+    intervention: float | None
+    intervention_low: float | None
+    intervention_high: float | None
+    changed: float | None
+    recurs: float | None
+    flag: str
+    differs: str
+    companions: list[str]
+    mean_with: float
+    mean_without: float
+    edits: int
+    edit: Edit | None
+
+
+class Curve(TypedDict):
+    concept: str
+    outcome: Any
+    column: str
+    kind: str
+    values: list[str]
+    means: list[float]
+
+
+class GroupGap(TypedDict):
+    column: str
+    reference: str
+    rows: int
+    reference_rows: int
+    mean: float
+    reference_mean: float
+    gap: float
+    gap_interval: list[float]
+    direct: float | None
+    direct_interval: NotRequired[list[float]]
+    rows_changed: NotRequired[int]
+    through: dict[str, float]
+    through_intervals: NotRequired[dict[str, list[float]]]
+
+
+class Switch(TypedDict):
+    concept: str
+    meaning: str
+    has: bool
+    before: Any
+    after: Any
+    changed: float
+    cells: ChangedCells
+    also: list[str]
+
+
+class Example(TypedDict):
+    line: Any
+    prediction: Any
+    cells: dict[str, str]
+    concepts: list[str]
+    switches: list[Switch]
+
+
+class Model(TypedDict):
+    source: str
+    name: str | None
+    type: NotRequired[str]
+    r2: NotRequired[float]
+    auc: NotRequired[float | None]
+
+
+class TableSummary(Summary):
+    findings: list[Finding]
+    by_experiment: bool
+    version: str
+    file: dict[str, Any]
+    rows_explained: int
+    row_name: str
+    model: Model
+    output: str
+    measure: Measure
+    classes: list[Any]
+    predictions: dict[str, float]
+    completeness: float | None
+    completeness_measure: str
+    search: str
+    effects: list[Effect]
+    curves: list[Curve]
+    own_concepts: dict[str, str]
+    roots: list[str]
+    protected: dict[str, GroupGap]
+    graph: dict[str, Any]
+    examples: list[Example]
+    columns: list[dict[str, Any]]
+    may_be_codes: bool
+    leaking_columns: list[str]
+    input_warnings: list[str]
