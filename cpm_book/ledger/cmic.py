@@ -190,7 +190,7 @@ class Comparisons:
         low, high = mean - margin, mean + margin
         ours = f"{mean:{style}} [{low:{style}}, {high:{style}}]"
         verdict = judge(self.rule, low, high, published)
-        return Line(label, quoted, ours, verdict, [f"cmic/{spec.name}" for spec in needed])
+        return Line(label, quoted, ours, verdict, [self.runs[spec].record for spec in needed])
 
 
 def _effects(run: CmicRun) -> pd.DataFrame:

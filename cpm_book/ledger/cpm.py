@@ -1,13 +1,12 @@
 """The comparisons that `cpm.yaml` names, computed from the text records."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import product
 
 import numpy as np
 import pandas as pd
 
-from cpm_book.datasets.published import published
 from cpm_book.ledger.entry import (
     CANNOT_RUN,
     LedgerEntry,
@@ -18,10 +17,10 @@ from cpm_book.ledger.entry import (
     read_rules,
 )
 from cpm_book.runs import claims, cpm_results
-from cpm_book.runs.cpm_results import METRICS, MODELS, QUOTED_ONLY, beside_paper
-from cpm_book.runs.measures import Measure, Run, error, self_error
+from cpm_book.runs.cpm_results import METRICS, MODELS, QUOTED_ONLY, paper_table
+from cpm_book.runs.measures import Measure, Run, error, other_black_boxes, self_error
 from cpm_book.runs.plan import LEARNING_CURVE, sweep
-from cpm_book.runs.records import TEXT, Record, all_records
+from cpm_book.runs.records import Record, all_records
 
 _MOMENTS = {"black box": 0, "first epoch": 1, "kept": -1}  # rows of `example_attribution`
 # Each concept's clause in the book's first example sentence, by the word that opens it.
@@ -46,46 +45,41 @@ def runs_on_a_gpu() -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["Model", "Seed", "GPU", "Runs"])
 
 
+def _is_of_the_book(record: Record) -> bool:
+    return (record["spec"]["dataset"], record["spec"]["profile"]) == ("cebab", "book")
+
+
 def _short_name(record: Record) -> str:
     return record.folder.name.partition(f"-seed{record['spec']['seed']}-")[2]
 
 
 def runs_on_other_black_boxes() -> pd.DataFrame:
     """A row for each black box but the main run's, with the runs that explain it."""
-    main = {}
-    for backbone in MODELS:
-        for record in Run(backbone, "hi").records():
-            main[backbone, record["spec"]["seed"]] = record["black_box"]
-    runs = defaultdict(list)
-    for record in all_records("explainer"):
-        spec = record["spec"]
-        if (spec["dataset"], spec["profile"]) != ("cebab", "book"):
-            continue
-        # For a seed that the main run lacks, the first black box seen counts as the main one.
-        usual = main.setdefault((spec["backbone"], spec["seed"]), record["black_box"])
-        if record["black_box"] != usual:
-            black_box = (MODELS[spec["backbone"]], spec["seed"], record["black_box"][:8])
-            runs[black_box].append(_short_name(record))
-    rows = [(*black_box, ", ".join(names)) for black_box, names in runs.items()]
+    records = [one for one in all_records("explainer") if _is_of_the_book(one)]
+    rows = []
+    for black_box, some in other_black_boxes(records).items():
+        spec = some[0]["spec"]
+        names = ", ".join(map(_short_name, some))
+        rows.append((MODELS[spec["backbone"]], spec["seed"], black_box[:8], names))
     return pd.DataFrame(rows, columns=["Model", "Seed", "Black box", "Runs"])
 
 
 def published_cells(rule: LedgerRule) -> Iterator[Line]:
     """Each cell of a printed table. One that is illegible has no verdict."""
-    cells = beside_paper(rule["table"].format(**rule))
+    table = rule["table"].format(**rule)
+    cells = paper_table(table)
     for cell in cells.itertuples():
-        label = cell_label(cell.model, cell.counterfactuals, cell.method, cell.metric)
+        place = (cell.model, cell.counterfactuals, cell.method, cell.metric)
         mark = "?" if cell.legible == "no" else ""
-        line = Line(label, f"{cell.published:.2f}{mark}")
-        if np.isnan(cell.published):
-            line = Line(label, "illegible", verdict="")
+        line = Line(cell_label(*place), f"{cell.mean:.2f}{mark}")
+        if np.isnan(cell.mean):
+            line = line._replace(published="illegible", verdict="")
         elif cell.method == QUOTED_ONLY:
             line = line._replace(verdict=CANNOT_RUN)
-        if not np.isnan(cell.ours):
+        if found := cpm_results.ours(table, *place):
             for_metric = rule | rule["for_metric"].get(cell.metric, {})
-            verdict = judge(for_metric, cell.low, cell.high, cell.published) if line.verdict else ""
-            ours = f"{cell.ours:z.2f} [{cell.low:z.2f}, {cell.high:z.2f}]"
-            line = Line(label, line.published, ours, verdict, _folders(cell.records))
+            verdict = judge(for_metric, *found.interval, cell.mean) if line.verdict else ""
+            line = line._replace(ours=f"{found:z.2f}", verdict=verdict, records=found.records)
         yield line
     if "more_rows" in rule:
         yield from _unpublished_cells(rule, cells)
@@ -100,7 +94,7 @@ def _unpublished_cells(rule: LedgerRule, cells: pd.DataFrame) -> Iterator[Line]:
         for (pairs, method), metric in product(rows + rule["more_rows"], cells["metric"].unique()):
             if found := cpm_results.ours(rule["number"], model, pairs, method, metric):
                 label = cell_label(model, pairs, method, metric)
-                yield Line(label, "", f"{found:z.2f}", "", _folders(found.names))
+                yield Line(label, "", f"{found:z.2f}", "", found.records)
 
 
 def cell_label(model: str, pairs: str, method: str, metric: str) -> str:
@@ -109,7 +103,7 @@ def cell_label(model: str, pairs: str, method: str, metric: str) -> str:
 
 
 def dataset_sizes(rule: LedgerRule) -> Iterator[Line]:
-    sizes = published("cpm").query("table == '5'").set_index(["method", "metric"])["mean"]
+    sizes = paper_table("5").set_index(["method", "metric"])["mean"]
     for label, (row, column, pairs) in rule["cells"].items():
         size = sizes[row, column]
         record = next((one for name in MODELS for one in Run(name, "hi", pairs).records()), None)
@@ -118,7 +112,7 @@ def dataset_sizes(rule: LedgerRule) -> Iterator[Line]:
             continue
         count = len(record.arrays["dev_id"]) if column == "n_dev" else record["training_pairs"]
         verdict = judge(rule, count, count, size)
-        yield Line(label, f"{size:,.0f}", f"{count:,}", verdict, _folders([record.folder.name]))
+        yield Line(label, f"{size:,.0f}", f"{count:,}", verdict, [record])
 
 
 def attribution_shares(rule: LedgerRule) -> Iterator[Line]:
@@ -129,8 +123,8 @@ def attribution_shares(rule: LedgerRule) -> Iterator[Line]:
             continue
         first, second = (_recorded_share(records[0], moment) for records, moment in recorded)
         verdict = judge(rule, first - second, first - second)
-        folders = _folders(records[0].folder.name for records, _ in recorded)
-        yield Line(label, "higher", f"{first:.2f} against {second:.2f}", verdict, folders)
+        used = [records[0] for records, _ in recorded]
+        yield Line(label, "higher", f"{first:.2f} against {second:.2f}", verdict, used)
 
 
 def _recorded_share(record: Record, moment: str) -> float:
@@ -176,8 +170,7 @@ def learning_curves(rule: LedgerRule) -> Iterator[Line]:
             continue
         first, *_, last = (check[distance] for check in records[0]["history"]["checks"])
         verdict = judge(rule, last - first, last - first)
-        folders = _folders([records[0].folder.name])
-        yield Line(heading, "falls", f"{first:.3f} to {last:.3f}", verdict, folders)
+        yield Line(heading, "falls", f"{first:.3f} to {last:.3f}", verdict, records[:1])
 
 
 def claim_cases(rule: LedgerRule) -> Iterator[Line]:
@@ -211,11 +204,7 @@ def _interval_line(rule: LedgerRule, label: str, found: Measure | None) -> Line:
     if found is None:
         return Line(label, expected)
     verdict = judge(rule, *found.interval)
-    return Line(label, expected, f"{found:z.3f}", verdict, _folders(found.names))
-
-
-def _folders(names: Iterable[str]) -> list[str]:
-    return [f"{TEXT}/{name}" for name in names]
+    return Line(label, expected, f"{found:z.3f}", verdict, found.records)
 
 
 _COMPARISONS = {

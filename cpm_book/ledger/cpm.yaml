@@ -40,7 +40,6 @@ shared: # an entry takes these keys with `<<`, and may replace any of them
     rule: "{quantity} is above {threshold}. The interval is a paired one."
     above: threshold
     compare: claim_cases
-    threshold: 0
     expected: above {threshold}
     claimed_for: [BERT, RoBERTa, GPT-2, LSTM] # another model is shown, and decides nothing
     departures: [*recipe]
@@ -187,7 +186,7 @@ entries:
   Claim 1. Proxies beat every baseline:
     <<: *claim
     chapter: results/benchmark
-    claim: baselines # its name in runs/claims.py, and in the chapters
+    claim: baselines # its name in the chapters, and in runs/claims.py, which has its threshold
     quantity: The closest baseline's error minus the proxy's
     results: table1 table7
     departures:
@@ -211,7 +210,6 @@ entries:
     chapter: results/self-explanation
     claim: f1
     quantity: The proxy's macro-F1 minus the black box's
-    threshold: -0.03
     results: table2
   Claim 4. A proxy explains itself better than it explains the black box:
     <<: *claim
@@ -236,7 +234,6 @@ entries:
     chapter: results/debiasing
     claim: debiasing
     quantity: The share of the correlation that is removed
-    threshold: 0.5
     claimed_for: [BERT]
     results: table1
   Claim 8. Counterfactual texts barely help S-Learner:

@@ -21,11 +21,13 @@ from typing import Any, NamedTuple
 import pandas as pd
 import yaml
 
+from cpm_book.runs.claims import NOT_RUN, THRESHOLDS
+from cpm_book.runs.records import Record
+
 MATCHES = "matches"
 BETTER = "better"
 WORSE = "worse"
 INCONCLUSIVE = "inconclusive"
-NOT_RUN = "not run"
 CANNOT_RUN = "cannot be run"
 VERDICTS = (MATCHES, BETTER, WORSE, INCONCLUSIVE, NOT_RUN, CANNOT_RUN)
 
@@ -46,7 +48,7 @@ class Line(NamedTuple):
     published: str
     ours: str = ""
     verdict: str = NOT_RUN
-    records: Sequence[str] = ()  # folders below data/results
+    records: Sequence[Record] = ()
 
 
 class LedgerEntry(NamedTuple):
@@ -86,12 +88,13 @@ def total(entries: Iterable[LedgerEntry]) -> Counter[str]:
 
 
 def read_rules(paper: str) -> list[LedgerRule]:
-    """The rules for "cpm" or "cmic". Each gains its heading's `item`, `number` and `title`."""
+    """The rules for "cpm" or "cmic". Each gains `item`, `number`, `title` and `threshold`."""
     content = yaml.safe_load(Path(__file__).with_name(f"{paper}.yaml").read_bytes())
     rules = []
     for heading, rule in content["entries"].items():
         item, title = heading.split(". ", 1)
-        rules.append({"item": item, "number": item.split()[1], "title": title, **rule})
+        heading_parts = {"item": item, "number": item.split()[1], "title": title}
+        rules.append(rule | heading_parts | {"threshold": THRESHOLDS.get(rule.get("claim"), 0)})
     return rules
 
 

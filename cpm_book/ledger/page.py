@@ -5,12 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 
 from IPython.display import display
-from jinja2 import Environment, PackageLoader
 
 from cpm_book.ledger.entry import NO_RESULT, VERDICTS, LedgerEntry
-from cpm_book.site.evidence import record_url
-
-_TEMPLATES = Environment(loader=PackageLoader("cpm_book.ledger"), autoescape=True, trim_blocks=True)
+from cpm_book.runs.records import record_url
+from cpm_explain.reports.templates import fill
 
 
 def anchor(*names: str) -> str:
@@ -34,7 +32,8 @@ def conclusion(entry: LedgerEntry) -> str:
 
 def show(paper: str, entries: Sequence[LedgerEntry]) -> None:
     """A table of verdicts, each row leading to its entry's comparisons below."""
-    html = _TEMPLATES.get_template("page.html").render(
+    html = fill(
+        "cpm_book/ledger/templates/page.html",
         paper=paper,
         entries=entries,
         anchor=anchor,
@@ -46,4 +45,4 @@ def show(paper: str, entries: Sequence[LedgerEntry]) -> None:
     for entry in entries:
         text.append(f"{entry.item} | {entry.verdict}")
         text += [" | ".join(line[:4]) for line in entry.lines]
-    display({"text/html": html, "text/plain": "\n".join(text)}, raw=True)
+    display({"text/html": str(html), "text/plain": "\n".join(text)}, raw=True)

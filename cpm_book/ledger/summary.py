@@ -4,16 +4,14 @@
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 
 import pandas as pd
 
 from cpm_book.ledger.cpm import cell_label
-from cpm_book.ledger.entry import BETTER, VERDICTS, WORSE, LedgerEntry, Line, total
+from cpm_book.ledger.entry import BETTER, VERDICTS, WORSE, LedgerEntry, total
 from cpm_book.ledger.page import anchor
 from cpm_book.runs.cpm_results import METRICS
 from cpm_book.runs.plan import PAPER_SEEDS
-from cpm_book.runs.records import text_record
 
 Papers = Mapping[str, Sequence[LedgerEntry]]  # by "cpm" and "cmic"
 
@@ -46,14 +44,9 @@ def headline(papers: Papers, link: str | None) -> str:
         labels = [cell_label("BERT", pairs, method, metric) for metric in METRICS.values()]
         means = {label: getattr(lines[label], side).partition(" ")[0] for label in labels}
         cells = [_linked(mean, link, "cpm", "Table 1", label) for label, mean in means.items()]
-        seeds = len(PAPER_SEEDS) if side == "published" else _seed_count(lines[labels[0]])
-        rows.append([heading, *cells, seeds])
+        seeds = {record["spec"]["seed"] for record in lines[labels[0]].records}
+        rows.append([heading, *cells, len(PAPER_SEEDS if side == "published" else seeds)])
     return _table(["Explainer", *METRICS.values(), "Seeds"], rows)
-
-
-def _seed_count(line: Line) -> int:
-    records = (text_record(Path(folder).name) for folder in line.records)
-    return len({record["spec"]["seed"] for record in records if record})
 
 
 def counts(papers: Papers) -> pd.DataFrame:

@@ -10,7 +10,6 @@ from markupsafe import Markup
 
 from cpm_book.datasets import phrases
 from cpm_book.datasets.generated import Review
-from cpm_book.lessons.display import html_table
 from cpm_book.runs import scores
 from cpm_book.runs.measures import Score
 from cpm_book.runs.records import Record
@@ -18,6 +17,7 @@ from cpm_core.errors import InputError
 from cpm_core.metrics import resampled_sums
 from cpm_core.proxy.settings import UNKNOWN
 from cpm_explain.coloured import coloured_text
+from cpm_explain.reports.templates import html_table
 
 if TYPE_CHECKING:
     from cpm_core.proxy.black_box import BlackBox

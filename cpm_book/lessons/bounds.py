@@ -14,7 +14,7 @@ def _outputs_and_errors(
     """Each pair's estimated output, expected error and true L2 error."""
     before = arrays[f"{split}_black_box"][arrays[f"{split}_base"]].astype(float)
     outputs = before + arrays[f"{split}_effect"]
-    expected_errors = arrays.get(f"{split}_doubt")
+    expected_errors = arrays.get(f"{split}_expected_error")
     if expected_errors is None:
         # CPM_HI and CPM_IN store none, since it follows from their estimated probabilities.
         expected_errors = conformal.expected_error(outputs, outputs.clip(min=0))
@@ -23,7 +23,10 @@ def _outputs_and_errors(
 
 
 def bounded_pairs(record: Record, level: float) -> pd.DataFrame:
-    """A row for each test pair. `constant` is one bound for all, and `size` the true effect's."""
+    """A row for each test pair.
+
+    `doubt` is the expected error, `constant` one bound for all, and `size` the true effect's.
+    """
     arrays = record.arrays
     reviews = scores.pair_reviews(arrays, "dev")
     _, dev_expected_errors, dev_errors = _outputs_and_errors(arrays, "dev")

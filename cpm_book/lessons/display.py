@@ -2,9 +2,7 @@
 
 import io
 import os
-import re
 from base64 import b64encode
-from html import escape
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -13,8 +11,8 @@ import pandas as pd
 from IPython.display import display
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
-from pandas.io.formats.style import Styler
 
+from cpm_explain.reports.templates import html_table
 from cpm_explain.style import use_style
 
 # `cpm verify` sets this variable. It compares a figure's numbers, and drawing takes time.
@@ -49,21 +47,6 @@ def quote(**texts: str) -> None:
         return
     for name, text in texts.items():
         display({"text/plain": text}, metadata={"quoted_as": name}, raw=True)
-
-
-def html_table(frame: pd.DataFrame, caption: str, digits: int = 2) -> Styler:
-    """Every table of the chapters. All text is escaped, unless it is a `markupsafe.Markup`.
-
-    In the caption, text between backticks is shown as code.
-    """
-    return (
-        Styler(frame, uuid="table", cell_ids=False)
-        .format(precision=digits, thousands=",", na_rep="", escape="html")
-        .format_index(escape="html", axis=0)
-        .format_index(escape="html", axis=1)
-        .set_caption(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(caption)))
-        .set_table_attributes('class="dataframe tex2jax_ignore mathjax_ignore"')
-    )
 
 
 def table(frame: pd.DataFrame, caption: str, digits: int = 2, index: bool = True) -> None:

@@ -5,12 +5,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from cpm_book.datasets.published import published
 from cpm_book.lessons.display import table
-from cpm_book.runs import claims, cpm_results, measures
+from cpm_book.runs import measures
 from cpm_book.runs.claims import NOT_RUN
-from cpm_book.runs.cpm_results import MODELS, QUOTED_ONLY
-from cpm_book.runs.measures import Measure, Run, Score, measure
+from cpm_book.runs.cpm_results import MODELS, paper_table
+from cpm_book.runs.measures import Measure, Run, Score, measure, other_black_boxes
 from cpm_book.runs.records import mixed_black_boxes
 from cpm_book.runs.scores import Arrays
 
@@ -34,7 +33,7 @@ def relative_l2(arrays: Arrays) -> np.ndarray:
 
 def paper_scores(number: str, metric: str, model: str = "BERT") -> dict[tuple[str, str], float]:
     """One column of a published table, by training pairs and method."""
-    cells = published("cpm").query("table == @number and metric == @metric and model == @model")
+    cells = paper_table(number).query("metric == @metric and model == @model")
     return cells.set_index(["counterfactuals", "method"])["mean"].to_dict()
 
 
@@ -92,19 +91,11 @@ def _marks(shown: Sequence[Shown]) -> list[str]:
     Within a backbone, the first other black box has one ‡, the next has two, and so on.
     """
     fewest = _seed_counts(shown)[0]
-    main: dict[tuple[str, int], str] = {}
-    groups: dict[str, list[set[str]]] = {}
-    for backbone in {backbone for backbone, _ in shown}:
-        groups[backbone] = [set()]
-        for record in Run(backbone, "hi").records():
-            main[backbone, record["spec"]["seed"]] = record["black_box"]
+    elsewhere = other_black_boxes(one for _, found in shown if found for one in found.records)
+    groups: dict[str, list[set[str]]] = {backbone: [set()] for backbone, _ in shown}
     marks = []
     for backbone, found in shown:
-        others = set()
-        for record in found.records if found else ():
-            # Each seed has its own black box. Where the main run lacks one, the first seen counts.
-            usual = main.setdefault((backbone, record["spec"]["seed"]), record["black_box"])
-            others |= {record["black_box"]} - {usual}
+        others = {one["black_box"] for one in found.records} & set(elsewhere) if found else set()
         if others not in groups[backbone]:
             groups[backbone].append(others)
         seeds_mark = _MORE_SEEDS if found and found.seeds > fewest else ""
@@ -127,61 +118,3 @@ def by_backbone(
         text = f"{found:.{digits}f}{mark}" if found else NOT_RUN
         columns.setdefault(MODELS[backbone], {})[row] = text
     table(pd.DataFrame(columns), f"{caption} {source(shown, results)}")
-
-
-def beside_paper(
-    number: str, metric: str, caption: str, more: Iterable[tuple[str, str]] = (), results: str = ""
-) -> None:
-    """Show one metric of a published table as "ours (the paper's)", with `more` rows of ours.
-
-    `results` is what `cpm reproduce` must run for those rows, if the table's own runs lack them.
-    """
-    cells = published("cpm").query("table == @number and metric == @metric")
-    quoted = cells.set_index(["counterfactuals", "method", "model"])["mean"].to_dict()
-    rows = list(dict.fromkeys([*(key[:2] for key in quoted), *more]))
-    rows.sort(key=lambda row: ["none", "sampled", "human"].index(row[0]))
-    ours: dict[tuple[str, str, str], Shown] = {}
-    for backbone, model in MODELS.items():
-        for pairs, method in rows:
-            if method != QUOTED_ONLY and (backbone, method) != ("lstm", "CausaLM"):
-                found = cpm_results.ours(number, model, pairs, method, metric)
-                ours[pairs, method, model] = (backbone, found)
-    shown = list(ours.values())
-    index = pd.MultiIndex.from_tuples(rows, names=["Pairs", "Method"])
-    texts: dict[tuple[str, ...], str] = {}
-    for key, (_, found), mark in zip(ours, shown, _marks(shown), strict=True):
-        texts[key] = f"{found.mean:.2f}{mark}" if found else NOT_RUN
-    for key, value in quoted.items():
-        figure = "?" if np.isnan(value) else f"{value:.2f}"
-        texts[key] = f"{texts.get(key, '')} ({figure})".strip()
-    grid = {model: [texts.get((*row, model), "") for row in rows] for model in MODELS.values()}
-    illegible = ", or ? where it is illegible" if cells["mean"].isna().any() else ""
-    table(
-        pd.DataFrame(grid, index),
-        f"{caption} {source(shown, results or f'table{number}')} "
-        f"In brackets, the figure quoted from the paper's Table {number}{illegible}.",
-    )
-
-
-def verdicts(name: str) -> str:
-    """Show each case of a claim with its paired interval, and return the tally in words."""
-    claim = claims.CLAIMS[name]
-    cases = claims.cases(name)
-    symbols = {claims.HOLDS: "✓", claims.FAILS: "✗", claims.UNCLEAR: "?"}
-    backbones = {model: backbone for backbone, model in MODELS.items()}
-    shown = list(zip(cases["model"].map(backbones), cases["measure"], strict=True))
-    cases["cell"] = [
-        f"{symbols[verdict]} {found:.3f}{mark}" if found else NOT_RUN
-        for (_, found), verdict, mark in zip(shown, cases["verdict"], _marks(shown), strict=True)
-    ]
-    cases["case"] = cases["case"].str.partition(":")[0]
-    grid = cases.pivot(index="case", columns="model", values="cell")
-    grid = grid.loc[cases["case"].unique(), list(backbones)]
-    caption = (
-        f'"{claim.words}." {claim.quantity}, with its paired 95% interval: ✓ if that is all above '
-        f"{claim.threshold:g}, ✗ if all below, and ? if neither. {source(shown, claim.results)}"
-    )
-    if NOT_RUN in set(cases["verdict"]):
-        caption += " Follow it with `--paired`, so that both sides share a black box."
-    table(grid.rename_axis(index=None, columns=None), caption)
-    return claims.tally(cases["verdict"])

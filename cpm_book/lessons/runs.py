@@ -9,15 +9,16 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from cpm_book.datasets.corpus import Corpus
-from cpm_book.datasets.published import published
 from cpm_book.lessons.ratings import expected_stars
+from cpm_book.lessons.results import paper_scores
 from cpm_book.lessons.sources import real_or_embedded
 from cpm_book.runs import scores
 from cpm_book.runs.cpm_results import METRICS
-from cpm_book.runs.records import Record
+from cpm_book.runs.measures import Measure, mean_by_review
+from cpm_book.runs.records import Record, text_record
 from cpm_book.runs.spec import Spec
 from cpm_core.errors import InputError
-from cpm_core.metrics import DISTANCES, bootstrap_interval, icace_error, no_effect_error
+from cpm_core.metrics import icace_error, no_effect_error
 from cpm_core.plots import BLUE, GREY
 
 if TYPE_CHECKING:
@@ -62,9 +63,8 @@ def live_proxy(
 def recorded(backbone: str, method: str, variant: str = "", profile: str = "book") -> Record:
     """The committed run on CEBaB's human pairs, with seed 0."""
     spec = Spec("cebab", backbone, method, "human", variant, profile, 0)
-    for record in scores.text_records():
-        if record["spec"] == spec.as_dict():
-            return record
+    if record := text_record(spec.name):
+        return record
     raise InputError(f"There is no record {spec.name}. `cpm reproduce` makes it.")
 
 
@@ -96,10 +96,9 @@ def error_table(
     errors |= {name: icace_error(estimate, true) for name, estimate in estimates.items()}
     rows: dict[str, dict[str, Any]] = {}
     for name, each in errors.items():
-        spread = bootstrap_interval(each, reviews)
         rows[name] = {
-            HEADINGS[d]: "{mean:.2f} [{low:.2f}, {high:.2f}]".format(**spread.loc[d])
-            for d in DISTANCES
+            heading: f"{Measure(mean_by_review(each[distance], reviews)):.2f}"
+            for distance, heading in HEADINGS.items()
         }
         rows[name][RATIO] = f"{each['l2'].mean() / control['l2'].mean():.2f}"
     return pd.DataFrame(rows).T
@@ -112,8 +111,7 @@ def error_ratio(estimate: ArrayLike, true: ArrayLike) -> float:
 
 def paper_value(method: str, metric: str, table: str = "1", pairs: str = "human") -> float:
     """A published mean for BERT."""
-    cells = published("cpm").set_index(["table", "model", "counterfactuals", "method", "metric"])
-    return float(cells["mean"].sort_index().loc[[(table, "BERT", pairs, method, metric)]].item())
+    return paper_scores(table, metric)[pairs, method]
 
 
 def estimate_against_truth(record: Record) -> Figure:

@@ -1,18 +1,16 @@
 """The CPM paper's claims, each put to a paired test on our records.
 
 A case is a quantity that the claim says is above some threshold. It *holds* if the whole 95%
-interval is above, *fails* if it is all below, and is otherwise *unclear*. The claims' words and
-thresholds are in `ledger/cpm.yaml`.
+interval is above, *fails* if it is all below, and is otherwise *unclear*. The claims' words are in
+`ledger/cpm.yaml`.
 """
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import product
-from typing import NamedTuple
 
 import pandas as pd
 
 from cpm_book.baselines.catalogue import BASELINES
-from cpm_book.ledger.entry import NOT_RUN, read_rules
 from cpm_book.runs import measures
 from cpm_book.runs.cpm_results import METRICS, MODELS, TITLES, benchmark_is_run
 from cpm_book.runs.measures import Measure, Run, Score, alongside, error, macro_f1, measure
@@ -21,16 +19,11 @@ from cpm_core.proxy.settings import PAPER_METHODS
 HOLDS = "holds"
 FAILS = "fails"
 UNCLEAR = "unclear"
+NOT_RUN = "not run"
+THRESHOLDS = {"f1": -0.03, "debiasing": 0.5}  # Every other claim's is 0.
 _PAIRS = ("human", "sampled")
 
 Cases = Iterator[tuple[str, Measure | None]]
-
-
-class Claim(NamedTuple):
-    words: str
-    quantity: str
-    threshold: float
-    results: str  # what `cpm reproduce` must run for it
 
 
 def gap(worse: Run, better: Run, score: Score, score_better: Score | None = None) -> Measure | None:
@@ -108,11 +101,6 @@ _CASES: dict[str, Callable[[str], Cases]] = {
     "sources": _sources,
     "debiasing": _debiasing,
 }
-CLAIMS = {
-    rule["claim"]: Claim(rule["title"], rule["quantity"], rule["threshold"], rule["results"])
-    for rule in read_rules("cpm")
-    if "claim" in rule
-}
 
 
 def verdict(found: Measure | None, threshold: float = 0) -> str:
@@ -127,7 +115,7 @@ def verdict(found: Measure | None, threshold: float = 0) -> str:
 def cases(name: str, backbones: Iterable[str] = MODELS) -> pd.DataFrame:
     """A row for each case: `model`, `case`, its `measure` or None, and its `verdict`."""
     rows = [
-        (MODELS[backbone], case, found, verdict(found, CLAIMS[name].threshold))
+        (MODELS[backbone], case, found, verdict(found, THRESHOLDS.get(name, 0)))
         for backbone in backbones
         for case, found in _CASES[name](backbone)
     ]

@@ -109,7 +109,7 @@ def split_arrays(
     found = proxy.estimate(cache, texts, np.concatenate(list(questions.values())), vectors)
     arrays: Arrays = {
         f"{split}_proxy": found.factual.astype(np.float32),
-        f"{split}_doubt": found.expected_errors[: len(bases)].astype(np.float16),
+        f"{split}_expected_error": found.expected_errors[: len(bases)].astype(np.float16),
     }
     start = 0
     for name, some in questions.items():

@@ -1,6 +1,5 @@
 """Our figure for each cell that the CPM paper prints."""
 
-import numpy as np
 import pandas as pd
 
 from cpm_book.baselines.catalogue import BASELINES, BEST_OF
@@ -88,20 +87,6 @@ def _score(table: str, method: str, metric: str) -> Score:
     return measures.error(metric.lower())
 
 
-def beside_paper(table: str, profile: str = "book") -> pd.DataFrame:
-    """A table's published cells, each with `ours`, `low`, `high`, `seeds`, `records`, `command`.
-
-    `published` is NaN where the paper's cell is illegible, and `ours` where it has not been run.
-    """
-    cells = published("cpm").query("table == @table").rename(columns={"mean": "published"})
-    result = table.replace("fig", "figure") if "fig" in table else f"table{table}"
-    rows = []
-    for cell in cells.itertuples():
-        row = [np.nan, np.nan, np.nan, 0, ()]
-        found = ours(table, cell.model, cell.counterfactuals, cell.method, cell.metric, profile)
-        if found:
-            row = [found.mean, *found.interval, found.seeds, found.names]
-        command = f"cpm reproduce {result} --backbone {_key(MODELS, cell.model)}"
-        rows.append([*row, "" if cell.method == QUOTED_ONLY else command])
-    columns = ["ours", "low", "high", "seeds", "records", "command"]
-    return cells.join(pd.DataFrame(rows, cells.index, columns)).reset_index(drop=True)
+def paper_table(number: str) -> pd.DataFrame:
+    """The published cells of table "1" to "9" or of "fig5". An illegible one's `mean` is NaN."""
+    return published("cpm").query("table == @number")

@@ -4,12 +4,12 @@ Every score resamples the same test reviews and the same seeds in the same way, 
 of two is paired.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
+from numpy.typing import ArrayLike
 
 from cpm_book.datasets.generated import SIGNS
 from cpm_book.runs import scores
@@ -39,7 +39,7 @@ class Measure:
     """`values[0]` is the score itself, and the rest its value in each resample."""
 
     values: np.ndarray
-    records: tuple[Record, ...]
+    records: tuple[Record, ...] = ()
 
     @property
     def mean(self) -> float:
@@ -53,10 +53,6 @@ class Measure:
     @property
     def seeds(self) -> int:
         return len({record["spec"]["seed"] for record in self.records})
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(record.folder.name for record in self.records))
 
     def __sub__(self, other: "Measure") -> "Measure":
         return Measure(self.values - other.values, self.records + other.records)
@@ -101,6 +97,21 @@ def alongside(*runs: Run) -> list[list[Record]]:
     return [[records[black_box] for black_box in shared.values()] for records in by_run]
 
 
+def other_black_boxes(records: Iterable[Record]) -> dict[str, list[Record]]:
+    """Those of the records that do not explain the main run's black box, by their own.
+
+    The main run is CPM_HI on human pairs. For a seed that it lacks, the first seen counts as main.
+    """
+    main: dict[Spec, str] = {}
+    others: dict[str, list[Record]] = {}
+    for record in records:
+        spec = replace(Spec(**record["spec"]), method="hi", pairs="human", variant="")
+        usual = main.setdefault(spec, (text_record(spec.name) or record)["black_box"])
+        if record["black_box"] != usual:
+            others.setdefault(record["black_box"], []).append(record)
+    return others
+
+
 def _by_black_box(run: Run) -> dict[str, Record]:
     found = {record["black_box"]: record for record in run.records()}
     if run.variant:
@@ -114,13 +125,15 @@ def _by_black_box(run: Run) -> dict[str, Record]:
     return found
 
 
-def pair_mean(
-    values: np.ndarray | pd.Series, arrays: scores.Arrays, split: str = "test"
-) -> np.ndarray:
+def mean_by_review(values: ArrayLike, reviews: ArrayLike) -> np.ndarray:
     """A `Measure`'s values for the mean of something that each pair has."""
-    columns = np.column_stack([values, np.ones(len(values))])
-    total, count = resampled_sums(columns, scores.pair_reviews(arrays, split)).T
+    columns = np.column_stack([values, np.ones(np.shape(values))])
+    total, count = resampled_sums(columns, reviews).T
     return total / count
+
+
+def pair_mean(values: ArrayLike, arrays: scores.Arrays, split: str = "test") -> np.ndarray:
+    return mean_by_review(values, scores.pair_reviews(arrays, split))
 
 
 def error(distance: str, estimate: str = "effect", split: str = "test") -> Score:

@@ -1,15 +1,16 @@
 """A run's record: `record.json`, and `arrays.npz`, whose checksum it holds."""
 
 import platform
+import shutil
 import subprocess
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib import metadata
 from itertools import product
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
 
@@ -20,9 +21,13 @@ from cpm_core.files import atomic_file, read_versioned_json, sha256, write_json
 FORMAT_VERSION = 1
 RECORD = "record.json"
 ARRAYS = "arrays.npz"
+PAGE = "index.html"  # in a record's folder in the site
+RESULTS = "data/results"  # the same in the site as in a checkout, so that one link serves both
 TEXT = "text"  # the folder of the text runs, below data/results
 _LIBRARIES = ("cpm-core", "numpy", "pandas", "scikit-learn", "torch", "transformers", "captum")
-_read_logs: list[list[tuple[Path, str]]] = []
+# The arrays that have another name in the file.
+_STORED_AS = {"dev_expected_error": "dev_doubt", "test_expected_error": "test_doubt"}
+_READ_AS = {stored: name for name, stored in _STORED_AS.items()}
 
 
 @dataclass(frozen=True)
@@ -33,9 +38,12 @@ class Record:
     content: dict[str, Any]
 
     def __getitem__(self, key: str) -> Any:
-        for log in _read_logs:
-            log.append((self.folder, key))
         return self.content[key]
+
+    @property
+    def path(self) -> str:
+        """The folder's path below `data/results`, such as "cmic/divorce-dt-100"."""
+        return f"{self.folder.parent.name}/{self.folder.name}"
 
     @cached_property
     def arrays(self) -> dict[str, np.ndarray]:
@@ -46,17 +54,12 @@ class Record:
                 "Restore it, or delete the folder and run it again."
             )
         with np.load(path, allow_pickle=False) as stored:
-            return dict(stored)
+            return {_READ_AS.get(name, name): stored[name] for name in stored}
 
 
-@contextmanager
-def log_reads() -> Iterator[list[tuple[Path, str]]]:
-    """A list that gains (folder, key) for each `record[key]` that is read inside the block."""
-    _read_logs.append([])
-    try:
-        yield _read_logs[-1]
-    finally:
-        _read_logs.pop()
+def record_url(path: str, depth: int, file: str = PAGE) -> str:
+    """The address of a record's page or file, from a page of the site `depth` folders down."""
+    return "../" * depth + f"{RESULTS}/{quote(path, safe='/=,')}/{file}"
 
 
 def write_record(
@@ -71,8 +74,9 @@ def write_record(
 
     `record.json` goes last, so a folder that has one is complete.
     """
+    stored = {_STORED_AS.get(name, name): array for name, array in arrays.items()}
     with atomic_file(folder / ARRAYS) as scratch, scratch.open("wb") as file:
-        np.savez_compressed(file, allow_pickle=False, **arrays)
+        np.savez_compressed(file, allow_pickle=False, **stored)
     content = {
         "format_version": FORMAT_VERSION,
         "kind": kind,
@@ -149,22 +153,22 @@ def mixed_black_boxes(records: Iterable[Record]) -> list[str]:
 def provenance() -> dict[str, Any]:
     """The commit, library versions and processor of this process."""
     versions = {name: metadata.version(name) for name in _LIBRARIES}
+    commit, _ = checked_out(Path(__file__).resolve().parents[2])
     return {
-        "commit": _commit(),
+        "commit": commit or None,
         "versions": {"python": platform.python_version(), **versions},
         "hardware": {"processor": _processor(), "system": platform.system()},
     }
 
 
-def _commit() -> str | None:
-    source = Path(__file__).resolve().parents[2]
-    if not (source / ".git").exists():
-        return None
-    try:
-        answer = subprocess.run(["git", "rev-parse", "HEAD"], cwd=source, capture_output=True)
-    except OSError:
-        return None
-    return answer.stdout.decode().strip() if answer.returncode == 0 else None
+def checked_out(root: Path) -> tuple[str, bool]:
+    """The commit at `root`, or "" if there is none, and whether files have changed since."""
+    if not (root / ".git").exists() or not shutil.which("git"):
+        return "", False
+    command = ["git", "describe", "--always", "--dirty", "--exclude=*", "--abbrev=40"]
+    answer = subprocess.run(command, cwd=root, capture_output=True, text=True)
+    commit, _, dirty = answer.stdout.strip().partition("-")
+    return commit, bool(dirty)
 
 
 def _processor() -> str:

@@ -19,7 +19,7 @@ from cpm_book.locks import try_lock
 from cpm_book.site import cache, chapters, evidence, parallel, playground, record_pages, slides
 from cpm_book.site.reader import handouts
 from cpm_book.site.reader.book import Book
-from cpm_book.site.student import NOTICE, remove_solutions
+from cpm_book.site.reader.student import NOTICE, remove_solutions
 from cpm_core.errors import InputError
 from cpm_core.files import atomic_file
 

@@ -15,6 +15,7 @@ import papermill
 from nbclient.exceptions import DeadKernelError
 from sphinx_external_toc.parsing import parse_toc_yaml
 
+from cpm_book.notebooks import has_tag, tidy
 from cpm_book.site import checksums
 from cpm_core.errors import InputError
 from cpm_core.names import choose, fold
@@ -43,7 +44,7 @@ def choose_chapters(root: Path, names: Sequence[str] | None) -> list[Path]:
 
 def default_parameters(notebook: Path) -> dict[str, Any]:
     cells = nbformat.read(notebook, as_version=4).cells
-    sources = [cell.source for cell in cells if checksums.has_tag(cell, "parameters")]
+    sources = [cell.source for cell in cells if has_tag(cell, "parameters")]
     assignments = [
         line for line in ast.parse("\n".join(sources)).body if isinstance(line, ast.Assign)
     ]
@@ -152,24 +153,3 @@ def execute(notebook: Path, parameters: dict[str, Any], cwd: Path) -> None:
         ) from error
     executed = tidy(nbformat.read(notebook, as_version=4))
     nbformat.write(checksums.add_checksums(executed), notebook)
-
-
-def tidy(notebook: Any) -> Any:
-    """Drop what varies between runs, and put each figure's alt text where Sphinx reads it."""
-    notebook.metadata = {
-        "kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"},
-        "language_info": {"name": "python", "pygments_lexer": "ipython3"},
-        **{key: value for key, value in notebook.metadata.items() if key == checksums.KEY},
-    }
-    for number, cell in enumerate(notebook.cells):
-        cell.id = f"cell-{number}"
-        cell.metadata = {
-            key: cell.metadata[key] for key in ("tags", "mystnb") if cell.metadata.get(key)
-        }
-        if cell.cell_type != "code":
-            continue
-        cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
-        for output in cell.outputs:
-            if alt := output.get("metadata", {}).get("image/png", {}).get("alt"):
-                cell.metadata.setdefault("mystnb", {})["image"] = {"alt": alt}
-    return notebook

@@ -2,18 +2,10 @@
 
 from typing import Any
 
+from cpm_book.notebooks import KEY, code_cells, has_tag  # noqa: F401
 from cpm_core.files import digest
 
-KEY = "cpm"  # in the notebook's metadata
 FORMAT_VERSION = 1
-
-
-def code_cells(notebook: Any) -> list[Any]:
-    return [cell for cell in notebook.cells if cell.cell_type == "code"]
-
-
-def has_tag(cell: Any, tag: str) -> bool:
-    return tag in cell.metadata.get("tags", [])
 
 
 def _checksums(notebook: Any) -> list[str]:

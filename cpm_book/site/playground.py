@@ -107,7 +107,7 @@ def graphs() -> list[dict[str, Any]]:
             concepts = json.loads(run.effects(variant).to_json(orient="index"))
             for row in concepts.values():
                 row["flags"] = [f"{f}: {why}" for f, why in FLAGS.items() if f in row["flag"]]
-            method = "as published" if variant == "published" else "default"
+            method = "as published" if variant == "published" else "this book's rules"
             found.append(
                 {
                     "name": f"{_TABLES[dataset]}, {classifier}, {method}",

@@ -9,21 +9,20 @@ import difflib
 import re
 from collections.abc import Iterator
 from functools import partial
+from importlib.resources import files
 from pathlib import Path
 
 import nbformat
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from cpm_book.bench.stored import read_figures
+from cpm_book.notebooks import code_cells, has_tag
 from cpm_book.site.chapters import list_chapters
-from cpm_book.site.checksums import code_cells, has_tag
 from cpm_core.files import atomic_file
+from cpm_explain.reports.templates import fill
 
 KEY = "quoted_as"
 _QUOTE = re.compile(r"(?<=<!-- quote )(\w+) -->\n(.*?)(?=<!-- end quote -->)", re.DOTALL)
-_MEASURED = Environment(
-    loader=PackageLoader("cpm_book.site", "templates/measured"), undefined=StrictUndefined
-)
+_MEASURED = "site/templates/measured"
 
 
 def _pages(root: Path) -> list[Path]:
@@ -40,9 +39,9 @@ def _from_benchmarks(root: Path) -> dict[str, str]:
     quoted = {name for page in pages for name, _ in _QUOTE.findall(page)}
     figures = partial(read_figures, root)
     return {
-        name: _MEASURED.get_template(f"{name}.md").render(figures=figures).strip()
+        name: str(fill(f"cpm_book/{_MEASURED}/{name}.md", figures=figures)).strip()
         for name in quoted
-        if f"{name}.md" in _MEASURED.list_templates()
+        if files("cpm_book").joinpath(f"{_MEASURED}/{name}.md").is_file()
     }
 
 

@@ -4,19 +4,19 @@ import shlex
 import shutil
 from pathlib import Path
 
-from cpm_book.runs.records import ARRAYS, RECORD, Record, all_records
-from cpm_book.site.evidence import PAGE, RESULTS, TEMPLATES, record_name, record_url
+from cpm_book.runs.records import ARRAYS, PAGE, RECORD, RESULTS, Record, all_records, record_url
+from cpm_explain.reports.templates import fill
 
 
 def write_records(site: Path, notice: str = "") -> None:
     records = all_records()
     black_boxes = {
-        record["weights_sha256"]: record_url(record_name(record.folder), depth=4)
+        record["weights_sha256"]: record_url(record.path, depth=4)
         for record in records
         if "weights_sha256" in record.content
     }
     for record in records:
-        target = site / RESULTS / record_name(record.folder)
+        target = site / RESULTS / record.path
         target.mkdir(parents=True, exist_ok=True)
         for name in (RECORD, ARRAYS):
             shutil.copyfile(record.folder / name, target / name)
@@ -38,7 +38,8 @@ def _page(record: Record, black_boxes: dict[str, str], notice: str) -> str:
     scores = {"value": content["metrics"]}
     if "dev_metrics" in content:
         scores = {"test": content["metrics"], "dev": content["dev_metrics"]}
-    return TEMPLATES.get_template("record.html").render(
+    page = fill(
+        "cpm_book/site/templates/record.html",
         name=record.folder.name,
         notice=notice,
         spec=[(name, value) for name, value in content["spec"].items() if value != ""],
@@ -50,3 +51,4 @@ def _page(record: Record, black_boxes: dict[str, str], notice: str) -> str:
         arrays_sha256=content["arrays_sha256"],
         command=f"cpm verify --rerun {shlex.quote(record.folder.name)}",
     )
+    return str(page)

@@ -21,9 +21,8 @@ from IPython.utils.capture import capture_output
 from threadpoolctl import threadpool_limits
 from traitlets.config import Config
 
-from cpm_book.runs.records import log_reads
-from cpm_book.site.checksums import code_cells, has_tag
-from cpm_book.site.evidence import record_name
+from cpm_book.notebooks import code_cells, has_tag
+from cpm_book.runs.records import Record
 
 TAG = "recorded"
 _MODEL_LIBRARIES = {"torch", "transformers", "captum", "datasets", "huggingface_hub"}
@@ -79,7 +78,7 @@ def replay(path: Path) -> Replay:
     used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
     variables: dict[str, Any] = {"__name__": "__main__"}
     problems = []
-    with log_reads() as reads:
+    with _noting_records() as records:
         for number, cell in enumerate(cells, 1):
             whole = has_tag(cell, TAG) or has_tag(cell, "parameters")
             try:
@@ -92,8 +91,25 @@ def replay(path: Path) -> Replay:
                 break
             if has_tag(cell, TAG) and (difference := _difference(cell.outputs, outputs)):
                 problems.append(f"code cell {number} {difference}")
-    folders = {folder for folder, key in reads if key not in _SEARCH_KEYS}
-    return Replay(len(recorded), sorted(map(record_name, folders)), problems)
+    return Replay(len(recorded), sorted(records), problems)
+
+
+@contextmanager
+def _noting_records() -> Iterator[set[str]]:
+    """The paths of the records used in the block. Only a worker process is ever watched so."""
+    paths = set()
+    read = Record.__getitem__
+
+    def note_and_read(self: Record, key: str) -> Any:
+        if key not in _SEARCH_KEYS:
+            paths.add(self.path)
+        return read(self, key)
+
+    Record.__getitem__ = note_and_read  # type: ignore[method-assign]
+    try:
+        yield paths
+    finally:
+        Record.__getitem__ = read  # type: ignore[method-assign]
 
 
 def _imports(source: str, used: set[str]) -> str:

@@ -9,13 +9,13 @@ from markdown_it import MarkdownIt
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 from nbformat.v4 import new_notebook
 
-from cpm_book.site.checksums import has_tag
-from cpm_book.site.evidence import TEMPLATES
+from cpm_book.notebooks import has_tag
 from cpm_book.site.reader.blocks import Blocks
 from cpm_book.site.reader.book import Book, MarkupError, Place
 from cpm_book.site.reader.links import Links
-from cpm_book.site.student import NOTICE
+from cpm_book.site.reader.student import NOTICE
 from cpm_core.files import atomic_file
+from cpm_explain.reports.templates import fill
 
 DECKS = Path("book/teaching/slides")
 LINKED_FROM = Path("book/teaching/plans.md")  # A book without this page needs no decks.
@@ -52,12 +52,12 @@ _MARKDOWN = MarkdownIt().enable("table").use(dollarmath_plugin, renderer=_for_ma
 
 def write_decks(book: Book, site: Path, student: bool) -> None:
     """Write `slides/NAME.html` for each `NAME.md` in `DECKS`."""
-    template = TEMPLATES.get_template("slides.html")
+    notice = NOTICE if student else ""
     for path in sorted((book.root / DECKS).glob("*.md")):
         slides = read_deck(book, DECKS / path.name)
         with atomic_file(site / "slides" / f"{path.stem}.html") as scratch:
-            page = template.render(slides=slides, notice=NOTICE if student else "")
-            scratch.write_text(page, encoding="utf-8")
+            page = fill("cpm_book/site/templates/slides.html", slides=slides, notice=notice)
+            scratch.write_text(str(page), encoding="utf-8")
 
 
 def read_deck(book: Book, deck: Path) -> list[Slide]:

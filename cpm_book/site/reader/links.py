@@ -7,12 +7,10 @@ from html import unescape
 from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
 
-from cpm_book.runs.records import RECORD
-from cpm_book.site.evidence import PAGE
+from cpm_book.runs.records import PAGE, RECORD, RESULTS
 from cpm_book.site.reader.book import Book, MarkupError, Place
 
 RECORDS = "records"  # in a folder of notebooks, in place of the site's data/results
-_RESULTS = "data/results/"
 _ANCHOR = re.compile(r'(<a\b[^>]*?\bhref=")([^"]*)("[^>]*>)(.*?)</a>', re.DOTALL)
 
 
@@ -81,9 +79,9 @@ class Links:
             if place := self.book.section(page, link.fragment):
                 return self.to(place)
             return self.to(Place(page)) + fragment
-        if self.in_folder and path.startswith(_RESULTS):
+        if self.in_folder and path.startswith(f"{RESULTS}/"):
             # A record's readable page is only in the site.
-            record = path.removeprefix(_RESULTS).replace(f"/{PAGE}", f"/{RECORD}")
+            record = path.removeprefix(f"{RESULTS}/").replace(f"/{PAGE}", f"/{RECORD}")
             self.records.add(unquote(unescape(record)))
             return self._from_here(f"{RECORDS}/{record}")
         return self.on_site(path + fragment)

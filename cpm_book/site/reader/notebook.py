@@ -7,17 +7,13 @@ from typing import Any
 
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
-from cpm_book.site.checksums import has_tag
+from cpm_book.notebooks import KERNEL, has_tag
 from cpm_book.site.reader.blocks import Blocks, fenced, folded
 from cpm_book.site.reader.book import Book, MarkupError
 from cpm_book.site.reader.inline import glue_name
 from cpm_book.site.reader.links import Links
-from cpm_book.site.student import NOTICE, without_solutions
+from cpm_book.site.reader.student import NOTICE, without_solutions
 
-KERNEL = {
-    "kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"},
-    "language_info": {"name": "python", "pygments_lexer": "ipython3"},
-}
 _COLLAPSED = {"hide-input", "remove-input", "hide-cell", "remove-cell"}
 _NUMBERS = (
     "The numbers in the text come from the book's own run, and do not change when you run the "

@@ -4,8 +4,10 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
@@ -15,11 +17,11 @@ from cpm_book.runs.pipeline import run
 from cpm_book.runs.records import TEXT, write_record
 from cpm_book.runs.spec import Spec
 from cpm_core import InputError
-from cpm_core.files import digest, write_json
 from cpm_explain.cache import CHECKSUMS, cached_folder
 from cpm_explain.checkpoint import FileCheckpoint
 from cpm_explain.models.chat import reply_store
-from cpm_explain.text.labels import _saved_labels
+from cpm_explain.text import labels
+from cpm_explain.text.inputs import TextInputs
 
 SAVED_PROXY = Path(__file__).parents[2] / "fixtures" / "proxy_v3"
 
@@ -54,7 +56,13 @@ def test_a_damaged_checkpoint_is_named_and_not_resumed(damage, tmp_path, caplog)
 
 
 @pytest.mark.parametrize(
-    "name, damage", [("part", flip_a_byte), ("part", Path.unlink), (CHECKSUMS, cut_short)]
+    "name, damage",
+    [
+        ("part", flip_a_byte),
+        ("part", Path.unlink),
+        (CHECKSUMS, cut_short),
+        (CHECKSUMS, Path.unlink),
+    ],
 )
 def test_a_cached_folder_is_made_once_unless_it_is_damaged(name, damage, tmp_path, caplog):
     made = []
@@ -70,14 +78,12 @@ def test_a_cached_folder_is_made_once_unless_it_is_damaged(name, damage, tmp_pat
     assert len(made) == 2 and "entry is damaged" in caplog.text
 
 
-def test_a_black_box_is_trained_again_if_damaged_but_not_for_lacking_checksums(spec, monkeypatch):
+def test_a_damaged_black_box_is_trained_again(spec, caplog):
     first = BlackBoxStore().black_box(spec)
     flip_a_byte(first.folder / "model" / "model.safetensors")
     again = BlackBoxStore().black_box(spec)
+    assert f"{first.folder} is damaged" in caplog.text
     assert BlackBoxStore().cache(again, 0).black_box.weights_sha256() == first["weights_sha256"]
-    (again.folder / CHECKSUMS).unlink()
-    monkeypatch.setattr(BlackBoxStore, "_train", lambda *_: pytest.fail("trained again"))
-    assert BlackBoxStore().black_box(spec).content == again.content
 
 
 @pytest.mark.parametrize("name", ["record.json", "arrays.npz"])
@@ -118,16 +124,27 @@ def test_a_damaged_store_of_replies_starts_afresh(tmp_path, caplog, monkeypatch)
     assert "replies.sqlite is damaged" in caplog.text
 
 
-def test_a_damaged_batch_of_labels_is_not_used(tmp_path, caplog):
-    path = tmp_path / "labels-0.json"
-    labels = {"food": ["good", "bad"]}
-    write_json(path, {"format_version": 1, "labels": labels, "checksum": digest(labels)})
-    assert _saved_labels(path) == labels
-    path.write_text(path.read_text().replace("bad", "bed"))
-    assert _saved_labels(path) is None
-    cut_short(path)
-    assert _saved_labels(path) is None
-    assert caplog.text.count("labels-0.json is damaged") == 2
+def test_a_damaged_batch_of_labels_is_labelled_again(tmp_path, caplog, monkeypatch):
+    truth = pd.DataFrame({"food": ["good", "bad"]}, ["Fresh soup.", "Cold soup."])
+    asked = []
+
+    def label(texts, concepts):
+        asked.append(texts)
+        return truth
+
+    monkeypatch.setattr(labels, "Labeller", lambda name: SimpleNamespace(label=label))
+    inputs = TextInputs(2, {}, truth[[]], to_label={"food": ()})
+
+    def labelled():
+        return labels.model_labelled(inputs, "a model", tmp_path).labels
+
+    assert labelled().equals(truth) and labelled().equals(truth) and len(asked) == 1
+    (saved,) = tmp_path.iterdir()
+    saved.write_text(saved.read_text().replace("bad", "bed"))
+    assert labelled().equals(truth)
+    cut_short(saved)
+    assert labelled().equals(truth)
+    assert len(asked) == 3 and caplog.text.count(f"{saved.name} is damaged") == 2
 
 
 WRITES_PAST_A_LIMIT = """

@@ -18,6 +18,7 @@ from cpm_book.ledger.entry import (
 )
 from cpm_book.lessons import published
 from cpm_book.runs import claims
+from cpm_book.runs.cpm_results import paper_table
 from cpm_book.runs.measures import Measure, Run
 from cpm_book.runs.records import Record
 
@@ -87,11 +88,15 @@ def test_the_papers_have_no_more(paper, text, shared_file):
 
 
 def test_a_cpm_cell_is_judged_by_its_distance_from_the_paper(cpm_entries, monkeypatch):
-    ours = np.array([0.5, 0.3, 0.7, 0.54, np.nan, 0.5])
-    cells = published("cpm").query("metric == 'L2' and method != 'GPT-3'").head(6)
-    cells = cells.assign(published=[0.5] * 5 + [np.nan], ours=ours, records=[("one",)] * 6)
-    cells = cells.assign(low=ours - 0.02, high=ours + 0.02)
-    monkeypatch.setattr(cpm, "beside_paper", lambda table: cells)
+    cells = published("cpm").query("metric == 'L2' and method == 'CPM_IN'").head(6)
+    cells = cells.assign(mean=[0.5] * 5 + [np.nan], model=list("abcdef"))
+    ours = {"a": 0.5, "b": 0.3, "c": 0.7, "d": 0.54, "f": 0.5}
+
+    def measured(table, model, *cell):
+        return Measure(ours[model] + np.array([0, -0.02, 0.02])) if model in ours else None
+
+    monkeypatch.setattr(cpm, "paper_table", lambda n: cells if n == "1" else paper_table(n))
+    monkeypatch.setattr(cpm.cpm_results, "ours", measured)
     table = cpm_entries()["Table 1"]
     verdicts = [line.verdict for line in table.lines]
     assert verdicts == [MATCHES, BETTER, WORSE, INCONCLUSIVE, NOT_RUN, ""]
@@ -121,9 +126,9 @@ def test_runs_on_another_black_box_than_the_main_one_are_listed(monkeypatch):
             Path(f"cebab-bert-{profile}-seed0-{name}"), {"spec": spec, "black_box": black_box}
         )
 
-    main = record("hi-human", "a")
-    others = [record("ate-human", "b"), record("in-human", "a"), record("tcav-none", "b")]
-    monkeypatch.setattr(Run, "records", lambda run: [main] if run.backbone == "bert" else [])
+    weights = Run("bert", "hi").records()[0]["black_box"]
+    main = record("hi-human", weights)
+    others = [record("ate-human", "b"), record("in-human", weights), record("tcav-none", "b")]
     monkeypatch.setattr(
         cpm, "all_records", lambda kind: [*others, main, record("hi-human", "c", "quick")]
     )
@@ -162,13 +167,17 @@ def test_whether_a_conclusion_holds(verdicts, overall):
 
 
 def test_a_cmic_verdict_follows_the_published_value_and_needs_its_records(monkeypatch):
+    rules = [rule for rule in entry.read_rules("cmic") if rule["item"] == "Table 3"]
+    monkeypatch.setattr(cmic, "read_rules", lambda paper: rules)
+
     def forest(paper):
-        table = next(one for one in cmic.entries(paper) if one.item == "Table 3")
+        [table] = cmic.entries(paper)
         return next(line for line in table.lines if line.label == "Divorce, RF")
 
     paper = published("cmic")
     line = forest(paper)
-    assert line.verdict in (MATCHES, INCONCLUSIVE) and line.records[0] == "cmic/divorce-rf-100"
+    assert line.verdict in (MATCHES, INCONCLUSIVE)
+    assert line.records[0].path == "cmic/divorce-rf-100"
     paper.loc[paper["table"] == "3", "value"] -= 0.3
     assert forest(paper).verdict == BETTER
     paper.loc[paper["table"] == "3", "value"] += 0.6
@@ -181,7 +190,7 @@ def test_the_page_counts_verdicts_links_records_and_keeps_text_as_text(monkeypat
     shown = []
     monkeypatch.setattr(page, "display", lambda bundle, raw: shown.append(bundle))
     lines = [
-        Line("<b>", "1", "1", MATCHES, ["text/a-site=3"]),
+        Line("<b>", "1", "1", MATCHES, [Record(Path("text/a-site=3"), {})]),
         Line("second", "1", "2", WORSE),
         Line("third", "1", "", NOT_RUN),
     ]

@@ -78,19 +78,13 @@ def test_a_verdict_follows_the_whole_interval(threshold, expected):
     assert claims.verdict(Measure(np.array([1.5, *np.linspace(1, 2)]), ()), threshold) == expected
 
 
-def test_a_cell_with_no_record_has_no_number_and_names_its_command(monkeypatch):
-    def records(run):
-        return [BERT] if run == Run("bert", "hi", "human") else []
-
-    monkeypatch.setattr(Run, "records", records)
-    cells = cpm_results.beside_paper("1").query("metric == 'L2'")
-    (filled,) = cells.dropna(subset="ours").itertuples()
-    assert (filled.model, filled.method, filled.counterfactuals) == ("BERT", "CPM_HI", "human")
+def test_a_cell_has_the_score_of_its_own_run_or_none(monkeypatch):
+    monkeypatch.setattr(Run, "records", lambda run: [BERT] if run == Run("bert", "hi") else [])
     one_source = scores.pair_errors(BERT.arrays, estimate="effect_single_source")
-    assert filled.ours == pytest.approx(one_source["l2"].mean())
-    commands = cells.query("model == 'LSTM'").groupby("method")["command"].first()
-    assert commands["CPM_IN"] == "cpm reproduce table1 --backbone lstm"
-    assert commands["GPT-3"] == ""
+    found = cpm_results.ours("1", "BERT", "human", "CPM_HI", "L2")
+    assert found.mean == pytest.approx(one_source["l2"].mean())
+    for model, pairs, method in [("LSTM", "human", "CPM_HI"), ("BERT", "sampled", "CPM_HI")]:
+        assert cpm_results.ours("1", model, pairs, method, "L2") is None
     assert claims.verdict(None) == "not run"
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import tiny
+from transformers import AutoModelForSequenceClassification
 
 from cpm_book.runs import scores
 from cpm_book.runs.black_boxes import BlackBoxStore, load_corpus
@@ -71,6 +72,21 @@ def test_a_record_holds_what_the_saved_proxy_says(spec, small_runs, cpm, monkeyp
     assert sample["sample_length"].tolist() == lengths and len(sample["sample_proxy"]) == sum(
         lengths
     )
+
+
+def test_only_a_black_boxs_own_record_has_its_outputs_for_the_training_texts(spec, small_runs):
+    record = BlackBoxStore().black_box(spec)
+    corpus = load_corpus("generated")
+    texts = pd.concat([corpus.exclusive, corpus.inclusive]).groupby("id")["text"].first()
+    ids = record.arrays["train_id"].astype(str)
+    assert sorted(ids) == list(texts.index)
+
+    model = AutoModelForSequenceClassification.from_pretrained(record.folder / "model")
+    batch = tiny.tokenizer()(list(texts[ids]), padding=True, return_tensors="pt")
+    expected = model(**batch).logits.softmax(-1).detach()
+    np.testing.assert_allclose(record.arrays["train_black_box"], expected, atol=1e-5)
+    blind = replace(spec, method="causalm", pairs="none", variant="max_steps=1")
+    assert not {"train_id", "train_black_box"} & set(run(blind, small_runs / "run").arrays)
 
 
 def test_a_learning_curve_is_of_the_same_training_as_the_plain_run(spec, small_runs):
@@ -188,6 +204,7 @@ def test_the_cache_key_covers_the_seed_the_checkpoint_and_the_data(spec, small_r
 
 @pytest.mark.parametrize(("variant", "same"), [("no_training", True), ("random_init", False)])
 def test_the_untrained_ablations(spec, small_runs, monkeypatch, variant, same):
+    BlackBoxStore().black_box(spec)  # whose own record asks about every training text
     asked = set()
     logits = BlackBoxCache.logits
 

@@ -4,9 +4,11 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import ExitStack
 from dataclasses import replace
 
 import pytest
+import tiny
 from local_server import serving
 
 from cpm_book.runs import queue
@@ -39,10 +41,11 @@ def test_the_plan():
     assert all(spec.checked() == spec for spec in everything)
 
 
-def test_the_lstm_has_more_seeds_of_the_papers_proxies():
-    names = [spec.name for spec in specs_for(["seeds"], "book", ["lstm"])]
-    assert names == [
-        f"cebab-lstm-book-seed{seed}-{method}-human" for seed in (1, 2) for method in ("hi", "in")
+@pytest.mark.parametrize("backbone", ["roberta", "gpt2", "lstm"])
+def test_each_of_the_papers_models_has_more_seeds_of_both_proxies(backbone):
+    specs = specs_for(["seeds"], "book", [backbone])
+    assert [(spec.seed, spec.method, spec.pairs) for spec in specs] == [
+        (seed, method, "human") for seed in (1, 2) for method in ("hi", "in")
     ]
 
 
@@ -257,25 +260,18 @@ def test_records_come_back_from_a_cluster_that_loses_a_worker(elsewhere, tiny_ba
     assert all(len(record.arrays["test_effect"]) == 150 * 12 for record in explainers)
 
 
-def test_two_callers_on_one_scheduler_share_no_task(no_records, monkeypatch):
+def test_a_second_caller_is_not_given_the_first_ones_black_box(small_runs):
     from distributed import LocalCluster
 
-    trained = no_records.parents[1] / "trained.txt"
-
-    def train(spec):
-        with trained.open("a") as file:
-            file.write("once\n")
-
-    monkeypatch.setattr("cpm_book.runs.cluster._train_black_box", train)
-    monkeypatch.setattr("cpm_book.runs.cluster._explain", lambda spec, black_box: {})
     options = {"processes": False, "dashboard_address": None, "n_workers": 1, "silence_logs": 50}
-    with LocalCluster(**options) as cluster:
-        # Each caller stops after one result, and so still holds its tasks.
-        callers = [
-            run_on_cluster([Spec(method=method)], cluster.scheduler_address)
-            for method in ("hi", "in")
-        ]
-        assert [next(caller).status for caller in callers] == ["done", "done"]
-        for caller in reversed(callers):
-            caller.close()
-    assert trained.read_text() == "once\n" * 2
+    black_boxes = set()
+    with LocalCluster(**options) as cluster, ExitStack() as callers:
+        for method, spread in [("ate", 0.1), ("cace", 0.2)]:  # two models under one name
+            backbone = tiny.save_classifier(small_runs / "model", depth=2, spread=spread)
+            spec = Spec("generated", str(backbone), method)
+            # Each caller stops after one result, and so still holds its tasks.
+            results = run_on_cluster([spec], cluster.scheduler_address)
+            callers.callback(results.close)
+            assert next(results).status == "done"
+            black_boxes.add(text_record(spec.name)["black_box"])
+    assert len(black_boxes) == 2

@@ -1,6 +1,7 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -8,7 +9,7 @@ from cpm_book.lessons.bounds import bounded_pairs
 from cpm_book.lessons.runs import recorded
 from cpm_book.runs import claims, measures, scores
 from cpm_book.runs.measures import Run
-from cpm_book.runs.records import read_record
+from cpm_book.runs.records import read_record, write_record
 from cpm_book.runs.spec import Spec
 from cpm_core import InputError
 
@@ -20,6 +21,12 @@ def test_format_version_1_still_opens():
     record = read_record(FIXTURE)
     assert Spec(**record["spec"]).method == "hi"
     assert scores.metrics(record.arrays) == pytest.approx(record["metrics"])
+
+
+def test_the_expected_error_keeps_its_name_in_the_file(tmp_path):
+    record = write_record(tmp_path, "explainer", {}, {}, {"test_expected_error": [0.5]})
+    assert dict(np.load(tmp_path / "arrays.npz")) == {"test_doubt": [0.5]}
+    assert record.arrays == {"test_expected_error": [0.5]}
 
 
 @pytest.mark.parametrize("name", ["record.json", "arrays.npz"])

@@ -6,7 +6,8 @@ from pathlib import Path
 import nbformat
 import pytest
 
-from cpm_book.site import chapters, checksums, student
+from cpm_book.site import chapters, checksums
+from cpm_book.site.reader import student
 
 ROOT = Path(__file__).parents[3]
 CHAPTERS = chapters.list_chapters(ROOT)

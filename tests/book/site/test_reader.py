@@ -11,7 +11,8 @@ import yaml
 from nbclient import NotebookClient
 from nbformat.v4 import new_output
 
-from cpm_book.site import build, chapters, checksums
+from cpm_book.notebooks import code_cells, has_tag
+from cpm_book.site import build, chapters
 from cpm_book.site.reader import handouts
 from cpm_book.site.reader.book import Book, MarkupError
 from cpm_book.site.reader.notebook import convert
@@ -60,7 +61,7 @@ def small(tiny_book, elsewhere):
             hidden = "application/papermill.record/"
             about = {"scrapbook": {"name": name, "mime_prefix": hidden}}
             output = new_output("display_data", {f"{hidden}text/plain": text}, metadata=about)
-            checksums.code_cells(notebook)[0].outputs.append(output)
+            code_cells(notebook)[0].outputs.append(output)
         converted = convert(notebook, ONE, Book(elsewhere), **options)
         nbformat.validate(converted)
         return converted
@@ -203,7 +204,7 @@ def test_a_readers_own_run_shows_nothing_of_glue(small, tmp_path_factory):
     imports = ("from cpm_book.lessons import glue", "remove-cell")
     notebook = small(imports, ("glue(share=0.5)\nprint('ran')",))
     NotebookClient(notebook).execute(cwd=tmp_path_factory.mktemp("anywhere"))
-    outputs = [output for cell in checksums.code_cells(notebook) for output in cell.outputs]
+    outputs = [output for cell in code_cells(notebook) for output in cell.outputs]
     assert [output.get("text") for output in outputs] == ["ran\n"]
 
 
@@ -238,7 +239,7 @@ def figures(notebook):
 
 
 def starters(notebook):
-    return [cell.source for cell in notebook.cells if checksums.has_tag(cell, "starter")]
+    return [cell.source for cell in notebook.cells if has_tag(cell, "starter")]
 
 
 @pytest.mark.parametrize("route", [write_lab, write_student_edition, write_downloads])
@@ -254,6 +255,6 @@ def test_no_notebook_of_the_book_has_raw_markup_or_a_broken_link(route, tmp_path
     for page in CHAPTERS.values():
         chapter = nbformat.read(ROOT / page, as_version=4)
         notebook = nbformat.read(folder / page.relative_to("book"), as_version=4)
-        assert checksums.has_tag(checksums.code_cells(notebook)[0], "set-up"), page
+        assert has_tag(code_cells(notebook)[0], "set-up"), page
         assert starters(notebook) == starters(chapter), page
         assert student or figures(notebook) == figures(chapter), page

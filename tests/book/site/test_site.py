@@ -91,7 +91,8 @@ def browser():
         filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
     )
     if not chromium:
-        assert not os.environ.get("CI"), "CI must open the site: install Chromium"
+        is_required = os.environ.get("CI") or (ROOT.parent / "shared").is_dir()
+        assert not is_required, "The site must be opened here: install Chromium"
         pytest.skip("needs Chromium on PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(
@@ -284,7 +285,7 @@ def test_changing_a_concept_by_keyboard_shows_the_recorded_answers(visit):
 def test_after_the_back_button_the_controls_and_the_picture_agree(visit):
     page = visit("book/play.html")
     page.get_by_label("Review").select_option(label="Decent pizza, slow service.")
-    page.get_by_label("Table, classifier").select_option(label="Divorce, DT, default")
+    page.get_by_label("Table, classifier").select_option(label="Divorce, DT, this book's rules")
     visit("book/intro.html").go_back()
     review = page.locator("select[name=review] option:checked").text_content()
     expect(page.locator(".play-review")).to_have_text(review)
@@ -310,7 +311,7 @@ def test_a_reason_is_given_for_the_choices_that_are_disabled(visit):
 
 def test_picking_a_concept_shows_its_recorded_rule_and_effect(visit):
     piece = visit("book/play.html").locator("#play-graph")
-    piece.get_by_role("combobox").select_option(label="Bank Marketing, RF, default")
+    piece.get_by_role("combobox").select_option(label="Bank Marketing, RF, this book's rules")
     effects = CmicRun(record_behind(piece.get_by_role("link"))).effects("default")
     node = piece.locator("input[value=A2]")
     for act, concept in [(node.click, "A2"), (lambda: node.press("ArrowRight"), "A3")]:

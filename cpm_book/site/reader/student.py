@@ -7,8 +7,8 @@ from typing import Any
 import nbformat
 from nbformat.v4 import new_markdown_cell, new_notebook
 
-from cpm_book.site import checksums
-from cpm_book.site.chapters import ChapterFailed, tidy
+from cpm_book.notebooks import KEY, tidy
+from cpm_book.site.reader.book import MarkupError
 
 NOTICE = "This is the student edition: it has no solutions to the exercises."
 _START = re.compile(r"^(?:`{3,}|:{3,})\{solution-start\}", re.MULTILINE)
@@ -36,7 +36,7 @@ def without_solutions(notebook: Any) -> Any:
     if inside:
         raise ValueError("a solution has no {solution-end}")
     notebook.cells = cells
-    notebook.metadata.get(checksums.KEY, {}).pop("cells", None)
+    notebook.metadata.get(KEY, {}).pop("cells", None)
     return tidy(notebook)
 
 
@@ -58,4 +58,4 @@ def remove_solutions(folder: Path) -> None:
                 kept = (cell.source for cell in cells if cell.cell_type == "markdown")
                 path.write_text("\n\n".join(kept) + "\n", encoding="utf-8")
         except ValueError as error:
-            raise ChapterFailed(f"In {path.name}, {error}.") from None
+            raise MarkupError(f"In {path.name}, {error}.") from None
