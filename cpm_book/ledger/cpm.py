@@ -1,7 +1,7 @@
 """The comparisons that `cpm.yaml` names, computed from the text records."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import product
 
 import numpy as np
@@ -35,33 +35,25 @@ def entries() -> list[LedgerEntry]:
 
 def runs_on_a_gpu() -> pd.DataFrame:
     """A row for each model and GPU, with the runs that were made on it."""
-    runs = defaultdict(list)
-    for record in all_records():
-        device = record["hardware"].get("device", "cpu")
-        if device != "cpu":
-            spec = record["spec"]
-            runs[MODELS[spec["backbone"]], spec["seed"], device].append(_short_name(record))
-    rows = [(*key, ", ".join(names)) for key, names in runs.items()]
-    return pd.DataFrame(rows, columns=["Model", "Seed", "GPU", "Runs"])
-
-
-def _is_of_the_book(record: Record) -> bool:
-    return (record["spec"]["dataset"], record["spec"]["profile"]) == ("cebab", "book")
-
-
-def _short_name(record: Record) -> str:
-    return record.folder.name.partition(f"-seed{record['spec']['seed']}-")[2]
+    on_a_gpu = [one for one in all_records() if one["hardware"].get("device", "cpu") != "cpu"]
+    return _runs_by("GPU", ((one["hardware"]["device"], one) for one in on_a_gpu))
 
 
 def runs_on_other_black_boxes() -> pd.DataFrame:
     """A row for each black box but the main run's, with the runs that explain it."""
-    records = [one for one in all_records("explainer") if _is_of_the_book(one)]
-    rows = []
-    for black_box, some in other_black_boxes(records).items():
-        spec = some[0]["spec"]
-        names = ", ".join(map(_short_name, some))
-        rows.append((MODELS[spec["backbone"]], spec["seed"], black_box[:8], names))
-    return pd.DataFrame(rows, columns=["Model", "Seed", "Black box", "Runs"])
+    records = [one for one in all_records("explainer") if one["spec"]["profile"] == "book"]
+    others = other_black_boxes(records)
+    return _runs_by("Black box", ((one["black_box"][:8], one) for one in others))
+
+
+def _runs_by(heading: str, records: Iterable[tuple[str, Record]]) -> pd.DataFrame:
+    """The runs' short names, gathered by model, seed and the value that each record comes with."""
+    runs = defaultdict(list)
+    for value, record in records:
+        backbone, seed = record["spec"]["backbone"], record["spec"]["seed"]
+        runs[MODELS[backbone], seed, value].append(record.folder.name.partition(f"-seed{seed}-")[2])
+    rows = [(*key, ", ".join(names)) for key, names in runs.items()]
+    return pd.DataFrame(rows, columns=["Model", "Seed", heading, "Runs"])
 
 
 def published_cells(rule: LedgerRule) -> Iterator[Line]:

@@ -91,11 +91,12 @@ def _marks(shown: Sequence[Shown]) -> list[str]:
     Within a backbone, the first other black box has one ‡, the next has two, and so on.
     """
     fewest = _seed_counts(shown)[0]
-    elsewhere = other_black_boxes(one for _, found in shown if found for one in found.records)
+    records = [one for _, found in shown if found for one in found.records]
+    elsewhere = {one["black_box"] for one in other_black_boxes(records)}
     groups: dict[str, list[set[str]]] = {backbone: [set()] for backbone, _ in shown}
     marks = []
     for backbone, found in shown:
-        others = {one["black_box"] for one in found.records} & set(elsewhere) if found else set()
+        others = {one["black_box"] for one in found.records} & elsewhere if found else set()
         if others not in groups[backbone]:
             groups[backbone].append(others)
         seeds_mark = _MORE_SEEDS if found and found.seeds > fewest else ""

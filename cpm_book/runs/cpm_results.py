@@ -34,37 +34,35 @@ def _key(names: dict[str, str], title: str) -> str:
     return next(key for key, value in names.items() if value == title)
 
 
-def benchmark_is_run(backbone: str, profile: str = "book") -> bool:
+def benchmark_is_run(backbone: str) -> bool:
     """Whether a best baseline can be named. CausaLM takes hours, and counts where it is run."""
     cheap = (method for method in BEST_OF if method != "causalm")
-    return all(Run(backbone, method, "none", "", profile).records() for method in cheap)
+    return all(Run(backbone, method, "none").records() for method in cheap)
 
 
-def best_of(backbone: str, distance: str, profile: str = "book") -> Measure | None:
+def best_of(backbone: str, distance: str) -> Measure | None:
     """The lowest error among the benchmark's own methods."""
-    if not benchmark_is_run(backbone, profile):
+    if not benchmark_is_run(backbone):
         return None
-    runs = (Run(backbone, method, "none", "", profile) for method in BEST_OF)
+    runs = (Run(backbone, method, "none") for method in BEST_OF)
     found = (measure(run.records(), measures.error(distance)) for run in runs)
     return min(filter(None, found), key=lambda one: one.mean)
 
 
-def ours(
-    table: str, model: str, pairs: str, method: str, metric: str, profile: str = "book"
-) -> Measure | None:
+def ours(table: str, model: str, pairs: str, method: str, metric: str) -> Measure | None:
     """Named as in `data/published/cpm.csv`. None if it has not been run; GPT-3 never is."""
     backbone = _key(MODELS, model)
     if method == QUOTED_ONLY:
         return None
     if method == BEST:
-        return best_of(backbone, metric.lower(), profile)
+        return best_of(backbone, metric.lower())
     if method == COMBINED:
         return combined_error(backbone, metric.lower())
     if method in ("Black-box", CONTROL):  # which need only the outputs in an explainer's record
-        run = Run(backbone, "hi", "human", "", profile)
+        run = Run(backbone, "hi")
     else:
         name = "hi" if method.startswith("CPM_HI") else _key(TITLES, method)
-        run = Run(backbone, name, pairs, ABLATIONS.get(method, ""), profile)
+        run = Run(backbone, name, pairs, ABLATIONS.get(method, ""))
     return measure(run.records(), _score(table, method, metric))
 
 

@@ -4,7 +4,7 @@ Every score resamples the same test reviews and the same seeds in the same way, 
 of two is paired.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -97,19 +97,17 @@ def alongside(*runs: Run) -> list[list[Record]]:
     return [[records[black_box] for black_box in shared.values()] for records in by_run]
 
 
-def other_black_boxes(records: Iterable[Record]) -> dict[str, list[Record]]:
-    """Those of the records that do not explain the main run's black box, by their own.
+def other_black_boxes(records: Iterable[Record]) -> Iterator[Record]:
+    """Those of the records that do not explain the main run's black box.
 
     The main run is CPM_HI on human pairs. For a seed that it lacks, the first seen counts as main.
     """
     main: dict[Spec, str] = {}
-    others: dict[str, list[Record]] = {}
     for record in records:
         spec = replace(Spec(**record["spec"]), method="hi", pairs="human", variant="")
         usual = main.setdefault(spec, (text_record(spec.name) or record)["black_box"])
         if record["black_box"] != usual:
-            others.setdefault(record["black_box"], []).append(record)
-    return others
+            yield record
 
 
 def _by_black_box(run: Run) -> dict[str, Record]:

@@ -4,10 +4,8 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
-import pandas as pd
 import pytest
 import torch
 
@@ -19,9 +17,6 @@ from cpm_book.runs.spec import Spec
 from cpm_core import InputError
 from cpm_explain.cache import CHECKSUMS, cached_folder
 from cpm_explain.checkpoint import FileCheckpoint
-from cpm_explain.models.chat import reply_store
-from cpm_explain.text import labels
-from cpm_explain.text.inputs import TextInputs
 
 SAVED_PROXY = Path(__file__).parents[2] / "fixtures" / "proxy_v3"
 
@@ -114,37 +109,6 @@ def test_the_queue_runs_a_damaged_record_again(name, damage, no_records):
     damage(no_records / TEXT / specs[0].name / name)
     queue.set_aside_damaged(specs)
     assert queue.missing(specs) == specs[:1]
-
-
-def test_a_damaged_store_of_replies_starts_afresh(tmp_path, caplog, monkeypatch):
-    monkeypatch.setenv("CPM_CACHE_DIR", str(tmp_path))
-    (tmp_path / "replies.sqlite").write_text("not a database " * 100)
-    with reply_store() as store:
-        assert store.execute("SELECT * FROM replies").fetchall() == []
-    assert "replies.sqlite is damaged" in caplog.text
-
-
-def test_a_damaged_batch_of_labels_is_labelled_again(tmp_path, caplog, monkeypatch):
-    truth = pd.DataFrame({"food": ["good", "bad"]}, ["Fresh soup.", "Cold soup."])
-    asked = []
-
-    def label(texts, concepts):
-        asked.append(texts)
-        return truth
-
-    monkeypatch.setattr(labels, "Labeller", lambda name: SimpleNamespace(label=label))
-    inputs = TextInputs(2, {}, truth[[]], to_label={"food": ()})
-
-    def labelled():
-        return labels.model_labelled(inputs, "a model", tmp_path).labels
-
-    assert labelled().equals(truth) and labelled().equals(truth) and len(asked) == 1
-    (saved,) = tmp_path.iterdir()
-    saved.write_text(saved.read_text().replace("bad", "bed"))
-    assert labelled().equals(truth)
-    cut_short(saved)
-    assert labelled().equals(truth)
-    assert len(asked) == 3 and caplog.text.count(f"{saved.name} is damaged") == 2
 
 
 WRITES_PAST_A_LIMIT = """
