@@ -13,8 +13,7 @@ from cpm_book.commands import (
     PROFILE_HELP,
     AsJson,
     book,
-    explain_table,
-    explain_text,
+    explain,
     lab,
     say,
     verify,
@@ -30,19 +29,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-explain = typer.Typer(
-    help="Explain your own model, from a file to a report.",
-    no_args_is_help=True,
-    rich_markup_mode=None,
-)
 lab.register(app)
 book.register(app)
 app.command()(verify.verify)
 app.command()(assign)
 app.command()(mark)
-explain_table.register(explain)
-explain_text.register(explain)
-app.add_typer(explain, name="explain")
+explain.register(app)
 
 
 @app.command()

@@ -26,9 +26,12 @@ def text(options: TextOptions) -> object:
     return make_report(options.file, options.model, options, options.out, say)
 
 
-def register(explain: typer.Typer) -> None:
+def register(app: typer.Typer) -> None:
+    about = "Explain your own model, from a file to a report."
+    explain = typer.Typer(help=about, no_args_is_help=True, rich_markup_mode=None)
     _add_command(explain, table, TableOptions)
     _add_command(explain, text, TextOptions)
+    app.add_typer(explain, name="explain")
 
 
 def _add_command(app: typer.Typer, make_report: Callable[[Any], object], options: type) -> None:
