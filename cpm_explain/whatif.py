@@ -4,6 +4,7 @@ import re
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 if TYPE_CHECKING:
     from cpm_core.proxy.fitting.estimator import CausalProxy
@@ -52,27 +53,21 @@ def answer(proxy: "CausalProxy", text: str) -> dict[str, Any]:
 
 def in_words(result: dict[str, Any]) -> str:
     """The result of `answer`, as a sentence and a table."""
-    effects = result["effects"]
+    effects = pd.DataFrame(result["effects"])
     probability = max(result["probabilities"])
     opening = f"The black box says {result['prediction']}, with probability {probability:.2f}."
-    names = {"if": "concept", "were": "value", "it would say": "prediction"}
-    columns = [_padded(head, [one[key] for one in effects], "<") for head, key in names.items()]
+    table = effects[["concept", "value", "prediction"]]
+    table = table.set_axis(["if", "were", "it would say"], axis=1)
     if result["stars"] is not None:
         opening += f" Its expected rating is {result['stars']:.2f} stars."
-        columns.append(_padded("stars", [f"{one['stars']:+z.2f}" for one in effects]))
-    for number, name in enumerate(result["classes"]):
-        columns.append(_padded(f"P({name})", [f"{one['effect'][number]:+z.2f}" for one in effects]))
+        table["stars"] = effects["stars"]
+    table[[f"P({name})" for name in result["classes"]]] = effects["effect"].tolist()
     closing = ""
     if result["level"] is not None:
-        columns.append(_padded("±", [f"{one['bound']:.2f}" for one in effects]))
+        table["±"] = effects["bound"].map("{:.2f}".format)
         closing = (
             f"\n\nFor edits like those that it was checked on, {result['level']:.0%} of true "
             "changes in the probabilities are within ±."
         )
-    table = "\n".join("  ".join(row) for row in zip(*columns, strict=True))
-    return f"{opening}\nThe proxy estimates these changes:\n\n{table}{closing}"
-
-
-def _padded(head: str, cells: list[str], align: str = ">") -> list[str]:
-    width = max(map(len, [head, *cells]))
-    return [f"{cell:{align}{width}}" for cell in [head, *cells]]
+    shown = table.to_string(index=False, float_format="{:+z.2f}".format)
+    return f"{opening}\nThe proxy estimates these changes:\n\n{shown}{closing}"

@@ -32,7 +32,7 @@ def prompt(examples: pd.DataFrame, text: str, concept: str, value: str) -> str:
     return "\n\n".join([heading, *shown, f"Original: {one_line(text)}\n{goal}:"])
 
 
-class Editor(Baseline):
+class LanguageModelEditor(Baseline):
     """Its examples share the text's true class and its present value of the concept."""
 
     needs_gold = True
@@ -68,7 +68,7 @@ class Editor(Baseline):
     def rewrite(self, texts: list[str], intervention_id: int, gold: pd.DataFrame) -> list[str]:
         """A reply that the black box cannot read leaves its text as it was."""
         if self.data.complete is None:
-            raise InputError("The editor needs a language model. Pass one as `complete`.")
+            raise InputError("This baseline needs a language model. Pass one as `complete`.")
         replies = map(one_line, self.data.complete(self.prompts(texts, intervention_id, gold)))
         rewrites = []
         for text, reply in zip(texts, replies, strict=True):
@@ -89,3 +89,6 @@ class Editor(Baseline):
         ids = range(len(self.interventions.listed))
         rewrites = [self.rewrite([EXAMPLE], number, gold)[0] for number in ids]
         return {**notes, "example": EXAMPLE, "example_rewrites": rewrites}
+
+
+Editor = LanguageModelEditor

@@ -1,8 +1,7 @@
-"""Two ways to continue the editor's prompts by a line. Both sample, as the paper does."""
+"""Two ways to continue the language-model editor's prompts. Both sample, as the paper does."""
 
 import zlib
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any
 
@@ -12,9 +11,9 @@ from cpm_book.models.backbones import open_generator
 from cpm_core.errors import InputError
 from cpm_core.proxy.networks import hardware
 from cpm_core.proxy.training import seeded
-from cpm_explain.models.chat import REQUESTS_AT_ONCE, Chat
+from cpm_explain.models.chat import Chat
 
-LOCAL_EDITOR = "HuggingFaceTB/SmolLM2-135M-Instruct"
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MOST_NEW_TOKENS = 80
 TEMPERATURE = 0.9
 _CHAT_INSTRUCTION = "Continue the user's text. Reply with the one missing line and nothing else."
@@ -27,7 +26,7 @@ def first_line(reply: str) -> str:
 class LocalModel:
     """A causal language model from the hub or a folder."""
 
-    def __init__(self, name: str = LOCAL_EDITOR) -> None:
+    def __init__(self, name: str) -> None:
         self.name = name
         self.device = hardware.device()
         self.batch_size = 8 if self.device.type == "cpu" else 512
@@ -67,13 +66,7 @@ class LocalModel:
 class Endpoint(Chat):
     """A line that the server did not finish is no edit, and is returned as ""."""
 
-    batch_size = REQUESTS_AT_ONCE
-
-    def __call__(self, prompts: Sequence[str]) -> list[str]:
-        with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
-            return list(pool.map(self._one, prompts))
-
-    def _one(self, prompt: str) -> str:
+    def __call__(self, prompt: str) -> str:
         messages = [
             {"role": "system", "content": _CHAT_INSTRUCTION},
             {"role": "user", "content": prompt},

@@ -10,10 +10,11 @@ from torch import Tensor
 from cpm_core.errors import InputError
 from cpm_core.proxy.black_box import BlackBox, BlackBoxCache
 from cpm_core.proxy.loading import is_pipeline
+from cpm_core.repeatable import require_repeatable
 
 _SMALLEST = 1e-7  # stands in for a probability of 0, which has no logit
-_TEXTS_ASKED_TWICE = 20
-_TOLERANCE = 0.01  # hosted models round differently from one call to the next
+TEXTS_ASKED_TWICE = 20
+TOLERANCE = 0.01  # hosted models round differently from one call to the next
 
 
 def is_function(given: Any) -> bool:
@@ -46,16 +47,13 @@ def call_function(function: Any, texts: Sequence[str], classes: int | None = Non
 
 def check_repeatable(function: Any, texts: Sequence[str]) -> None:
     """Refuse a function that gives one text two answers: its noise would pass for effects."""
-    some = list(dict.fromkeys(texts))[:_TEXTS_ASKED_TWICE]
+    some = list(dict.fromkeys(texts))[:TEXTS_ASKED_TWICE]
     first = call_function(function, some)
-    second = call_function(function, some[::-1], first.shape[1])[::-1]
-    row = int(np.abs(first - second).max(1).argmax())
-    if np.abs(first[row] - second[row]).max() > _TOLERANCE:
-        raise InputError(
-            f"The black box gave two answers to {some[row][:40]!r}: {first[row].round(3)}, then "
-            f"{second[row].round(3)}. Turn off its dropout or sampling, or average many answers, "
-            "and see that it returns its rows in the order of the texts."
-        )
+
+    def ask(rows: np.ndarray) -> np.ndarray:
+        return call_function(function, [some[row] for row in rows], first.shape[1])
+
+    require_repeatable(ask, first, "text", TOLERANCE)
 
 
 def class_names(function: Any, text: str) -> list[str]:

@@ -1,22 +1,16 @@
 """Getting a classifier from the Hugging Face hub, a folder or the caller. No file's code is run."""
 
 import copy
-import json
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import transformers
-from huggingface_hub import errors as hub_errors
-from huggingface_hub import hf_hub_download
-from transformers import (
-    AutoConfig,
-    AutoModel,
-    AutoModelForSequenceClassification,
-    AutoTokenizer,
-)
+from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
+from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
+from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification, AutoTokenizer
 from transformers.utils import logging
 
 from cpm_core.errors import InputError
@@ -41,9 +35,12 @@ def open_black_box(given: Any) -> BlackBox:
         given = (given.model, given.tokenizer)
     if isinstance(given, str | Path):
         check_family(str(given))
-    model, tokenizer = load_classifier(given)
-    family_of(model.config.model_type)
-    if not chooses_one_class(model.config):
+    return as_black_box(*load_classifier(given))
+
+
+def as_black_box(model: Any, tokenizer: Any) -> BlackBox:
+    problem = model.config.problem_type
+    if model.config.num_labels < 2 or problem not in (None, "single_label_classification"):
         raise InputError(
             "The black box must choose one of two or more classes; this one gives a score, or "
             f"several labels. {AS_FUNCTION} For a sigmoid's p, they are [1 - p, p]."
@@ -51,56 +48,45 @@ def open_black_box(given: Any) -> BlackBox:
     return BlackBox(model, tokenizer)
 
 
-def chooses_one_class(config: Any) -> bool:
-    problem = getattr(config, "problem_type", None)
-    return config.num_labels >= 2 and problem in (None, "single_label_classification")
-
-
 def load_classifier(given: Any) -> tuple[Any, Any]:
     """A model of any family and its tokenizer: loaded by name, or copied from a pair."""
     if isinstance(given, str | Path):
-        model, report = load_pretrained(
-            AutoModelForSequenceClassification,
-            given,
-            output_loading_info=True,
-            ignore_mismatched_sizes=True,  # so that they are reported, and refused below
-        )
-        if misfits := sorted(name for name, *_ in report["mismatched_keys"]):
-            raise InputError(
-                f"In {given}, the size of {misfits[0]} is not what config.json says. "
-                "See that id2label there has one name for each of the model's outputs."
-            )
-        if missing := sorted(report["missing_keys"]):
-            raise InputError(
-                f"{given} is not a trained sequence classifier: it has no weights for "
-                f"{missing[0]}. Fine-tune it first, or name a model that has been."
-            )
-        (saved_by, *_) = model.config.architectures or [type(model).__name__]
-        if saved_by != type(model).__name__ and saved_by not in dir(transformers):
-            warnings.warn(
-                f"{given} was saved by the class {saved_by}, whose code is not run. It is read as "
-                f"a {type(model).__name__}. To check that the two agree, pass (model, tokenizer).",
-                stacklevel=2,
-            )
-        tokenizer = load_tokenizer(str(given))
-    elif isinstance(given, tuple | list) and len(given) == 2 and hasattr(given[0], "config"):
-        model, tokenizer = given
-        heads = ("ForSequenceClassification", "AttentionLSTM")
-        if not any(kind.__name__.endswith(heads) for kind in type(model).__mro__):
-            raise InputError(
-                f"A {type(model).__name__} has no classification head. "
-                "Load it with AutoModelForSequenceClassification."
-            )
-        if not isinstance(tokenizer, transformers.PreTrainedTokenizerBase):
-            raise InputError("The tokenizer must be one of transformers'. Use AutoTokenizer.")
-        model = copy.deepcopy(model)
-        model.use_kernels = False  # for the reason given in `load_pretrained`
-    else:
+        return _load_trained(given), load_tokenizer(str(given))
+    if not (isinstance(given, tuple | list) and len(given) == 2 and hasattr(given[0], "config")):
         raise InputError(
             "The black box must be a hub name, a folder or (model, tokenizer), "
             f"not {type(given).__name__}."
         )
+    model, tokenizer = given
+    heads = ("ForSequenceClassification", "AttentionLSTM")
+    if not any(kind.__name__.endswith(heads) for kind in type(model).__mro__):
+        raise InputError(
+            f"A {type(model).__name__} has no classification head. "
+            "Load it with AutoModelForSequenceClassification."
+        )
+    if not isinstance(tokenizer, transformers.PreTrainedTokenizerBase):
+        raise InputError("The tokenizer must be one of transformers'. Use AutoTokenizer.")
+    model = copy.deepcopy(model)
+    model.use_kernels = False  # for the reason given in `load_pretrained`
     return model, tokenizer
+
+
+def _load_trained(source: str | Path) -> Any:
+    options = {"output_loading_info": True, "ignore_mismatched_sizes": True}  # refused below
+    model, report = load_pretrained(AutoModelForSequenceClassification, source, **options)
+    if lacking := [*report["missing_keys"], *(name for name, *_ in report["mismatched_keys"])]:
+        raise InputError(
+            f"{source} is not a trained sequence classifier: it has no {min(lacking)} of the size "
+            "in config.json. Fine-tune it first, or give id2label there a name for each output."
+        )
+    (saved_by, *_) = model.config.architectures or [type(model).__name__]
+    if saved_by != type(model).__name__ and saved_by not in dir(transformers):
+        warnings.warn(
+            f"{source} was saved by the class {saved_by}, whose code is not run. It is read as "
+            f"a {type(model).__name__}. To check that the two agree, pass (model, tokenizer).",
+            stacklevel=2,
+        )
+    return model
 
 
 def new_black_box(backbone: str, classes: Sequence[str], seed: int) -> BlackBox:
@@ -133,50 +119,27 @@ def backbone_source(backbone: str) -> str:
 
 def check_family(source: str) -> None:
     """Fetch the configuration first, to refuse an architecture before its weights download."""
-    path = Path(source) / "config.json" if Path(source).is_dir() else config_file(source)
-    try:
-        config = json.loads(path.read_bytes())
-        model_type = config["model_type"]
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(
-            f"{source} is not a transformers model: {path} is missing or damaged."
-        ) from error
-    if config.get("is_decoder") and model_type != "gpt2":
-        model_type = f"{model_type} decoder"
-    family_of(model_type)
+    config = load_pretrained(AutoConfig, source)
+    is_decoder = getattr(config, "is_decoder", False) and config.model_type != "gpt2"
+    family_of(f"{config.model_type} decoder" if is_decoder else config.model_type)
 
 
 def config_file(name: str) -> Path:
     """A hub model's configuration, from this machine's cache if it is there."""
     try:
-        try:
+        with suppress(LocalEntryNotFoundError):
             return Path(hf_hub_download(name, "config.json", local_files_only=True))
-        except hub_errors.LocalEntryNotFoundError:
-            with _quiet():
-                return Path(hf_hub_download(name, "config.json"))
-    except hub_errors.GatedRepoError as error:
-        raise InputError(
-            f"{name!r} is a gated model. Accept its terms on its Hugging Face page, then sign in "
-            "with `hf auth login`, or set HF_TOKEN."
-        ) from error
-    except hub_errors.RemoteEntryNotFoundError as error:
-        raise InputError(
-            f"{name!r} is on the Hugging Face hub, but is no whole transformers model: it has no "
-            "config.json. If it is an adapter, merge it into its base model and pass that folder."
-        ) from error
+        # With no network this fails at once, where a download would try for half a minute.
+        with suppress(HfHubHTTPError):
+            get_hf_file_metadata(hf_hub_url(name, "config.json"))
+        return Path(hf_hub_download(name, "config.json"))
     except Exception as error:  # the hub's client passes on its HTTP library's own errors
-        response = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
-        refused = getattr(response, "status_code", None) in (401, 403, 404)
-        if refused or isinstance(error, hub_errors.HFValidationError):
-            raise InputError(
-                f"{name!r} is neither a folder nor a model that the Hugging Face hub will serve. "
-                "Check its spelling, and if it is private, sign in with `hf auth login`. "
-                f"The built-in backbones are: {', '.join(BACKBONES)}."
-            ) from error
+        cause = error.__cause__ if isinstance(error, LocalEntryNotFoundError) else error
+        reason = " ".join(str(cause).split())[:300]
         raise InputError(
-            f"The Hugging Face hub could not be reached, and {name!r} is neither a folder nor in "
-            "the hub's cache on this machine. Connect once, with HF_HUB_OFFLINE unset, or pass a "
-            "folder that holds the model."
+            f"{name!r} is no folder, and the Hugging Face hub did not serve it ({reason}). Check "
+            "its spelling and your connection. If it is private or gated, sign in with "
+            "`hf auth login`. After too many requests, wait some minutes or sign in."
         ) from error
 
 
@@ -202,18 +165,16 @@ def load_pretrained(kind: Any, source: str | Path, **options: Any) -> Any:
         options["use_kernels"] = False
     with _quiet():
         try:
-            try:
+            with suppress(OSError, ValueError):
                 loaded = kind.from_pretrained(source, local_files_only=True, **options)
                 # With its files not yet downloaded, a tokenizer loads all the same, but empty.
                 if kind is not AutoTokenizer or _has_words(loaded):
                     return loaded
-            except (OSError, ValueError):
-                pass
             return kind.from_pretrained(source, **options)
         except Exception as error:  # each file format's reader has error types of its own
             raise InputError(
-                f"{source} could not be loaded: its files are damaged or incomplete, or the "
-                f"Hugging Face hub could not be reached. ({str(error).splitlines()[0]})"
+                f"{source} is not a transformers model, or its files are damaged or could not all "
+                f"be downloaded. ({str(error).splitlines()[0]})"
             ) from error
 
 

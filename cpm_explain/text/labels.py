@@ -1,23 +1,21 @@
 """Concept labels from a zero-shot model, for texts that have none. They are model-labelled."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from transformers import AutoModelForSequenceClassification
 
-from cpm_core.errors import DamagedFile, InputError
-from cpm_core.files import digest, read_versioned_json, write_json
+from cpm_core.errors import InputError
 from cpm_core.names import fold
 from cpm_core.progress import bar
 from cpm_core.proxy.loading import load_pretrained, load_tokenizer
 from cpm_core.proxy.settings import UNKNOWN
-from cpm_explain.cache import report_damage
-from cpm_explain.models.text.classifier import Classifier
+from cpm_explain.checkpoint import FileCheckpoint
+from cpm_explain.models.text.tokens import TokenLimit
+from cpm_explain.models.text.transformer import new_pipeline, run_pipeline
 from cpm_explain.text.inputs import TextInputs
 
 _LABELLED_AT_ONCE = 250
@@ -34,26 +32,22 @@ def hypotheses(concept: str, values: Sequence[str]) -> tuple[dict[str, str], str
     return {value: f"The {name} is {value}." for value in values if fold(value) != UNKNOWN}, UNKNOWN
 
 
-class Labeller(Classifier):
-    """A natural-language-inference classifier of any architecture, from the hub or a folder.
-
-    Its scores are those of transformers' zero-shot pipeline with `multi_label=True`.
-    """
+class Labeller:
+    """transformers' zero-shot pipeline, on a natural-language-inference model of any family."""
 
     def __init__(self, name: str) -> None:
         model = load_pretrained(AutoModelForSequenceClassification, name)
         config = model.config
         classes = {label: number for number, label in config.id2label.items()}
-        named = [*(config.label2id or {}).items(), *classes.items()]
-        found = [int(number) for label, number in named if fold(label).startswith("entail")]
-        if not found or len(classes) < 2:
+        config.label2id = (config.label2id or {}) | classes
+        tokenizer = load_tokenizer(name)
+        tokenizer.model_max_length = TokenLimit.of(model, tokenizer).most
+        self.pipeline = new_pipeline("zero-shot-classification", model, tokenizer)
+        if self.pipeline.entailment_id == -1 or len(classes) < 2:
             raise InputError(
                 f"{name} cannot label concepts: it needs a class 'entailment' beside others, and "
                 f"has {', '.join(classes)}. Give --labeller a zero-shot (NLI) model."
             )
-        self.entailment = found[0]
-        self.contradiction = -1 if self.entailment == 0 else 0
-        super().__init__(model, load_tokenizer(name))
 
     def label(self, texts: Sequence[str], concepts: Mapping[str, Sequence[str]]) -> pd.DataFrame:
         """For each text and concept, the best supported value, if it is more likely than not."""
@@ -67,26 +61,23 @@ class Labeller(Classifier):
 
     def support(self, texts: Sequence[str], sentence: str) -> np.ndarray:
         """The chance that each text, or its beginning, entails `sentence` rather than denies it."""
-        logits = self.logits(texts, [sentence] * len(texts))
-        return logits[:, [self.contradiction, self.entailment]].softmax(-1)[:, 1].numpy()
+        question = {"candidate_labels": [sentence], "hypothesis_template": "{}"}
+        answers = run_pipeline(self.pipeline, texts, multi_label=True, **question)
+        return np.array([answer["scores"][0] for answer in answers])
 
 
 def model_labelled(inputs: TextInputs, name: str, work: Path) -> TextInputs:
-    """Label the texts in batches, each saved in `work` so that an interrupted run can go on."""
+    """Label the texts in batches, saved in `work` so that an interrupted run can go on."""
     labeller = Labeller(name)
     texts = inputs.texts
-    parts = []
-    with bar("Labelling", len(texts), "text") as progress:
-        for start in range(0, len(texts), _LABELLED_AT_ONCE):
-            some = texts[start : start + _LABELLED_AT_ONCE]
-            saved = work / f"labels-{start}.json"
-            found = _saved_labels(saved)
-            if found is None:
-                found = labeller.label(some, inputs.to_label).to_dict("list")
-                write_json(saved, {"format_version": 1, "labels": found, "checksum": digest(found)})
-            parts.append(pd.DataFrame(found, some))
+    checkpoint = FileCheckpoint(work / "labels.pt", name)
+    rows = (checkpoint.load() or {}).get("rows", [])
+    with bar("Labelling", len(texts), "text", len(rows)) as progress:
+        while some := texts[len(rows) : len(rows) + _LABELLED_AT_ONCE]:
+            rows += labeller.label(some, inputs.to_label).to_numpy().tolist()
+            checkpoint.keep({"rows": rows})
             progress.update(len(some))
-    labels = inputs.labels.join(pd.concat(parts))
+    labels = inputs.labels.join(pd.DataFrame(rows, texts, list(inputs.to_label)))
     same = {name: labels[name].iloc[0] for name in inputs.to_label if labels[name].nunique() < 2}
     problems = [f"The zero-shot model labelled {c!r} {v!r} in every text." for c, v in same.items()]
     if len(same) == labels.shape[1]:
@@ -99,14 +90,3 @@ def model_labelled(inputs: TextInputs, name: str, work: Path) -> TextInputs:
         labels=labels.drop(columns=list(same)),
         to_label={name: values for name, values in inputs.to_label.items() if name not in same},
     ).with_notes(*(f"{problem} It was left out." for problem in problems))
-
-
-def _saved_labels(path: Path) -> dict[Any, Any] | None:
-    if not path.exists():
-        return None
-    with suppress(DamagedFile):
-        saved = read_versioned_json(path, "batch of labels", 1)
-        if saved.get("checksum") == digest(saved.get("labels")):
-            return saved["labels"]
-    report_damage(path)
-    return None

@@ -1,36 +1,8 @@
 """Texts that are longer than a model can read."""
 
-from dataclasses import dataclass
-from typing import Any
-
 from cpm_core.errors import InputError
+from cpm_explain.models.text.tokens import TokenLimit
 from cpm_explain.text.inputs import TextInputs
-
-
-@dataclass(frozen=True)
-class TokenLimit:
-    tokenizer: Any
-    most: int
-
-    def length(self, text: str) -> int:
-        encoded = self.tokenizer(text, truncation=False, padding=False, verbose=False)
-        return len(encoded["input_ids"])
-
-    def fits(self, text: str) -> bool:
-        return self.length(text) <= self.most
-
-    def cut(self, text: str) -> str:
-        """The part of the text that the tokenizer's own truncation keeps."""
-        kept = text
-        room = self.most
-        while not self.fits(kept):  # A character of several tokens can take it over the limit.
-            encoded = self.tokenizer(
-                text, truncation=True, max_length=room, return_offsets_mapping=True
-            )
-            spans = [(start, end) for start, end in encoded["offset_mapping"] if end > start]
-            kept = text[spans[0][0] : spans[-1][1]]
-            room -= 1
-        return kept
 
 
 def within_limit(inputs: TextInputs, limit: TokenLimit, long: str) -> TextInputs:

@@ -52,7 +52,7 @@ class TextSettings(Settings):
     edits: Annotated[int, Option(min=10, max=10_000, help="Texts to edit for each change.")] = 120
     encoder: Annotated[
         str,
-        Option(help="What the editor reads with: minilm, multilingual, a hub name or a folder."),
+        Option(help="The splice editor's encoder: minilm, multilingual, a hub name or a folder."),
     ] = "minilm"
     endpoint: Annotated[
         str | None, Option(help="An OpenAI-compatible address, at which --model is a name.")

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cpm_core.metrics import bootstrap_interval, icace_error, no_effect_error
-from cpm_core.proxy.black_box import BlackBox, BlackBoxCache, probabilities
+from cpm_core.proxy.black_box import BlackBoxCache, probabilities
 from cpm_core.proxy.fitting import FittedProxy, estimates_for, fit_proxy, true_effects
 from cpm_core.proxy.fitting.estimator import CausalProxy
 from cpm_core.proxy.settings import PLAIN_TARGETS, Shape, proxy_settings
@@ -30,14 +30,6 @@ def training_changes(shape: Shape, method: str, steps: int) -> dict[str, Any]:
     if shape.kind == "wide" and shape.depth >= 4:  # Two blocks are all that a laptop has time for.
         changes |= {"frozen": shape.depth - 3, "site": shape.depth - 1}
     return changes | {"epochs": 1, "batch_size": 16}
-
-
-def new_cache(black_box: BlackBox, method: str) -> BlackBoxCache:
-    """It keeps no states until training starts, since most texts are read only once."""
-    changes = training_changes(black_box.shape, method, 1)
-    return BlackBoxCache(
-        black_box, proxy_settings(black_box.shape, method, PROFILE, changes).frozen, cap=0
-    )
 
 
 @dataclass(frozen=True)
@@ -97,6 +89,7 @@ def train_proxy(
     labelled = labels.reset_index(names="text") if len(labels) else None
     changes = training_changes(cache.black_box.shape, method, steps)
     settings = proxy_settings(cache.black_box.shape, method, PROFILE, changes)
+    cache.depth = settings.frozen
     cache.cap = _CACHE_BYTES
     fit, _ = fit_proxy(cache, method, settings, seed, train, labelled, dev, checkpoint)
     estimator = CausalProxy.from_fitted(

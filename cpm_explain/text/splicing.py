@@ -1,4 +1,4 @@
-"""Pairs whose second text is the editor's."""
+"""Pairs whose second text is the splice editor's."""
 
 from dataclasses import dataclass, field
 
@@ -7,7 +7,7 @@ import pandas as pd
 
 from cpm_core.errors import InputError
 from cpm_core.proxy.splice.editor import ConceptEditor
-from cpm_explain.text.lengths import TokenLimit
+from cpm_explain.models.text.tokens import TokenLimit
 from cpm_explain.text.options import TextSettings
 
 COLUMNS = ["text", "counterfactual", "concept", "base_value", "value"]
@@ -18,7 +18,7 @@ _FEWEST_TEXTS = 300
 
 @dataclass(frozen=True)
 class Spliced:
-    """A report's edits, with the editor's `accuracy_` and `declined_`."""
+    """A report's edits, with the splice editor's `accuracy_` and `declined_`."""
 
     edits: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=COLUMNS))
     accuracy: dict[str, float] = field(default_factory=dict)
@@ -33,7 +33,7 @@ def splice(labels: pd.DataFrame, limit: TokenLimit | None, settings: TextSetting
     some = labels.iloc[np.sort(order[: max(fitting, _FEWEST_TEXTS)])]
     notes: tuple[str, ...] = ()
     if len(some) < len(labels):
-        notes = (f"The editor was given a sample of {len(some):,} texts.",)
+        notes = (f"The splice editor was given a sample of {len(some):,} texts.",)
     editor = ConceptEditor(settings.seed, encoder=settings.encoder)
     try:
         editor.fit(some.reset_index(names="text"))
@@ -43,7 +43,7 @@ def splice(labels: pd.DataFrame, limit: TokenLimit | None, settings: TextSetting
         # A model in a folder can still be explained with no network.
         return Spliced(declined=dict.fromkeys(labels, f"Its encoder could not be loaded. {error}"))
     edits = spliced_pairs(editor, some, settings.seed, most_texts=settings.edits)
-    if limit and settings.for_long_texts() != "truncate":
+    if limit and settings.long != "truncate":
         edits = edits[edits["counterfactual"].map(limit.fits).astype(bool)]
     return Spliced(edits, editor.accuracy_, editor.declined_, notes)
 

@@ -17,7 +17,7 @@ from cpm_core.proxy.black_box import BlackBox, BlackBoxCache
 from cpm_core.proxy.loading import save_black_box
 from cpm_core.proxy.settings import Schedule
 from cpm_explain import checkpoint
-from cpm_explain.text import examples, labels
+from cpm_explain.text import labels
 
 pytestmark = pytest.mark.integration
 SST2 = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
@@ -76,7 +76,8 @@ def test_the_report_finds_the_one_concept_that_the_model_reads(explain, elsewher
         assert " ".join(example["words"]).replace(" ##", "") == example["text"]
         total = example["attribution_total"] + example["attribution_gap"]
         assert sum(example["attribution"]) == pytest.approx(total, abs=1e-3)
-        assert all(one["low"] <= one["change"] + 1e-3 for one in example["what_ifs"])
+        for one in example["what_ifs"]:
+            assert one["low"] - 1e-3 <= one["change"] <= one["high"] + 1e-3
     page = (elsewhere / "out/report.html").read_text(encoding="utf-8")
     assert "These are the splice editor" in page and "model-labelled" not in page
     assert str(elsewhere.parent) not in page + json.dumps(summary)
@@ -85,10 +86,19 @@ def test_the_report_finds_the_one_concept_that_the_model_reads(explain, elsewher
     assert proxy.effect("Table for two. The soup was bland.", "food", "fine")[0, 2] > 0.4
 
 
-def test_each_token_is_credited_to_its_own_word():
-    words, owners = examples._split_words("The  Soup wasn't bland,\nreally", tiny.tokenizer())
-    assert words == ["The", "Soup", "wasn't", "bland", "##,", "really"]
-    assert owners.tolist() == [-1, 0, 1, 2, 2, 2, 3, 4, 5, -1]
+def test_each_token_is_credited_to_its_own_word(explain):
+    """Lower-casing and doubled spaces change no token, so they must change no word's score."""
+    plain = REVIEWS[["text", "food"]].head(60)
+    plain = plain.assign(text=plain["text"].str.lower() + " it wasn't bland, really")
+    scores = []
+    for table in (plain, plain.assign(text=plain["text"].str.upper().str.replace(" ", "  "))):
+        summary = explain(table, "--concepts=food", "--pairs=sampled", "--steps=1", "--examples=1")
+        shutil.rmtree("out")
+        (example,) = summary["examples"]
+        words = [word.lower() for word in example["words"]]
+        assert words[-5:] == ["it", "wasn't", "bland", "##,", "really"]
+        scores.append(example["attribution"])
+    assert scores[0] == pytest.approx(scores[1], abs=1e-5) and all(scores[0][-3::2])
 
 
 def test_what_a_user_wrote_stays_text(explain, elsewhere):
@@ -123,13 +133,6 @@ def nli(tmp_path):
 
 def test_the_labeller_takes_the_best_supported_value_or_none(nli, monkeypatch):
     labeller = labels.Labeller(str(nli))
-    one_by_one = [
-        labeller.model(**labeller.tokenizer(one, "The soup", return_tensors="pt")).logits
-        for one in tiny.MIXED
-    ]
-    expected = torch.cat(one_by_one).softmax(-1)[:, 1].tolist()
-    assert labeller.support(tiny.MIXED, "The soup") == pytest.approx(expected, abs=1e-5)
-
     support = {"The price is low.": [0.9, 0.6, 0.4], "The price is high.": [0.1, 0.8, 0.3]}
     monkeypatch.setattr(labeller, "support", lambda _, sentence: support[sentence])
     found = labeller.label(["a", "b", "c"], {"price": ("low", "high")})
@@ -154,6 +157,7 @@ def test_model_labels_are_called_so_and_an_interrupted_run_goes_on(explain, nli,
     monkeypatch.setattr(checkpoint.FileCheckpoint, "offer", offer)
     monkeypatch.setattr(checkpoint, "SECONDS_BETWEEN_SAVES", 0)
     options = REVIEWS[["text"]].head(80), "--concepts=food,parking", "--labeller", nli, "--steps=5"
+    options += "--pairs=sampled", "--examples=0"
     with pytest.raises(InputError, match="disk is full"):
         explain(*options)
     summary = explain(*options)
@@ -191,10 +195,11 @@ def test_a_model_with_nothing_to_explain_or_to_label_with_is_refused(explain, fo
 
 def test_another_runs_folder_is_left_alone(explain, elsewhere):
     table = REVIEWS.head(60)
-    first = explain(table, "--concepts=food", "--steps=1")
-    assert explain(table, "--concepts=food", "--steps=1") == first
+    quickly = "--steps=1", "--pairs=sampled", "--examples=0"
+    first = explain(table, "--concepts=food", *quickly)
+    assert explain(table, "--concepts=food", *quickly) == first
     with pytest.raises(InputError, match="new or empty folder"):
-        explain(table, "--concepts=service", "--steps=1")
+        explain(table, "--concepts=service", *quickly)
     assert json.loads((elsewhere / "out/summary.json").read_bytes()) == first
 
 

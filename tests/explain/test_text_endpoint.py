@@ -8,6 +8,7 @@ from local_server import chatting
 
 from cpm_book.datasets.confounded import confounded_reviews, food_critic
 from cpm_core import InputError
+from cpm_explain.models.chat import ReplyStore
 from cpm_explain.models.text.endpoint import NO_CLASS, PromptedModel, class_named
 
 KEY = "sk-a-long-secret-key"
@@ -28,7 +29,7 @@ def server(elsewhere, monkeypatch):
 
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-    monkeypatch.setattr("cpm_explain.models.text.endpoint.REQUESTS_AT_ONCE", 1)
+    monkeypatch.setattr("cpm_explain.models.chat.REQUESTS_AT_ONCE", 1)
     with chatting(reply) as state.url:
         yield state
 
@@ -48,27 +49,29 @@ def test_a_reply_must_name_one_class(reply, expected):
 def test_calls_are_announced_retried_and_never_made_twice(server):
     said = []
     server.failures += [429, 500]
-    first = model(server, said.append)(TEXTS)
+    first = model(server, said.append).ask(TEXTS).table
     assert first["good"].tolist() == (food_critic(TEXTS)["good"] > 0.5).tolist()
     assert server.prompts[0] == f"Is {{this}} good or bad? Review: {TEXTS[0]}"
     calls = len(server.prompts)
     assert f"Making {calls - 2} calls" in said[0]
-    assert model(server, said.append)(TEXTS).equals(first) and len(server.prompts) == calls
+    assert (
+        model(server, said.append).ask(TEXTS).table.equals(first) and len(server.prompts) == calls
+    )
     assert "Making 0 calls" in said[1]
 
 
 def test_a_reply_with_no_class_is_counted_and_asked_again(server):
     server.failures.append(("I cannot say.", "stop"))
     asked = model(server)
-    assert asked(TEXTS)[NO_CLASS].sum() == 1 and "1 of 50 replies" in asked.warnings[0]
-    assert NO_CLASS not in model(server)(TEXTS)
+    assert asked.ask(TEXTS).table[NO_CLASS].sum() == 1 and "1 of 50 replies" in asked.warnings[0]
+    assert NO_CLASS not in model(server).ask(TEXTS).classes
 
 
 def test_a_prompt_that_gets_no_class_stops_early_and_the_key_is_not_quoted(server):
     server.failures += [(f"Your key is {KEY}", "stop")] * 100
-    with pytest.raises(InputError, match=r"name none of the classes.*\[key\]"):
-        model(server)(TEXTS)
-    assert len(server.prompts) < len(TEXTS)
+    with pytest.raises(InputError, match="name none of the classes") as refusal:
+        model(server).ask(TEXTS)
+    assert len(server.prompts) < len(TEXTS) and KEY not in str(refusal.value)
 
 
 @pytest.mark.integration
@@ -86,3 +89,12 @@ def test_the_command_explains_it_and_no_file_has_the_key(server, cpm, elsewhere,
     assert "“service” has no clear effect" in findings[1]
     files = [path for path in elsewhere.rglob("*") if path.is_file()]
     assert not any(KEY.encode() in path.read_bytes() for path in files)
+
+
+def test_a_damaged_store_of_replies_is_set_aside(elsewhere, caplog):
+    store = ReplyStore()
+    store.path.write_text("not a database " * 100)
+    ReplyStore().put([("key", "reply")])
+    assert ReplyStore().get(["key", "other"]) == {"key": "reply"}
+    assert "replies.sqlite is damaged" in caplog.text
+    assert len(list(store.path.parent.glob(".replies.sqlite.*.damaged"))) == 1

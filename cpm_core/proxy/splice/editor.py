@@ -1,4 +1,4 @@
-"""`ConceptEditor`: counterfactual texts from concept labels alone."""
+"""`ConceptEditor`, the splice editor: counterfactual texts from concept labels alone."""
 
 import warnings
 import zlib

@@ -1,4 +1,4 @@
-"""Checking the table of labelled texts that the editor is fitted on."""
+"""Checking the table of labelled texts that the splice editor is fitted on."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -1,1 +1,1 @@
-"""A model of texts."""
+"""The door to a model of texts: `opening.open_model` returns a `model.TextModel`."""

@@ -14,6 +14,7 @@ CLASSES = "classes"  # probabilities that add up to 1
 LABELS = "labels"  # a probability for each label, of which several may apply
 SCORE = "score"
 MAX_LABELS = 100
+_LEAST_SPREAD = 1e-4
 _WANTED = "The model must map a list of texts to one answer each: probabilities, a label or a score"
 
 
@@ -33,6 +34,15 @@ class Answers:
 
     def changes(self, pairs: pd.DataFrame) -> np.ndarray:
         return self.of(pairs["counterfactual"]) - self.of(pairs["text"])
+
+
+def refuse_constant(answers: Answers) -> None:
+    if np.ptp(answers.table.to_numpy(), axis=0).max() < _LEAST_SPREAD:
+        raise InputError(
+            f"The model's prediction is constant: it gave the same answer to all "
+            f"{len(answers.table)} texts tried, so there is nothing to explain. "
+            "Check --model and --text."
+        )
 
 
 def as_rows(returned: Any, count: int) -> list[Any]:

@@ -1,24 +1,22 @@
 """A classifier that is a language model and a prompt."""
 
 import re
-import sqlite3
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 
 from cpm_core.errors import InputError
 from cpm_core.files import digest
 from cpm_core.names import fold
-from cpm_core.progress import bar
-from cpm_explain.models.chat import REQUESTS_AT_ONCE, Chat, reply_store
+from cpm_explain.models.chat import Chat, ReplyStore
+from cpm_explain.models.text.answers import CLASSES, Answers
+from cpm_explain.models.text.model import TextModel
 from cpm_explain.options import Say
 
 PLACEHOLDER = "{text}"
 NO_CLASS = "(no class)"
 _MOST_TOKENS = 64
 _TEXTS_ASKED_TWICE = 10
-_BATCH = 32
 
 
 def class_named(reply: str, classes: Sequence[str]) -> str | None:
@@ -30,74 +28,50 @@ def class_named(reply: str, classes: Sequence[str]) -> str | None:
     return spelling[found.pop()] if len(found) == 1 else None
 
 
-class PromptedModel:
-    """Each class that it answers is stored as it comes, so that no call is paid for twice."""
+class PromptedModel(TextModel):
+    """Its answer is 1 for the class that the reply names, and 0 for the others."""
 
     def __init__(self, name: str, url: str, prompt: str, classes: list[str], say: Say) -> None:
         if PLACEHOLDER not in prompt:
             raise InputError(f"The prompt has no {PLACEHOLDER}. Put that where each text belongs.")
+        super().__init__(name, self._named, classes)
         self.fingerprint = digest([name, url, prompt, classes])
-        self.warnings: list[str] = []
         self._chat = Chat(name, url)
         self._prompt = prompt
-        self._classes = classes
         self._say = say
 
-    def __call__(self, texts: list[str]) -> pd.DataFrame:
-        """1 for the class that the model names, and 0 for the others."""
-        again = texts[:_TEXTS_ASKED_TWICE]
+    def try_out(self, texts: list[str], seed: int) -> str:
+        """Calls may cost money, so none is made before their number is known."""
+        return self.fingerprint
+
+    def ask(self, texts: list[str]) -> Answers:
+        named = self._named(texts)
+        classes = [*self.classes, NO_CLASS] if NO_CLASS in named else self.classes
+        table = pd.DataFrame({name: [one == name for one in named] for name in classes}, texts)
+        return Answers(table.astype(float), CLASSES)
+
+    def _named(self, texts: list[str]) -> list[str]:
         calls = {
             digest([self.fingerprint, turn, text]): text
-            for turn, some in enumerate([texts, again])
+            for turn, some in enumerate([texts, texts[:_TEXTS_ASKED_TWICE]])
             for text in some
         }
-        with reply_store() as store:
-            found = {key: _stored(store, key) for key in calls}
-            new = {key: calls[key] for key, name in found.items() if name is None}
-            self._say(
-                f"Making {len(new):,} calls to {self._chat.name}. "
-                f"{len(calls) - len(new):,} answers are in the cache."
-            )
-            found |= self._call(new, store, len(calls) - len(new))
-        named = [name or NO_CLASS for name in found.values()]
-        answers = named[: len(texts)]
-        self._warn(answers, named[len(texts) :])
-        classes = [*self._classes, NO_CLASS] if NO_CLASS in answers else self._classes
-        return pd.get_dummies(pd.Categorical(answers, classes), dtype=float)
+        store = ReplyStore()
+        stored = sum(map(bool, store.get(calls).values()))
+        self._say(f"Making {len(calls) - stored:,} calls to {self.name}. {stored:,} are stored.")
+        advice = (
+            "name none of the classes, or several. Have the prompt ask for one of "
+            f"{', '.join(self.classes)}, and nothing else."
+        )
+        store.fill(self._class_of, calls, advice)
+        named = [name or NO_CLASS for name in store.get(calls).values()]
+        self._warn(named[: len(texts)], named[len(texts) :])
+        return named[: len(texts)]
 
-    def _call(
-        self, calls: dict[str, str], store: sqlite3.Connection, cached: int
-    ) -> dict[str, str | None]:
-        """Each call's class. It stops as soon as most replies, with the cached, name none."""
-        found: dict[str, str | None] = {}
-        unusable = []
-        keys = list(calls)
-        with (
-            bar("Asking the model", len(keys), "call") as progress,
-            ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool,
-        ):
-            for start in range(0, len(keys), _BATCH):
-                batch = keys[start : start + _BATCH]
-                replies = pool.map(self._reply, [calls[key] for key in batch])
-                for key, reply in zip(batch, replies, strict=True):
-                    found[key] = class_named(reply, self._classes)
-                    if found[key] is None:
-                        unusable.append(reply)
-                        continue
-                    with store:
-                        store.execute("REPLACE INTO replies VALUES (?, ?)", [key, found[key]])
-                progress.update(len(batch))
-                if len(unusable) > (cached + len(found)) / 2:
-                    raise InputError(
-                        f"{len(unusable)} of {len(found)} replies name none of the classes, or "
-                        f"several, such as {unusable[0][:80]!r}. Have the prompt ask for one of "
-                        f"{', '.join(self._classes)}, and nothing else."
-                    )
-        return found
-
-    def _reply(self, text: str) -> str:
+    def _class_of(self, text: str) -> str:
         message = {"role": "user", "content": self._prompt.replace(PLACEHOLDER, text)}
-        return self._chat.reply([message], 0.0, _MOST_TOKENS)[0]
+        reply, _ = self._chat.reply([message], 0.0, _MOST_TOKENS)
+        return class_named(reply, self.classes) or ""
 
     def _warn(self, answers: list[str], second_answers: list[str]) -> None:
         if unnamed := answers.count(NO_CLASS):
@@ -113,8 +87,3 @@ class PromptedModel:
                 f"{changed} of its answers. So a single edit's effect may be chance. The averages "
                 "hold, with wider intervals."
             )
-
-
-def _stored(store: sqlite3.Connection, key: str) -> str | None:
-    row = store.execute("SELECT reply FROM replies WHERE key = ?", [key]).fetchone()
-    return row[0] if row else None

@@ -7,8 +7,8 @@ import tiny
 from local_server import chatting
 
 from cpm_book.baselines.base import answer_all
-from cpm_book.baselines.editor import Editor, prompt
-from cpm_book.runs.replies import CachedEditor, chosen_editor
+from cpm_book.baselines.editor import LanguageModelEditor, prompt
+from cpm_book.runs.replies import CachedLanguageModel, chosen_language_model
 from cpm_core import InputError
 
 GOLD = pd.DataFrame([{"label": 0, "food": "negative", "service": "unknown"}])
@@ -25,7 +25,7 @@ def test_the_prompt_has_the_paper_s_format():
 
 @pytest.mark.parametrize(("kind", "count"), [("human", 6), ("sampled", 4)])
 def test_examples_set_the_value_and_start_like_the_text(world, kind, count):
-    editor = Editor(world.training_data(kind))
+    editor = LanguageModelEditor(world.training_data(kind))
     (asked,) = editor.prompts(
         ["bland table"], editor.interventions.number("food", "positive"), GOLD
     )
@@ -44,14 +44,14 @@ def test_a_perfect_editor_has_no_error(world):
             replies.append(world.text(*values))
         return replies
 
-    editor = Editor(replace(world.training_data("human"), complete=complete))
+    editor = LanguageModelEditor(replace(world.training_data("human"), complete=complete))
     found = answer_all(editor, world.corpus.questions("test"))
     np.testing.assert_allclose(found, world.true_effects(), atol=1e-6)
 
 
 @pytest.mark.parametrize("reply", ["", "table " * 500])
 def test_an_unreadable_reply_is_counted_and_has_no_effect(world, reply):
-    editor = Editor(replace(world.training_data("human"), complete=lambda _: [reply]))
+    editor = LanguageModelEditor(replace(world.training_data("human"), complete=lambda _: [reply]))
     assert not editor.effect(["bland table"], "food", "positive", GOLD).any()
     assert editor.notes["unusable"] == 1
 
@@ -80,21 +80,21 @@ def endpoint(elsewhere, monkeypatch):
 def test_an_endpoint_is_retried_and_never_asked_twice(endpoint):
     requests, failures = endpoint
     failures += [429, 500]
-    assert CachedEditor()(["a", "b", "a"]) == ["A", "B", "A"] and len(requests) == 4
-    assert CachedEditor()(["b", "c"]) == ["B", "C"] and len(requests) == 5
+    assert CachedLanguageModel()(["a", "b", "a"]) == ["A", "B", "A"] and len(requests) == 4
+    assert CachedLanguageModel()(["b", "c"]) == ["B", "C"] and len(requests) == 5
     assert (requests[0][0], requests[0][1]["model"]) == ("/v1/chat/completions", "shouter")
-    assert "127.0.0.1" not in str(chosen_editor())
+    assert "127.0.0.1" not in str(chosen_language_model())
 
 
 def test_a_refusal_is_named_and_loses_no_reply(endpoint, monkeypatch):
     requests, failures = endpoint
-    CachedEditor()(["a"])
+    CachedLanguageModel()(["a"])
     failures.append(401)
     with pytest.raises(InputError, match="shouter.*401"):
-        CachedEditor()(["a", "b"])
-    assert CachedEditor()(["a"]) == ["A"] and len(requests) == 2
+        CachedLanguageModel()(["a", "b"])
+    assert CachedLanguageModel()(["a"]) == ["A"] and len(requests) == 2
     monkeypatch.setenv("CPM_EDITOR", "another")
-    assert CachedEditor()(["a"]) == ["A"] and len(requests) == 3
+    assert CachedLanguageModel()(["a"]) == ["A"] and len(requests) == 3
 
 
 @pytest.mark.parametrize(
@@ -110,14 +110,14 @@ def test_a_refusal_is_named_and_loses_no_reply(endpoint, monkeypatch):
 def test_an_empty_or_cut_off_reply_is_no_edit_and_is_asked_for_again(endpoint, failure):
     requests, failures = endpoint
     failures.append(failure)
-    assert [CachedEditor()(["a"]) for _ in range(3)] == [[""], ["A"], ["A"]]
+    assert [CachedLanguageModel()(["a"]) for _ in range(3)] == [[""], ["A"], ["A"]]
     assert len(requests) == 2
 
 
 def test_a_whole_line_counts_though_the_next_was_cut_off(endpoint):
     _, failures = endpoint
     failures.append(("The soup was hot.\nOrig", "length"))
-    assert CachedEditor()(["a"]) == ["The soup was hot."]
+    assert CachedLanguageModel()(["a"]) == ["The soup was hot."]
 
 
 def test_an_endpoint_that_mostly_fails_stops_the_run_early(endpoint):
@@ -125,11 +125,11 @@ def test_an_endpoint_that_mostly_fails_stops_the_run_early(endpoint):
     prompts = [str(number) for number in range(40)]
     failures += [("", "length")] * 8
     with pytest.raises(InputError, match="8 of 8 replies from shouter were empty or cut off"):
-        CachedEditor()(prompts)
+        CachedLanguageModel()(prompts)
     assert len(requests) == 8
-    CachedEditor()(prompts[:10])
+    CachedLanguageModel()(prompts[:10])
     failures += [("", "length")] * 8
-    assert CachedEditor()(prompts[:20]).count("") == 8
+    assert CachedLanguageModel()(prompts[:20]).count("") == 8
 
 
 def test_a_local_model_continues_each_prompt_the_same_way_each_time(elsewhere, monkeypatch):
@@ -138,7 +138,7 @@ def test_a_local_model_continues_each_prompt_the_same_way_each_time(elsewhere, m
     for part in (model, words):
         part.save_pretrained(elsewhere / "writer")
     monkeypatch.setenv("CPM_EDITOR", str(elsewhere / "writer"))
-    editor = CachedEditor()
+    editor = CachedLanguageModel()
     replies = editor(["the soup", "the waiter was rude"])
     assert all(replies) and replies == editor.model(["the soup", "the waiter was rude"])
     with pytest.raises(InputError, match="too long"):

@@ -64,29 +64,29 @@ LOADERS = [open_black_box, lambda name: new_black_box(name, ["a", "b"], 0), Labe
 
 
 @pytest.mark.parametrize(
-    ("status", "code", "message"),
+    ("status", "code", "reason"),
     [
-        (401, "RepoNotFound", "Check its spelling"),
-        (404, "RepoNotFound", "Check its spelling"),
-        (401, "GatedRepo", "gated model. Accept its terms"),
-        (403, "GatedRepo", "gated model. Accept its terms"),
-        (404, "EntryNotFound", "has no config.json"),
-        (503, "", "hub could not be reached"),
+        (401, "RepoNotFound", "Repository Not Found.*Check its spelling"),
+        (403, "GatedRepo", "gated repo.*hf auth login"),
+        (404, "EntryNotFound", "Entry Not Found.*config.json"),
+        (429, "", "429 Too Many Requests.*wait"),
+        (503, "", "503 Service Unavailable"),
     ],
 )
-def test_each_refusal_of_the_hub_has_its_own_message(use_hub, status, code, message):
+def test_the_hub_s_reason_for_refusing_is_passed_on(use_hub, status, code, reason):
     with answering(lambda path: (status, {"X-Error-Code": code}, b"")) as address:
         use_hub(address)
         for load in LOADERS:
-            with pytest.raises(InputError, match=message):
+            with pytest.raises(InputError, match=reason):
                 load("someone/some-model")
 
 
-def test_a_missing_network_is_not_taken_for_a_misspelt_name(use_hub, tmp_path):
+def test_with_no_network_it_stops_without_waiting(use_hub, tmp_path, monkeypatch):
     with serving(tmp_path) as closed:
         use_hub(closed)
+    monkeypatch.setattr("time.sleep", lambda _: pytest.fail("It waited to try again."))
     for load in LOADERS:
-        with pytest.raises(InputError, match="hub could not be reached"):
+        with pytest.raises(InputError, match="refused.*your connection"):
             load("someone/some-model")
 
 

@@ -1,0 +1,77 @@
+"""A transformers classifier: run block by block if a proxy can copy it, or else by a pipeline."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import pandas as pd
+import transformers
+
+from cpm_core.errors import InputError
+from cpm_core.proxy.black_box import BlackBox, BlackBoxCache, class_names, probabilities
+from cpm_core.proxy.loading import as_black_box, load_classifier
+from cpm_core.proxy.networks import hardware
+from cpm_explain.models.text.model import TextModel
+from cpm_explain.models.text.tokens import TokenLimit
+
+_BATCH_SIZE = 16
+_SAMPLE_TEXT = "The soup was good, but the room was loud."
+
+
+def open_transformer(given: Any, name: str) -> TextModel:
+    """`given` is a hub name, a folder or (model, tokenizer)."""
+    model, tokenizer = load_classifier(given)
+    with suppress(InputError):  # It is of another kind or family than a proxy can copy.
+        black_box = as_black_box(model, tokenizer)
+        black_box.check_outputs([_SAMPLE_TEXT])
+        return _copyable(black_box, name)
+    model.config.id2label = dict(enumerate(class_names(model.config.id2label)))
+    return open_pipeline(new_pipeline("text-classification", model, tokenizer), name)
+
+
+def _copyable(black_box: BlackBox, name: str) -> TextModel:
+    # It keeps no states until training starts, since most texts are read only once.
+    cache = BlackBoxCache(black_box, depth=0, cap=0)
+    return TextModel(
+        name,
+        lambda texts: probabilities(cache.logits(texts)),
+        black_box.classes,
+        limit=TokenLimit(black_box.tokenizer, black_box.network.max_tokens),
+        cache=cache,
+        fingerprint=black_box.weights_sha256(),
+    )
+
+
+def open_pipeline(pipeline: Any, name: str) -> TextModel:
+    return TextModel(
+        name,
+        partial(_scores, pipeline),
+        is_score=pipeline.model.config.problem_type == "regression",
+        limit=TokenLimit.of(pipeline.model, pipeline.tokenizer),
+    )
+
+
+def _scores(pipeline: Any, texts: list[str]) -> pd.DataFrame:
+    """It lists a text's labels from the likeliest down, so they are put in the model's order."""
+    answers = run_pipeline(pipeline, texts, top_k=None)
+    rows = [{one["label"]: one["score"] for one in answer} for answer in answers]
+    return pd.DataFrame(rows, columns=class_names(pipeline.model.config.id2label))
+
+
+def new_pipeline(task: str, model: Any, tokenizer: Any) -> Any:
+    """It takes `model` over."""
+    hardware.limit_kernel_cache()
+    # Padding on the left, or with a token that the model takes for a word, changes its answer.
+    padding = tokenizer.pad_token_id
+    is_agreed = padding is not None and padding == getattr(model.config, "pad_token_id", None)
+    batch_size = _BATCH_SIZE if is_agreed and tokenizer.padding_side == "right" else 1
+    options = {"tokenizer": tokenizer, "device": hardware.device(), "batch_size": batch_size}
+    return transformers.pipeline(task, model.float().eval(), **options)
+
+
+def run_pipeline(pipeline: Any, texts: Sequence[str], **options: Any) -> list[Any]:
+    """Texts of like length share a batch, so that it needs little padding."""
+    by_length = sorted(texts, key=len)
+    answers = dict(zip(by_length, pipeline(by_length, **options), strict=True))
+    return [answers[text] for text in texts]
