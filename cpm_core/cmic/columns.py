@@ -1,6 +1,5 @@
 """A user's DataFrame, read into columns of numbers or category codes, and standardised."""
 
-import difflib
 import math
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from pandas.api import types
 from scipy import sparse
 
 from cpm_core.errors import InputError
-from cpm_core.names import cell_text
+from cpm_core.names import cell_text, require_names
 
 Kind = Literal["number", "date", "category"]
 
@@ -92,17 +91,6 @@ def as_frame(data: Any, name: str = "X") -> pd.DataFrame:
             f"Rename them: {name}.rename(columns=str)."
         )
     return data
-
-
-def require_names(wanted: Iterable[Hashable], known: Iterable[Hashable], what: str) -> None:
-    """Refuse the first of `wanted` that is not `known`, suggesting the nearest that is."""
-    names = list(known)
-    for name in wanted:
-        if name not in names:
-            spelled = {str(n): n for n in names}
-            near = difflib.get_close_matches(str(name), list(spelled), n=1)
-            cure = f"Did you mean {spelled[near[0]]!r}?" if near else f"Choose from {names[:20]}."
-            raise InputError(f"There is no {what} {name!r}. {cure}")
 
 
 def without_arrow(series: pd.Series) -> pd.Series:

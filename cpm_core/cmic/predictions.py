@@ -10,69 +10,84 @@ from scipy import sparse
 
 from cpm_core.cmic.columns import is_polars, kind_of, without_arrow
 from cpm_core.errors import InputError
+from cpm_core.names import require_names
+from cpm_core.repeatable import require_repeatable
 
 MAX_CLASSES = 50
 _MOST_WHOLE_NUMBER_CLASSES = 20
 _ROWS_PER_CALL = 100_000
-_ROWS_ASKED_AGAIN = 1000
 
 
-@dataclass(frozen=True)
 class TableModel:
-    """The user's model of a table. It gets its own columns, in the container of `like`."""
+    """The user's model, asked with a pandas frame and given what its owner gives it.
 
-    model: Any
-    like: Any = None  # The X that the user gave.
+    It gets the container of `like`, which is the owner's table, and the columns that it names.
+    `answer` returns its own output. `scorer` returns a classifier's margins or probabilities.
+    """
 
-    def __post_init__(self) -> None:
-        if not callable(getattr(self.model, "predict", self.model)):
+    answer: Callable[[pd.DataFrame], Any]
+    scorer: Callable[[pd.DataFrame], Any] | None
+
+    def __init__(self, model: Any, like: Any = None) -> None:
+        if isinstance(model, TableModel):  # What it takes is settled already.
+            vars(self).update(vars(model))
+            return
+        answer = self.asking(model, "predict") or self.asking(model, "__call__")
+        if answer is None:
             raise InputError(
-                f"The model must have predict() or be a function, and a {type(self.model).__name__}"
-                " is neither. To explain stored predictions, call CMIC().fit(X, predictions)."
+                f"The model must have predict() or be a function, and a {type(model).__name__} "
+                "is neither. To explain stored predictions, call CMIC().fit(X, predictions)."
             )
+        self.answer = answer
+        self.scorer = self.asking(model, "decision_function") or self.asking(model, "predict_proba")
+        self.like = like
+        unnamed = isinstance(like, np.ndarray) or sparse.issparse(like)
+        self.names = None if unnamed else _stored_names(model)
+        # scikit-learn says itself which columns it lacks, and can do without those that it drops.
+        self.checks_columns = type(model).__module__.startswith("sklearn.")
+
+    def asking(self, model: Any, method: str) -> Callable[[pd.DataFrame], Any] | None:
+        """One of the model's methods as a function of a pandas frame, if it has that method."""
+        call = getattr(model, method, None)
+        return (lambda frame: call(self.given(frame))) if callable(call) else None
+
+    def given(self, frame: pd.DataFrame) -> Any:
+        """A copy of the rows, so that a model which edits its input leaves `frame` alone."""
+        if self.names is not None:
+            # LightGBM stores a name with underscores for its spaces.
+            columns = {str(column).replace(" ", "_"): column for column in frame}
+            columns |= {str(column): column for column in frame}
+            if not self.checks_columns:
+                require_names(self.names, columns, "column for the model's input")
+            frame = frame[[columns[name] for name in self.names if name in columns]]
+        if is_polars(self.like):
+            rows = type(self.like)(frame)
+            return rows.cast({name: t for name, t in self.like.schema.items() if name in rows})
+        if sparse.issparse(self.like):
+            return type(self.like)(frame.to_numpy())
+        return frame.to_numpy(copy=True) if isinstance(self.like, np.ndarray) else frame.copy()
 
     def predict(self, frame: pd.DataFrame) -> pd.Series:
-        predict = getattr(self.model, "predict", self.model)
         parts = [frame.iloc[i : i + _ROWS_PER_CALL] for i in range(0, len(frame), _ROWS_PER_CALL)]
-        answers = [as_predictions(self._call(predict, part), len(part)) for part in parts]
+        answers = [as_predictions(self.answer(part), len(part)) for part in parts]
         return pd.concat(answers, ignore_index=True)
 
-    def require_one_answer(self, frame: pd.DataFrame, predictions: pd.Series) -> None:
-        """Ask about some rows again, in other company: at random, and with those answered alike."""
-        anywhere = np.random.default_rng(0).permutation(len(frame))[:_ROWS_ASKED_AGAIN]
-        order = pd.factorize(predictions.iloc[anywhere], sort=predictions.dtype.kind == "f")[0]
-        alike = anywhere[np.argsort(order, kind="stable")[: len(anywhere) // 10]]
-        for rows in (anywhere, alike):
-            first = predictions.iloc[rows].to_numpy()
-            again = self.predict(frame.iloc[rows].reset_index(drop=True)).to_numpy()
-            differs = first != again
-            if first.dtype.kind == again.dtype.kind == "f":  # Rounding may depend on the batch.
-                differs = ~np.isclose(first, again, rtol=1e-6, atol=1e-3 * predictions.std())
-            if differs.any():
-                raise InputError(
-                    f"The model gave two answers to the same row, first {first[differs][0]} and "
-                    f"then {again[differs][0]}, so a change cannot be put down to an edit. Switch "
-                    "off what is random in it, such as dropout or sampling, and any step that "
-                    "uses the other rows of a batch. Or explain one stored set of its predictions."
-                )
-
     def scores(self, frame: pd.DataFrame) -> np.ndarray:
-        """A classifier's margins or probabilities, which can move when its labels do not."""
-        return np.asarray(self._call(self.scorer, frame)).reshape(len(frame), -1)
+        """(rows, scores). A classifier's scores can move when its labels do not."""
+        return np.asarray((self.scorer or self.answer)(frame)).reshape(len(frame), -1)
 
-    @property
-    def scorer(self) -> Any:
-        return getattr(self.model, "decision_function", getattr(self.model, "predict_proba", None))
+    def require_one_answer(self, frame: pd.DataFrame, predictions: pd.Series) -> None:
+        def ask(rows: np.ndarray) -> pd.Series:
+            return self.predict(frame.iloc[rows].reset_index(drop=True))
 
-    def _call(self, method: Callable[[Any], Any], frame: pd.DataFrame) -> Any:
-        if is_polars(self.like):
-            return method(type(self.like)(frame).cast(self.like.schema))
-        if sparse.issparse(self.like):
-            return method(type(self.like)(frame.to_numpy()))
-        # A copy, so that a model which edits its input leaves the caller's frame alone.
-        if isinstance(self.like, np.ndarray):
-            return method(frame.to_numpy(copy=True))
-        return method(frame.copy())
+        tolerance = 1e-3 * predictions.std() if predictions.dtype.kind == "f" else 0
+        require_repeatable(ask, predictions, "row", tolerance)
+
+
+def _stored_names(model: Any) -> list[str] | None:
+    """The columns that the model was fitted on. For an array, LightGBM makes up names."""
+    names = list(map(str, getattr(model, "feature_names_in_", ())))
+    return None if names == [f"Column_{i}" for i in range(len(names))] else names
 
 
 def as_predictions(output: Any, rows: int) -> pd.Series:

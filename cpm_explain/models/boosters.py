@@ -137,10 +137,8 @@ class BoosterModel:
         self.booster = booster
         self.library = str(library_of(booster))
         self.notes: list[str] = []
-        names = feature_names(booster)
-        self.n_features_in_ = len(names)
-        if names != [f"Column_{i}" for i in range(len(names))]:
-            self.feature_names_in_ = names
+        self.feature_names_in_ = feature_names(booster)
+        self.n_features_in_ = len(self.feature_names_in_)
         classes = self._set_up_lightgbm() if self.library == "lightgbm" else self._set_up_xgboost()
         if classes:
             self.classes_ = np.arange(classes)

@@ -2,18 +2,17 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, is_classifier, is_regressor
 
 from cpm_core.cmic.beyond.inputs import MIN_ROWS
-from cpm_core.cmic.predictions import MAX_CLASSES, OutputType, TableModel
+from cpm_core.cmic.predictions import TableModel
 from cpm_core.errors import InputError
-from cpm_explain.models import boosters
-from cpm_explain.models.table.inputs import model_inputs
-from cpm_explain.models.table.outputs import Output, answering_with, choose_output
+from cpm_explain.models.table.inputs import connect
+from cpm_explain.models.table.opening import OpenedModel
+from cpm_explain.models.table.outputs import Output, answering_with, are_amounts, choose_output
 from cpm_explain.reading.source import Source
 from cpm_explain.table.fitted import fit_model
 from cpm_explain.table.options import TableSettings
@@ -30,7 +29,7 @@ class TableInputs:
 
     X: pd.DataFrame
     predictions: pd.Series
-    model: Any
+    model: TableModel | None
     about: dict[str, Any]
     columns: list[dict[str, Any]]
     notes: list[str]
@@ -52,22 +51,23 @@ def table_inputs(
     if model is None:
         inputs = _column_inputs(source, settings)
     else:
-        inputs = _given_model_inputs(source, model, settings)
+        inputs = _given_model_inputs(source, OpenedModel(model, source.data), settings)
     extra = source.read(set(also) - set(inputs.X), settings)
     X = inputs.X.join(pd.DataFrame({name: column.values for name, column in extra.items()}))
     inputs = replace(inputs, X=X) if extra else inputs
-    if inputs.output.of_class is None:
-        return inputs
+    return inputs if inputs.output.of_class is None else _of_one_class(inputs)
 
+
+def _of_one_class(inputs: TableInputs) -> TableInputs:
+    """With one class's label, probability or log-odds in place of the predictions."""
     output = inputs.output
-    labels = None
-    if inputs.model is None:
-        model = None
-        answers = pd.Series(output.of(inputs.predictions), inputs.X.index)
-    else:
+    if isinstance(inputs.model, OpenedModel):
         model = answering_with(output, inputs.model)
-        answers = _predict(model, inputs.X)
-        labels = inputs.predictions if hasattr(inputs.model, "classes_") else None
+        answers = model.predict(inputs.X).set_axis(inputs.X.index)
+        labels = inputs.predictions if inputs.model.classes else None
+        inputs = replace(inputs, model=model, labels=labels)
+    else:
+        answers = pd.Series(output.of(inputs.predictions), inputs.X.index)
     if answers.nunique() < 2:
         cure = "Try --output probability." if output.kind == "label" else "Use rows that differ."
         raise InputError(
@@ -75,8 +75,7 @@ def table_inputs(
             f"to explain. {cure}"
         )
     notes = [*inputs.notes, *output.notes(answers)]
-    changes = {"predictions": answers, "model": model, "labels": labels, "notes": notes}
-    return replace(inputs, may_be_codes=False, **changes)
+    return replace(inputs, predictions=answers, notes=notes, may_be_codes=False)
 
 
 def _column_inputs(source: Source, settings: TableSettings) -> TableInputs:
@@ -86,7 +85,7 @@ def _column_inputs(source: Source, settings: TableSettings) -> TableInputs:
     columns = source.read(set(cells) - source.columns(settings.ignore) | {name}, settings)
     answers = columns[name].values.dropna()
     _require_rows(len(answers), f"rows with a value in {name!r}")
-    numeric = _is_numeric(answers, f"column {name!r}", settings.as_, columns[name].note)
+    numeric = are_amounts(answers, f"column {name!r}", settings.as_, columns[name].note)
     could_be_amounts = answers.dtype.kind in "iuf" and answers.nunique() > 2
     may_be_codes = could_be_amounts and not numeric and settings.as_ == "auto"
     given = answers
@@ -109,9 +108,10 @@ def _column_inputs(source: Source, settings: TableSettings) -> TableInputs:
     if settings.target is not None:
         # Equal class weights help a rare label to appear, but they distort the probabilities.
         may_balance = settings.output == "label" and settings.threshold is None
-        model, scores = fit_model(X, answers, numeric, settings.seed, may_balance)
+        fitted, scores = fit_model(X, answers, numeric, settings.seed, may_balance)
         about = {"source": "target", "name": name, **scores}
-        answers = _predict(model, X)
+        model = OpenedModel(fitted)
+        answers = model.predict(X).set_axis(X.index)
     elif settings.output in ("probability", "log-odds") or settings.threshold is not None:
         answers = given  # Two probabilities are not two classes.
     output = choose_output(model, answers, numeric, settings)
@@ -125,61 +125,23 @@ def _column_inputs(source: Source, settings: TableSettings) -> TableInputs:
     return TableInputs(X, answers, model, about, described, notes, output, [], may_be_codes)
 
 
-def _given_model_inputs(source: Source, model: Any, settings: TableSettings) -> TableInputs:
-    last = model.steps[-1][1] if hasattr(model, "steps") else model
-    about = {"source": "model", "type": getattr(last, "__name__", type(last).__name__)}
-    if boosters.booster_of(model) is model:
-        model = boosters.BoosterModel(model)
-        about["type"] = boosters.LIBRARIES[model.library]
-    TableModel(model)  # Refuses what cannot be asked.
-    given = model_inputs(source, model, settings)
-    try:
-        _require_one_output(given.model.predict(given.X.head(MIN_ROWS).copy()))
-        answers = _predict(given.model, given.X)
-    except InputError:
-        raise
-    except Exception as error:  # The model is the user's own code.
-        why = str(error).partition("\nStack trace")[0][:300]
-        raise InputError(
-            f"The model failed on the table's columns ({type(error).__name__}: {why}). "
-            "Save it as one pipeline that starts from these columns, or use --prediction on a "
-            "column of its outputs."
-        ) from error
-    kind = _kind_of_model(model) if settings.as_ == "auto" else settings.as_
+def _given_model_inputs(source: Source, model: OpenedModel, settings: TableSettings) -> TableInputs:
+    read = partial(source.read, settings=settings) if source.is_file else source.as_they_are
+    given = connect(model, source, read, source.columns(settings.ignore))
+    answers = given.answers
+    kind = model.kind if settings.as_ == "auto" else settings.as_
     what = "the model's predictions"
     # A classifier may give every row one label, and still have probabilities that differ.
-    numeric = answers.nunique() > 1 and _is_numeric(answers, what, kind)
-    output = choose_output(given.model, answers, numeric, settings)
+    numeric = answers.nunique() > 1 and are_amounts(answers, what, kind)
+    output = choose_output(model, answers, numeric, settings)
     if not output.uses_probability:
-        _is_numeric(answers, what, kind)
+        are_amounts(answers, what, kind)
     uses = dict.fromkeys(source.file.cells, "not given to the model")
-    uses |= dict.fromkeys(given.X, "used")
-    described = source.described(given.columns, uses)
+    described = source.described(given.columns, uses | dict.fromkeys(given.X, "used"))
+    about = {"source": "model", "type": model.name}
     return TableInputs(
-        given.X, answers, given.model, about, described, given.notes, output, given.warnings
+        given.X, answers, model, about, described, given.notes, output, given.warnings
     )
-
-
-def _require_one_output(answers: Any) -> None:
-    shape = np.shape(answers)
-    if len(shape) == 2 and shape[0] == MIN_ROWS and shape[1] > 1:
-        raise InputError(
-            f"The model gives {shape[1]} outputs for each row, and a report explains one. Add that "
-            "one to the table as a column, and use --prediction COL. Or choose it in Python, with "
-            "the model's own columns in X: "
-            "explain_table(X, lambda rows: numpy.asarray(model.predict(rows))[:, 0])."
-        )
-
-
-def _kind_of_model(model: Any) -> str:
-    """A scikit-learn model says what it predicts, even if its answers are a few whole numbers."""
-    if isinstance(model, boosters.BoosterModel):
-        return "classes" if hasattr(model, "classes_") else "number"
-    if not isinstance(model, BaseEstimator):
-        return "auto"
-    if is_regressor(model):
-        return "number"
-    return "classes" if is_classifier(model) else "auto"
 
 
 def _require_rows(count: int, what: str) -> None:
@@ -190,37 +152,9 @@ def _require_rows(count: int, what: str) -> None:
         )
 
 
-def _is_numeric(answers: pd.Series, what: str, output: str, note: str = "") -> bool:
-    """Whether the answers are a number or classes, by CMIC's rule. The errors name the flags."""
-    distinct = answers.nunique()
-    are_numbers = answers.dtype.kind in "iuf"
-    if distinct < 2:
-        raise InputError(
-            f"Every value in {what} is {answers.tolist()[0]!r}. A constant leaves nothing to "
-            "explain: use rows on which it differs, or explain the model's probability."
-        )
-    if answers.dtype.kind == "M":
-        raise InputError(f"There are dates in {what}. Turn them into a number, such as of days.")
-    if output == "number" and not are_numbers:
-        raise InputError(f"Not all of {what} is numbers. Correct it, or use --as classes.")
-    numeric = are_numbers and output != "classes" and not OutputType.of(answers, output).classes
-    if not numeric and distinct > min(MAX_CLASSES, len(answers) / 2):
-        cure = "use --as number" if are_numbers else "write each as a plain number"
-        raise InputError(
-            f"There are {distinct:,} classes in {what}, such as {str(answers.iloc[0])[:40]!r}. The "
-            f"limit is {MAX_CLASSES}, and one for every two rows. Merge the rare ones or, if they "
-            f"are amounts, {cure}. {note}".strip()
-        )
-    return numeric
-
-
 def _as_classes(answers: pd.Series) -> pd.Series:
     if answers.dtype.kind == "f":
         return answers.map("{:.15g}".format) if (answers % 1).any() else answers.astype(int)
     if answers.dtype == "str" and max(answers.unique(), key=str.lower) != answers.max():
         return answers.str.lower()  # Effects are on the later class, and "YES" < "no".
     return answers
-
-
-def _predict(model: Any, X: pd.DataFrame) -> pd.Series:
-    return TableModel(model).predict(X).set_axis(X.index)

@@ -1,8 +1,8 @@
 """Giving a model the input that its owner's code gives it: its names, spellings and dtypes."""
 
 import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,64 +10,43 @@ import pandas as pd
 
 from cpm_core.errors import InputError
 from cpm_explain.models import boosters
-from cpm_explain.models.table.trained_values import (
-    Learned,
-    as_numbers,
-    as_trained,
-    learned_values,
-    parts,
-)
+from cpm_explain.models.table.opening import OpenedModel
+from cpm_explain.models.table.trained_values import Learned, as_numbers, as_trained, learned_values
 from cpm_explain.reading.source import Source, limit_categories
 from cpm_explain.reading.user_columns import ReadColumn
-from cpm_explain.table.options import TableSettings
 
-
-class Renamed:
-    """A model that takes the table's column names. `names` maps them to the model's own."""
-
-    def __init__(self, model: Any, names: dict[str, Any], wants_array: bool) -> None:
-        self.names = names
-        self.wants_array = wants_array
-        self.predict = partial(self._call, getattr(model, "predict", model))
-        for name in ("predict_proba", "decision_function"):
-            if hasattr(model, name):
-                setattr(self, name, partial(self._call, getattr(model, name)))
-        if hasattr(model, "classes_"):
-            self.classes_ = model.classes_
-
-    def _call(self, method: Any, frame: pd.DataFrame) -> Any:
-        own = frame[list(self.names)].rename(columns=self.names)
-        return method(own.to_numpy(copy=True) if self.wants_array else own)
+Columns = dict[str, ReadColumn]
 
 
 @dataclass(frozen=True)
 class ModelInputs:
-    """`X` has the columns that `model` is given. `warnings` say where its input is in doubt."""
+    """`X` has the columns that the model is given. `warnings` say where its input is in doubt."""
 
-    model: Renamed
     X: pd.DataFrame
-    columns: dict[str, ReadColumn]
+    answers: pd.Series
+    columns: Columns
     notes: list[str]
     warnings: list[str]
 
 
-def model_inputs(source: Source, model: Any, settings: TableSettings) -> ModelInputs:
-    trees = _boosters_in(model)
-    notes = list(getattr(model, "notes", ())) if isinstance(model, boosters.BoosterModel) else []
-    own_names = _own_names(model, trees)
-    if own_names is not None:
-        names = {_column_for(source, name): name for name in own_names}
-        if len(names) < len(own_names):
+def connect(
+    model: OpenedModel, source: Source, read: Callable[[Iterable[str]], Columns], ignored: set[str]
+) -> ModelInputs:
+    """Settle what `model` is given, and ask it about every row. `read` reads some columns."""
+    notes = list(model.notes)
+    if model.names is not None:
+        names = {_column_for(source, name): name for name in model.names}
+        if len(names) < len(model.names):
             raise InputError("Two of the model's columns match one of the file's. Add the other.")
-        columns = source.read(names, settings) if source.is_file else source.as_they_are(names)
+        columns = read(names)
     else:
-        columns = _by_position(source, settings, getattr(model, "n_features_in_", None))
-        names = {name: (source.headings or {}).get(name, name) for name in columns}
+        columns = _by_position(read(c for c in source.file.cells if c not in ignored), model.width)
+        names = {name: name for name in columns}
         if source.is_file:
             notes.append("The model does not name its columns, so it got them in the file's order.")
 
-    learned = learned_values(model, list(names.values()))
-    native = _native_categories(trees, names, columns, by_position=own_names is None)
+    learned = learned_values(model.model, list(names.values()))
+    native = _native_categories(model, names, columns)
     X = pd.DataFrame(index=source.file.cells.index)
     warnings = []
     for name, own_name in names.items():
@@ -93,32 +72,47 @@ def model_inputs(source: Source, model: Any, settings: TableSettings) -> ModelIn
                 known = X[name].astype("category").cat.categories
             unseen = X[name][~X[name].isin(known)].dropna().tolist()
             X[name] = pd.Categorical(X[name].where(X[name].isin(known)), known)
-        elif source.is_file and _is_booster(model) and not is_native:
-            X[name] = as_numbers(X[name], source.file.text(name), trees[0])
+        elif source.is_file and model.is_booster and not is_native:
+            X[name] = as_numbers(X[name], source.file.text(name), model.trees[0])
         if unseen:
             counts = " To the model that is a missing value." if is_native else ""
             notes.append(f"The model has not seen {unseen[0]!r} in {name}.{counts}")
 
-    if any(boosters.library_of(one) == "lightgbm" for one in trees):
-        # LightGBM itself put the underscores there. Other steps know the name with its spaces.
-        names = {
-            name: name if name.replace(" ", "_") == own else own for name, own in names.items()
-        }
-    fitted_on_array = own_names is None and hasattr(model, "n_features_in_") and not native
-    renamed = Renamed(model, names, fitted_on_array or isinstance(source.data, np.ndarray))
-    return ModelInputs(renamed, X, columns, notes, warnings)
+    # LightGBM itself put the underscores there. Other steps know the name with its spaces.
+    space = "_" if "lightgbm" in map(boosters.library_of, model.trees) else " "
+    model.headings = {
+        name: (source.headings or {}).get(name, name)
+        if own in (name, name.replace(" ", space))
+        else own
+        for name, own in names.items()
+    }
+    return ModelInputs(X, _first_answers(model, X), columns, notes, warnings)
 
 
-def _is_booster(model: Any) -> bool:
-    return isinstance(model, boosters.BoosterModel) or boosters.booster_of(model) is not None
-
-
-def _own_names(model: Any, trees: list[Any]) -> list[Any] | None:
-    names = getattr(model, "feature_names_in_", None)
-    # Some releases of LightGBM report the names that they made up for an array.
-    if names is None or (trees and all(re.fullmatch(r"Column_\d+", name) for name in names)):
-        return None
-    return np.asarray(names).tolist()
+def _first_answers(model: OpenedModel, X: pd.DataFrame) -> pd.Series:
+    """In the owner's container or, if the model fails on that, a pandas frame or an array."""
+    failures = []
+    for like in [model.like, None] if model.names else [model.like, None, np.empty(0)]:
+        model.like = like
+        try:
+            if (shape := np.shape(model.answer(X.head(2))))[1:] > (1,):
+                raise InputError(
+                    f"The model gives {shape[1]} outputs for each row, and a report explains one. "
+                    "Add that one to the table as a column, and use --prediction COL. Or choose it "
+                    "in Python, with the model's own columns in X: "
+                    "explain_table(X, lambda rows: numpy.asarray(model.predict(rows))[:, 0])."
+                )
+            return model.predict(X).set_axis(X.index)
+        except InputError:
+            raise
+        except Exception as error:  # The model is the user's own code.
+            failures.append(error)
+    why = str(failures[0]).partition("\nStack trace")[0][:300]
+    raise InputError(
+        f"The model failed on the table's columns ({type(failures[0]).__name__}: {why}). "
+        "Save it as one pipeline that starts from these columns, or use --prediction on a "
+        "column of its outputs."
+    ) from failures[0]
 
 
 def _column_for(source: Source, name: str) -> str:
@@ -142,12 +136,7 @@ def _bare(name: object) -> str:
     return re.sub(r"[\W_]", "", str(name)).casefold()
 
 
-def _by_position(
-    source: Source, settings: TableSettings, wanted: int | None
-) -> dict[str, ReadColumn]:
-    ignored = source.columns(settings.ignore)
-    names = [name for name in source.file.cells if name not in ignored]
-    columns = source.read(names, settings) if source.is_file else source.as_they_are(names)
+def _by_position(columns: Columns, wanted: int | None) -> Columns:
     if len(columns) != wanted:
         columns = {name: column for name, column in columns.items() if not column.aside}
     if wanted not in (None, len(columns)):
@@ -158,20 +147,12 @@ def _by_position(
     return columns
 
 
-def _boosters_in(model: Any) -> list[Any]:
-    if isinstance(model, boosters.BoosterModel):
-        return [model.booster]
-    inside = [booster for part in parts(model) for booster in _boosters_in(part)]
-    # A frozen estimator passes on its booster, but is not itself from either library.
-    return inside if (own := boosters.booster_of(model)) is None else [own]
-
-
 def _native_categories(
-    trees: list[Any], names: dict[str, Any], columns: dict[str, ReadColumn], by_position: bool
+    model: OpenedModel, names: dict[str, Any], columns: Columns
 ) -> boosters.Categories:
     """The table's columns that reach a booster as pandas categories."""
-    spelled = {str(own).replace(" ", "_"): name for name, own in names.items()}
-    if by_position:
+    spelled = {own.replace(" ", "_"): name for name, own in names.items()}
+    if model.names is None:
         spelled |= {f"Column_{i}": name for i, name in enumerate(names)}
 
     def column(feature: str) -> str | None:
@@ -185,7 +166,7 @@ def _native_categories(
 
     return {
         name: known
-        for booster in trees
+        for booster in model.trees
         for feature, known in boosters.categories(booster, values_of).items()
         if (name := column(feature)) is not None
     }

@@ -1,20 +1,28 @@
-"""Which of a model's outputs is explained: its label, or one class's probability or log-odds."""
+"""What a model's answers mean, and which is explained: a label, a probability or a number."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from types import SimpleNamespace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 from scipy.special import logit
 
+from cpm_core.cmic.predictions import MAX_CLASSES, OutputType, TableModel
 from cpm_core.errors import InputError
 from cpm_core.names import cell_text, choose
-from cpm_explain.table.options import TableSettings
+from cpm_explain.models.table.opening import OpenedModel
 
 RARE = 0.05  # Labels other than the commonest are rare below this share of the rows.
 _NEAREST_TO_CERTAIN = 1e-12  # So that log-odds are finite.
+
+
+class OutputSettings(Protocol):
+    """The options that say which output is explained."""
+
+    output: str | None
+    class_: str | None
+    threshold: float | None
+    as_: str
 
 
 @dataclass(frozen=True)
@@ -59,14 +67,37 @@ class Output:
         ]
 
 
+def are_amounts(answers: pd.Series, what: str, kind: str, note: str = "") -> bool:
+    """Whether the answers are a number or classes, by CMIC's rule. The errors name the flags."""
+    distinct = answers.nunique()
+    are_numbers = answers.dtype.kind in "iuf"
+    if distinct < 2:
+        raise InputError(
+            f"Every value in {what} is {answers.tolist()[0]!r}. A constant leaves nothing to "
+            "explain: use rows on which it differs, or explain the model's probability."
+        )
+    if answers.dtype.kind == "M":
+        raise InputError(f"There are dates in {what}. Turn them into a number, such as of days.")
+    if kind == "number" and not are_numbers:
+        raise InputError(f"Not all of {what} is numbers. Correct it, or use --as classes.")
+    numeric = are_numbers and kind != "classes" and not OutputType.of(answers, kind).classes
+    if not numeric and distinct > min(MAX_CLASSES, len(answers) / 2):
+        cure = "use --as number" if are_numbers else "write each as a plain number"
+        raise InputError(
+            f"There are {distinct:,} classes in {what}, such as {str(answers.iloc[0])[:40]!r}. The "
+            f"limit is {MAX_CLASSES}, and one for every two rows. Merge the rare ones or, if they "
+            f"are amounts, {cure}. {note}".strip()
+        )
+    return numeric
+
+
 def choose_output(
-    model: Any, answers: pd.Series, is_number: bool, settings: TableSettings
+    model: OpenedModel | None, answers: pd.Series, is_number: bool, settings: OutputSettings
 ) -> Output:
     """`answers` are the model's predictions. With no model, they are all that there is."""
-    kind = settings.output or "label"
-    wanted = Output(kind, threshold=settings.threshold)
-    if _has_probabilities(model):
-        return _of_classifier(np.asarray(model.classes_).tolist(), answers, wanted, settings)
+    wanted = Output(settings.output or "label", threshold=settings.threshold)
+    if model is not None and model.probabilities:
+        return _of_classifier(model.classes, answers, wanted, settings)
     if wanted.uses_probability:
         # Not a few whole numbers, which are labels: the answers must be probabilities themselves.
         if answers.dtype.kind != "f" or not answers.between(0, 1).all() or answers.nunique() < 2:
@@ -89,12 +120,8 @@ def choose_output(
     return _against_the_rest(wanted, answers.unique().tolist(), settings.class_)
 
 
-def _has_probabilities(model: Any) -> bool:
-    return hasattr(model, "predict_proba") and hasattr(model, "classes_")
-
-
 def _of_classifier(
-    classes: list[Any], answers: pd.Series, wanted: Output, settings: TableSettings
+    classes: list[Any], answers: pd.Series, wanted: Output, settings: OutputSettings
 ) -> Output:
     if settings.as_ == "number" and not wanted.uses_probability and settings.class_ is None:
         return Output("number")
@@ -125,18 +152,16 @@ def _against_the_rest(output: Output, classes: list[Any], name: Any) -> Output:
     return replace(output, of_class=chosen, rest=rest)
 
 
-def answering_with(output: Output, model: Any) -> Any:
-    """A model whose `predict` gives `output`."""
-    if output.of_class is None:
-        return model
-    ask: Callable[[pd.DataFrame], Any] = model.predict
-    if output.uses_probability and _has_probabilities(model):
-        place = np.asarray(model.classes_).tolist().index(output.of_class)
+def answering_with(output: Output, model: OpenedModel) -> TableModel:
+    """The model, with `output` as its answer."""
 
-        def ask(rows: pd.DataFrame) -> np.ndarray:
-            return np.asarray(model.predict_proba(rows))[:, place]
+    def answer(rows: pd.DataFrame) -> Any:
+        if output.uses_probability and model.probabilities:
+            place = model.classes.index(output.of_class)
+            return output.of(np.asarray(model.probabilities(rows))[:, place])
+        return output.of(model.answer(rows))
 
-    answering = SimpleNamespace(predict=lambda rows: output.of(ask(rows)))
-    if output.kind == "label" and _has_probabilities(model):
-        answering.predict_proba = model.predict_proba  # It shows which columns are read.
+    answering = TableModel(model)
+    answering.answer = answer
+    answering.scorer = model.probabilities if output.kind == "label" else None
     return answering
