@@ -9,7 +9,7 @@ from cpm_book.baselines.catalogue import BLIND, BaselineSettings, baseline_class
 from cpm_book.runs import contents
 from cpm_book.runs.black_boxes import BlackBoxStore, load_corpus, training_corpus
 from cpm_book.runs.records import Record
-from cpm_book.runs.replies import CachedEditor
+from cpm_book.runs.replies import CachedLanguageModel
 from cpm_book.runs.spec import Spec
 from cpm_core.proxy.black_box import BlackBoxCache
 from cpm_core.proxy.loading import new_black_box
@@ -41,7 +41,7 @@ def explain_by_baseline(
         settings,
         seed=spec.seed,
         pretrained="minilm" if embeds else spec.backbone,
-        complete=CachedEditor() if spec.method == "editor" else None,
+        complete=CachedLanguageModel() if spec.method == "editor" else None,
         shared=store.shared,
         checkpoint_for=checkpoint.part,
     )

@@ -30,7 +30,7 @@ from cpm_book.runs.records import (
     read_record,
     write_record,
 )
-from cpm_book.runs.replies import chosen_editor
+from cpm_book.runs.replies import chosen_language_model
 from cpm_book.runs.spec import SPLICE, Spec
 from cpm_core.errors import DamagedFile, InputError
 from cpm_core.files import check_output_folder, digest, read_versioned_json, write_json
@@ -54,7 +54,7 @@ def _inputs_and_key(spec: Spec) -> tuple[dict[str, Any], str]:
     inputs["settings"] = asdict(spec.settings(Shape(**inputs["shape"])))
     inputs["scope"] = asdict(spec.scope())
     if spec.method == "editor":
-        inputs["editor"] = chosen_editor()
+        inputs["editor"] = chosen_language_model()
     return inputs, digest([spec.as_dict(), inputs])
 
 

@@ -36,10 +36,10 @@ def test_rewriting_every_counterfactual_changes_the_truth_and_no_estimate(
         label=honest.test["label"].mask(edited, 0),
     )
     # This editor's reply depends on all of its prompt.
-    monkeypatch.setattr(pipeline, "chosen_editor", dict)
+    monkeypatch.setattr(pipeline, "chosen_language_model", dict)
     monkeypatch.setattr(
         baseline_runs,
-        "CachedEditor",
+        "CachedLanguageModel",
         lambda: lambda prompts: ["rude " * (1 + sum(one.encode()) % 9) for one in prompts],
     )
     found = {}
