@@ -77,7 +77,8 @@ def rules_from_probes(inputs: FitInputs, searched: np.ndarray, most: int) -> lis
         for term, shape in search.findings((most - len(findings)) // (len(outcomes) - done)):
             known.append(binned.values(term))
             findings.append(Finding(binned.readable(term), shape))
-    return list(dict.fromkeys(findings))
+    # Probes can meet conditions that no real row combines, and then there is nothing to compare.
+    return [f for f in dict.fromkeys(findings) if 0 < f.rule.holds(inputs.sample).mean() < 1]
 
 
 def with_exact_thresholds(finding: Finding, inputs: FitInputs, searched: np.ndarray) -> Finding:

@@ -58,6 +58,21 @@ def test_a_threshold_is_exact_whichever_half_holds_its_value(low):
     assert cmic.effects_["meaning"].tolist() == [f"{low} ≤ age ≤ {low + 27}"]
 
 
+@pytest.mark.parametrize("rows", [40, 41])
+def test_an_answer_that_one_row_gets_is_explained_and_marked_as_unchecked(rows):
+    X = pd.DataFrame({"amount": range(rows)})
+    [row] = CMIC(lambda some: some["amount"] == rows - 1).fit(X).effects_.itertuples()
+    assert (row.rows, abs(row.intervention), row.recurs) in [(1, 1, 0), (rows - 1, 1, 0)]
+
+
+def test_conditions_that_no_real_row_combines_are_no_concept():
+    rng = np.random.default_rng(0)
+    town = rng.integers(0, 3, 200)
+    X = pd.DataFrame({"north": town == 0, "south": town == 1, "age": rng.integers(20, 80, 200)})
+    cmic = CMIC(lambda rows: 9.5 * (rows["north"] & rows["south"]) + (rows["age"] >= 50)).fit(X)
+    assert cmic.effects_["meaning"].tolist() == ["age ≥ 50"]
+
+
 def test_with_no_model_completeness_comes_from_searches_that_lack_the_scored_rows(monkeypatch):
     searched = []
 
