@@ -4,7 +4,7 @@ import os
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from cpm_core.errors import InputError
@@ -103,10 +103,6 @@ class ReplyStore:
                 asked = len(prompts) - len(keys) + start + len(batch)
                 if failed >= _ENOUGH_FAILURES and failed > asked / 2:
                     raise InputError(f"{failed} of {asked} replies {advice}")
-
-
-def reply_store() -> AbstractContextManager[sqlite3.Connection]:
-    return ReplyStore()._opened()
 
 
 def _is_whole(path: Path) -> bool:
