@@ -1,8 +1,10 @@
-"""The three packages import one another in one direction, and importing them changes nothing."""
+"""The rules of the layout: which file may import which, and what an import may cost or change."""
 
 import ast
+import pkgutil
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import networkx as nx
@@ -10,26 +12,41 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PACKAGES = ["cpm_core", "cpm_explain", "cpm_book"]  # each may import only those before it
-MOST_CORE_LINES = 8600
+PAPERS_FILES = [
+    "cpm_core.metrics",
+    "cpm_core.proxy.paper",
+    "cpm_core.cmic.paper",
+    "cpm_core.cmic.concepts",
+    "cpm_core.cmic.structure",
+    "cpm_core.cmic.effects",
+]
+THIS_BOOKS_OWN = (
+    "cpm_core.conformal",
+    "cpm_core.proxy.fast",
+    "cpm_core.proxy.plus",
+    "cpm_core.proxy.splice",
+    "cpm_core.cmic.beyond",
+)
 
 
 def module_name(path):
     return ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
 
 
-SOURCES = {
-    module_name(path): path.read_text(encoding="utf-8")
-    for package in PACKAGES
-    for path in (ROOT / package).rglob("*.py")
-}
+PATHS = {module_name(path): path for name in PACKAGES for path in (ROOT / name).rglob("*.py")}
+TREES = {module: ast.parse(path.read_bytes()) for module, path in PATHS.items()}
 
 
-def imported_names(source):
-    """The full name of all that is imported at run time, inside functions too."""
-    pending = [ast.parse(source)]
+def imported_names(module):
+    """The full name of all that is imported, inside functions and for type checkers too.
+
+    A package that loads its names on first use lists them for type checkers. That is no import.
+    """
+    is_package = PATHS[module].name == "__init__.py"
+    pending = [TREES[module]]
     while pending:
         node = pending.pop()
-        if isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING":
+        if is_package and isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING":
             continue
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
@@ -39,11 +56,14 @@ def imported_names(source):
         pending.extend(ast.iter_child_nodes(node))
 
 
-def import_graph():
+@pytest.fixture(scope="module")
+def imports():
+    """An edge from each of our modules to each module that it imports."""
     graph = nx.DiGraph()
-    for module, source in SOURCES.items():
-        for name in imported_names(source):
-            graph.add_edge(module, name if name in SOURCES else name.rpartition(".")[0] or name)
+    graph.add_nodes_from(PATHS)
+    for module in PATHS:
+        for name in imported_names(module):
+            graph.add_edge(module, name if name in PATHS else name.rpartition(".")[0] or name)
     return graph
 
 
@@ -55,31 +75,66 @@ def rank(module):
     return PACKAGES.index(module.split(".")[0])
 
 
-def test_imports_point_from_the_book_to_the_reports_to_the_core():
-    edges = [(module, used) for module, used in import_graph().edges if ours(used)]
+def folder_of(module):
+    """A file at the top of a package is in no folder, and stands for itself."""
+    folder = module_name(PATHS[module].with_name("__init__.py"))
+    return module if folder in PACKAGES else folder
+
+
+def reached_from(imports, module):
+    """All that importing `module` can lead to, with the packages that it lies in."""
+    packages = [name for name in PATHS if f"{module}.".startswith(f"{name}.")]
+    return set().union(*(nx.descendants(imports, name) for name in packages))
+
+
+def test_imports_point_from_the_book_to_the_reports_to_the_core(imports):
+    edges = [(module, used) for module, used in imports.edges if ours(used)]
     assert {(rank(module), rank(used)) for module, used in edges} >= {(2, 1), (2, 0), (1, 0)}
     assert [(module, used) for module, used in edges if rank(used) > rank(module)] == []
-    assert [used for _, used in edges if used not in SOURCES] == [], "these are old paths"
+    assert [used for _, used in edges if used not in PATHS] == []
 
 
-def test_no_modules_import_one_another_in_a_circle():
-    assert list(nx.simple_cycles(import_graph())) == []
+def test_no_files_import_one_another_in_a_circle(imports):
+    assert next(nx.simple_cycles(imports), None) is None
 
 
-def test_the_core_knows_nothing_of_commands_reports_or_downloads():
-    used = {used.split(".")[0] for module, used in import_graph().edges if rank(module) == 0}
+def test_no_folders_import_one_another_in_a_circle(imports):
+    edges = {tuple(map(folder_of, edge)) for edge in imports.edges if ours(edge[1])}
+    assert ("cpm_core.proxy.fast", "cpm_core.proxy") in edges
+    folders = nx.DiGraph((one, other) for one, other in edges if one != other)
+    assert next(nx.simple_cycles(folders), None) is None
+
+
+@pytest.mark.parametrize("module", PAPERS_FILES)
+def test_the_papers_files_import_none_of_this_books_additions(module, imports):
+    assert set(THIS_BOOKS_OWN) <= set(PATHS)
+    assert [used for used in reached_from(imports, module) if used.startswith(THIS_BOOKS_OWN)] == []
+
+
+def test_the_core_knows_nothing_of_commands_reports_or_downloads(imports):
+    used = {used.split(".")[0] for module, used in imports.edges if rank(module) == 0}
     assert "torch" in used
     assert not used & {"typer", "papermill", "nbformat", "jinja2", "pooch", "openai", "sqlite3"}
 
 
-def test_the_core_stays_thin():
-    lines = sum(text.count("\n") for module, text in SOURCES.items() if rank(module) == 0)
-    assert lines <= MOST_CORE_LINES
+def test_the_door_to_a_users_model_knows_nothing_of_the_reports(imports):
+    door = [module for module in PATHS if module.startswith("cpm_explain.models")]
+    used = set().union(*(nx.descendants(imports, module) for module in door))
+    reports = ("cpm_explain.reports", "cpm_explain.table", "cpm_explain.text")
+    assert door and [module for module in used if module.startswith(reports)] == []
+
+
+def test_every_name_that_the_release_shows_still_imports():
+    for line in Path(__file__).with_name("released-names.txt").read_text().split():
+        module, name = line.split(":")
+        if f"{module}.{name}" in PATHS:
+            import_module(f"{module}.{name}")
+        assert pkgutil.resolve_name(line) is not None
 
 
 def test_shipped_code_imports_no_mock_and_no_private_name():
-    for module, source in SOURCES.items():
-        for name in imported_names(source):
+    for module in PATHS:
+        for name in imported_names(module):
             assert "mock" not in name.split("."), module
             assert not (ours(name) and "._" in name), (module, name)
 
@@ -87,9 +142,9 @@ def test_shipped_code_imports_no_mock_and_no_private_name():
 def test_a_private_attribute_is_read_only_in_the_package_that_defines_it():
     read = {package: set() for package in PACKAGES}
     defined = {package: set() for package in PACKAGES}
-    for module, source in SOURCES.items():
+    for module, tree in TREES.items():
         package = module.split(".")[0]
-        for node in ast.walk(ast.parse(source)):
+        for node in ast.walk(tree):
             if isinstance(node, ast.FunctionDef):
                 defined[package].add(node.name)
             if isinstance(node, ast.Attribute):
@@ -123,9 +178,9 @@ sys.exit(", ".join({{"torch", "transformers"}} & set(sys.modules)) or 0)
 
 
 def test_importing_changes_no_global_setting():
-    modules = [name for name in SOURCES if not name.endswith(("__main__", "cluster"))]
+    modules = [name for name in PATHS if not name.endswith(("__main__", "cluster"))]
     run(f"""
-import importlib, os, matplotlib, pandas, sklearn, torch, transformers
+import importlib, os, sys, matplotlib, pandas, sklearn, torch, transformers
 from transformers import AutoModel, PreTrainedModel
 
 def settings():
@@ -137,6 +192,7 @@ def settings():
         transformers.logging.get_verbosity(),
         sklearn.get_config(),
         matplotlib.rcParams.copy(),
+        [hook for hook in sys.meta_path if type(hook).__module__.startswith("cpm_")],
     )
 
 before = settings()

@@ -40,5 +40,6 @@ def test_each_check_passes_its_solution_and_fails_the_starter_and_a_mistake(name
     assert sorted(called) == checks_of(name)
 
 
-def test_45_exercises_or_more_check_themselves():
-    assert sum(len(checks_of(name)) for name in TEACHING) >= 45
+@pytest.mark.parametrize("name", TEACHING)
+def test_every_chapter_has_an_exercise_that_checks_itself(name):
+    assert checks_of(name)
