@@ -31,7 +31,7 @@ BASELINES = {
     "tcav": BaselineInfo("TCAV", "directions.TCAV", _NONE),
     "conceptshap": BaselineInfo("ConceptSHAP", "conceptshap.ConceptSHAP", _NONE),
     "causalm": BaselineInfo("CausaLM", "causalm.CausaLM", _NONE),
-    "editor": BaselineInfo("Editor", "editor.Editor", _SOME),
+    "editor": BaselineInfo("Editor", "editor.LanguageModelEditor", _SOME),
 }
 # The methods whose best score, cell by cell, is the paper's BEST_CEBaB. Its text leaves out
 # Approx, but its Table 1 has Approx's NormDiff.

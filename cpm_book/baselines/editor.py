@@ -89,6 +89,3 @@ class LanguageModelEditor(Baseline):
         ids = range(len(self.interventions.listed))
         rewrites = [self.rewrite([EXAMPLE], number, gold)[0] for number in ids]
         return {**notes, "example": EXAMPLE, "example_rewrites": rewrites}
-
-
-Editor = LanguageModelEditor

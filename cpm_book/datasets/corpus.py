@@ -1,6 +1,6 @@
 """A benchmark of texts with concept labels and counterfactual edits."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -29,6 +29,7 @@ class Corpus:
     inclusive: pd.DataFrame
     dev: pd.DataFrame
     test: pd.DataFrame
+    _pairs: dict[str, pd.DataFrame] = field(default_factory=dict, init=False, compare=False)
 
     def __repr__(self) -> str:
         return f"<Corpus: {self.title}>"
@@ -38,8 +39,10 @@ class Corpus:
         kind = choose(kind, ["human", "sampled", "dev", "test"], "kind of pairs")
         if kind == "sampled":
             return sampled_pairs(self.exclusive, self.concepts)
-        texts = self.inclusive if kind == "human" else getattr(self, kind)
-        return human_pairs(texts, self.concepts)
+        if kind not in self._pairs:  # A run asks for them many times.
+            texts = self.inclusive if kind == "human" else getattr(self, kind)
+            self._pairs[kind] = human_pairs(texts, self.concepts)
+        return self._pairs[kind].copy()
 
     def questions(self, split: str) -> pd.DataFrame:
         """All that an explainer is told of the `dev` or `test` pairs: never the counterfactual.

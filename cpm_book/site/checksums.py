@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from cpm_book.notebooks import KEY, code_cells, has_tag  # noqa: F401
+from cpm_book.notebooks import KEY, code_cells
 from cpm_core.files import digest
 
 FORMAT_VERSION = 1

@@ -11,7 +11,8 @@ import nbformat
 import pytest
 
 from cpm_book.exercises.checker import CORRECT, UNANSWERED, WRONG, Check
-from cpm_book.site import chapters, checksums
+from cpm_book.notebooks import code_cells, has_tag
+from cpm_book.site import chapters
 
 ROOT = Path(__file__).parents[3]
 TEACHING = {
@@ -28,10 +29,10 @@ def checks_of(name):
 @pytest.mark.parametrize("name", TEACHING)
 @pytest.mark.parametrize("tag", VERDICTS)
 def test_each_check_passes_its_solution_and_fails_the_starter_and_a_mistake(name, tag):
-    cells = checksums.code_cells(nbformat.read(ROOT / TEACHING[name], as_version=4))
+    cells = code_cells(nbformat.read(ROOT / TEACHING[name], as_version=4))
     called = []
     for cell in cells:
-        if checksums.has_tag(cell, tag):
+        if has_tag(cell, tag):
             called += re.findall(r"^check\.(\w+)\(", cell.source, re.MULTILINE)
             printed = "".join(output.get("text", "") for output in cell.outputs)
             assert printed.startswith(VERDICTS[tag]), cell.source
