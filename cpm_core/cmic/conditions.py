@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from cpm_core.cmic.columns import Column, Table, kind_of, read_column, require_names, row_count
+from cpm_core.cmic.columns import Column, Table, kind_of, read_column, row_count
 from cpm_core.errors import InputError
-from cpm_core.names import cell_text
+from cpm_core.names import cell_text, require_names
 
 
 @dataclass(frozen=True)

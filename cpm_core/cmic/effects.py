@@ -9,11 +9,12 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from cpm_core.cmic.columns import as_frame, discrete_codes, group_rows, kind_of, require_names
+from cpm_core.cmic.columns import as_frame, discrete_codes, group_rows, kind_of
 from cpm_core.cmic.identify import IdFormula, NotIdentified, back_door_sets
 from cpm_core.cmic.resampling import Cells, Placebo, mean_of
 from cpm_core.cmic.structure import SINK, Edge, as_edges
 from cpm_core.errors import InputError
+from cpm_core.names import require_names
 
 MAX_JOINT_CELLS = 50_000
 _CONTROL, _TREATED, _NEITHER = range(3)  # A row's arm: which value of the cause it has.

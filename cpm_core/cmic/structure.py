@@ -13,16 +13,10 @@ import pandas as pd
 from scipy.ndimage import gaussian_filter1d
 from scipy.stats import iqr
 
-from cpm_core.cmic.columns import (
-    Column,
-    as_frame,
-    constant_and_twin_columns,
-    discrete_codes,
-    require_names,
-)
+from cpm_core.cmic.columns import Column, as_frame, constant_and_twin_columns, discrete_codes
 from cpm_core.cmic.scores import NodeData, Parents, bic_score, logistic_score
 from cpm_core.errors import InputError
-from cpm_core.names import choose
+from cpm_core.names import choose, require_names
 
 SINK = "prediction"  # The node that the paper calls the f-label.
 MAX_NODES = 200

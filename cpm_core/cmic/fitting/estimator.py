@@ -18,7 +18,7 @@ from cpm_core.cmic.beyond.inputs import MIN_ROWS, FitInputs, checked_frame
 from cpm_core.cmic.beyond.interventions import Experiment
 from cpm_core.cmic.beyond.rules import Finding
 from cpm_core.cmic.beyond.validation import completeness, stability
-from cpm_core.cmic.columns import Table, as_frame, read_table, require_kinds, require_names
+from cpm_core.cmic.columns import Table, as_frame, read_table, require_kinds
 from cpm_core.cmic.concepts import Concepts
 from cpm_core.cmic.conditions import Rule, parse_rule
 from cpm_core.cmic.effects import concept_effect
@@ -28,7 +28,7 @@ from cpm_core.cmic.fitting.tables import curves_table, effects_table, ranked
 from cpm_core.cmic.predictions import OutputType, TableModel
 from cpm_core.cmic.structure import SCORES, SINK, Edge, as_edges, concept_graph
 from cpm_core.errors import InputError
-from cpm_core.names import choose
+from cpm_core.names import choose, require_names
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -69,8 +69,11 @@ def test_conditions_that_no_real_row_combines_are_no_concept():
     rng = np.random.default_rng(0)
     town = rng.integers(0, 3, 200)
     X = pd.DataFrame({"north": town == 0, "south": town == 1, "age": rng.integers(20, 80, 200)})
-    cmic = CMIC(lambda rows: 9.5 * (rows["north"] & rows["south"]) + (rows["age"] >= 50)).fit(X)
-    assert cmic.effects_["meaning"].tolist() == ["age ≥ 50"]
+
+    def price(rows):
+        return 9.5 * (rows["north"] & rows["south"]) + (rows["age"] >= 50)
+
+    assert CMIC(price, output="number").fit(X).effects_["meaning"].tolist() == ["age ≥ 50"]
 
 
 def test_with_no_model_completeness_comes_from_searches_that_lack_the_scored_rows(monkeypatch):
