@@ -1,31 +1,17 @@
 """A table report's sentences other than its findings, from its summary."""
 
 import re
-from functools import partial
 
 from cpm_explain.reports.templates import fill
 from cpm_explain.table.findings import group_findings, left_out
 from cpm_explain.table.summary import (
     TableSummary,
 )
-from cpm_explain.table.wording import answer, can_ask, is_numeric, share
+from cpm_explain.table.wording import answer, is_numeric, share
 
 _FEW_ROWS = 200
 # The least completeness that is called most of the model, and much of it.
 _GRADES = {"AUC": (0.9, 0.8), "R²": (0.8, 0.6)}
-
-
-def _from_template(macro: str, summary: TableSummary) -> str:
-    """What a macro of sentences.jinja says, on one line."""
-    macros = fill(
-        "cpm_explain/table/sentences.jinja",
-        summary=summary,
-        numeric=is_numeric(summary),
-        measure=summary["measure"],
-        share=share,
-        answer=partial(answer, summary=summary),
-    )
-    return re.sub(r"\s*\n\s*", " ", getattr(macros, macro)()).strip()
 
 
 def title(summary: TableSummary) -> str:
@@ -39,12 +25,8 @@ def title(summary: TableSummary) -> str:
 
 def subject(summary: TableSummary) -> str:
     """Which model is explained, on which rows, and what it predicts."""
-    return _from_template("subject", summary)
-
-
-def fitted_quality(summary: TableSummary) -> str:
-    """How good the model is that was fitted to a target."""
-    return _from_template("fitted_quality", summary)
+    text = fill("cpm_explain/table/subject.jinja", summary=summary, share=share, answer=answer)
+    return re.sub(r"\s*\n\s*", " ", str(text)).strip()
 
 
 def as_text(summary: TableSummary) -> str:
@@ -103,44 +85,4 @@ def warnings(summary: TableSummary) -> list[str]:
         found.append(f"“{model['name']}” holds a few whole numbers, and is treated as {advice}.")
     if summary["rows_explained"] < _FEW_ROWS:
         found.append("With so few rows, another sample could well give other concepts.")
-    return found
-
-
-def limits(summary: TableSummary) -> list[str]:
-    """What not to conclude."""
-    particular = {
-        "prediction": "That the model reads these columns. It could not be asked, and a column "
-        "that only goes along with one that it reads shows the same difference. With the model "
-        "itself (--model), each concept is tested by editing rows.",
-        "target": "That any other model, or any person, decides this way. The model was fitted "
-        "for this report. To explain one that is in use, give it (--model) or its outputs "
-        "(--prediction).",
-        "model": "That the model behaves like this on rows unlike those in the table.",
-    }
-    found = [
-        "That these things cause the real outcome. The report is about the model's answers, right "
-        "or wrong.",
-        particular[summary["model"]["source"]],
-        "That a column in no concept is unused, or that the model is fair. Small influences are "
-        "left out, and one column can stand in for another, as a postcode can for ethnicity. "
-        "--protected COL compares groups.",
-    ]
-    if summary["by_experiment"]:
-        found += [
-            "That every row moves by the stated amount, or that the amounts add up. Each is an "
-            "average over rows, and two concepts may share a column.",
-            "That the intervals cover every doubt. They allow for which rows were sampled, and "
-            "take the model and the rule as given.",
-        ]
-    else:
-        found += [
-            "That a threshold is the model's own. A rule may be one step of a smooth slope.",
-            "That the intervals cover every doubt. They take the concepts and the graph as given, "
-            "though both were found in these same rows.",
-        ]
-    if can_ask(summary):
-        found.append(
-            "That an edited row could exist. An edit changes a concept's own columns and no "
-            "others, so it may pair values that never occur together."
-        )
     return found
