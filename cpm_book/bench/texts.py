@@ -47,6 +47,7 @@ def main() -> None:
     with TemporaryDirectory() as scratch:
         out = sys.argv[1] if len(sys.argv) > 1 else Path(scratch) / "report"
         summary = explain_text(reviews, MODEL, concepts=concepts, out=out).summary
+    assert summary["held_out"] is not None
     figures = {
         "cpu_minutes": time.process_time() / 60,
         "peak_memory_gb": peak_memory_gb(),

@@ -10,7 +10,7 @@ import pandas as pd
 from cpm_core.cmic import CMIC
 from cpm_core.cmic.columns import kind_of
 from cpm_core.cmic.fitting.storage import graph_to_json
-from cpm_core.cmic.predictions import OutputType, TableModel
+from cpm_core.cmic.predictions import OutputType
 from cpm_core.errors import InputError
 from cpm_core.names import choose, fold
 from cpm_explain.options import Say
@@ -22,12 +22,7 @@ from cpm_explain.table.inputs import TableInputs, table_inputs
 from cpm_explain.table.options import MAX_CONCEPTS, TableSettings
 from cpm_explain.table.own_concepts import OwnConcepts
 from cpm_explain.table.protected import check_groups, group_gaps
-from cpm_explain.table.summary import (
-    Curve,
-    Effect,
-    Measure,
-    TableSummary,
-)
+from cpm_explain.table.summary import Curve, Effect, Measure, TableSummary
 
 _USUAL_CONCEPTS = 12
 _CELLS_SEARCHED = 500_000
@@ -162,13 +157,10 @@ def _protected(
     def as_numbers(answers: pd.Series) -> np.ndarray:
         return OutputType(classes).targets(answers)[:, 0].astype(float)
 
-    def ask(frame: pd.DataFrame) -> np.ndarray:
-        return as_numbers(TableModel(inputs.model).predict(frame))
-
-    outputs = as_numbers(inputs.predictions)
+    model = inputs.model
+    ask = None if model is None else lambda frame: as_numbers(model.predict(frame))
     rng = np.random.default_rng(settings.seed)
-    asked = None if inputs.model is None else ask
-    return group_gaps(name, groups, columns, X, outputs, asked, rng), notes
+    return group_gaps(name, groups, columns, X, as_numbers(inputs.predictions), ask, rng), notes
 
 
 def _measure(inputs: TableInputs) -> Measure:

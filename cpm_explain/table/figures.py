@@ -14,11 +14,7 @@ from cpm_core.cmic.fitting.storage import graph_from_json
 from cpm_core.cmic.plots import MOST_NODES, plot_graph
 from cpm_core.plots import BLUE, GREY, ORANGE
 from cpm_explain.reports import blocks
-from cpm_explain.table.summary import (
-    Curve,
-    Effect,
-    TableSummary,
-)
+from cpm_explain.table.summary import Curve, Effect, TableSummary
 from cpm_explain.table.wording import can_ask, in_points, measured
 
 Image = dict[str, Any]
@@ -31,7 +27,7 @@ def _short(text: object, letters: int) -> str:
     return text if len(text) <= letters else text[: letters - 1] + "…"
 
 
-def _scaled(values: Sequence[float | None], summary: TableSummary) -> np.ndarray:
+def _scaled(values: Sequence[Any], summary: TableSummary) -> np.ndarray:
     return np.array(values, dtype=float) * (100 if in_points(summary) else 1)
 
 

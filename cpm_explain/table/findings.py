@@ -4,14 +4,7 @@ import math
 
 import numpy as np
 
-from cpm_explain.table.summary import (
-    Curve,
-    Edit,
-    Effect,
-    Finding,
-    GroupGap,
-    TableSummary,
-)
+from cpm_explain.table.summary import Curve, Edit, Effect, Finding, GroupGap, TableSummary
 from cpm_explain.table.wording import (
     answer,
     can_ask,

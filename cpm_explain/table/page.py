@@ -10,14 +10,7 @@ from cpm_explain.reports import blocks
 from cpm_explain.reports.templates import fill
 from cpm_explain.table import figures, sentences
 from cpm_explain.table.findings import group_findings, ranked
-from cpm_explain.table.summary import (
-    Curve,
-    Effect,
-    Example,
-    GroupGap,
-    Switch,
-    TableSummary,
-)
+from cpm_explain.table.summary import Curve, Effect, Example, GroupGap, Switch, TableSummary
 from cpm_explain.table.wording import answer, can_ask, is_numeric, quoted, share, with_interval
 
 _MOST_DRAWN = 15
@@ -35,6 +28,7 @@ def body(summary: TableSummary) -> str:
         summary=summary,
         can_ask=can_ask(summary),
         sentences=sentences,
+        share=share,
         groups=_groups(summary),
         effects=_effects(summary),
         curves=_curves(summary),

@@ -4,9 +4,7 @@ import re
 
 from cpm_explain.reports.templates import fill
 from cpm_explain.table.findings import group_findings, left_out
-from cpm_explain.table.summary import (
-    TableSummary,
-)
+from cpm_explain.table.summary import TableSummary
 from cpm_explain.table.wording import answer, is_numeric, share
 
 _FEW_ROWS = 200

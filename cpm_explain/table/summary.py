@@ -106,7 +106,6 @@ class Example(TypedDict):
 class Model(TypedDict):
     source: str
     name: str | None
-    type: NotRequired[str]
     r2: NotRequired[float]
     auc: NotRequired[float | None]
 

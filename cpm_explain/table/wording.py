@@ -3,9 +3,7 @@
 import math
 from typing import Any
 
-from cpm_explain.table.summary import (
-    TableSummary,
-)
+from cpm_explain.table.summary import TableSummary
 
 
 def is_numeric(summary: TableSummary) -> bool:

@@ -9,8 +9,9 @@ import pandas as pd
 from cpm_core.files import digest
 from cpm_core.proxy.fitting.estimator import CausalProxy
 from cpm_explain.checkpoint import FileCheckpoint
-from cpm_explain.models.text.answers import CLASSES, Answers
-from cpm_explain.models.text.opening import TextModel, refuse_constant, without_path
+from cpm_explain.models.text.answers import CLASSES, Answers, refuse_constant
+from cpm_explain.models.text.model import TextModel
+from cpm_explain.models.text.opening import without_path
 from cpm_explain.options import Say
 from cpm_explain.reports.summary import FORMAT_VERSION, as_stored
 from cpm_explain.text import findings
