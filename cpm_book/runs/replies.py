@@ -62,7 +62,3 @@ def _write_missing(model: LocalModel, prompts: dict[str, str], store: ReplyStore
             some = new[start : start + model.batch_size]
             store.put(zip(some, model([prompts[key] for key in some]), strict=True))
             progress.update(len(some))
-
-
-CachedEditor = CachedLanguageModel
-chosen_editor = chosen_language_model

@@ -15,7 +15,6 @@ from cpm_core.errors import InputError
 from cpm_core.proxy.black_box import BlackBox
 from cpm_core.proxy.loading import is_pipeline
 from cpm_explain.models.files import RUN_CODE, load_model
-from cpm_explain.models.text.answers import refuse_constant as refuse_constant
 from cpm_explain.models.text.endpoint import PromptedModel
 from cpm_explain.models.text.model import TextModel
 from cpm_explain.models.text.transformer import open_pipeline, open_transformer
