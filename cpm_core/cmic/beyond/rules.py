@@ -8,7 +8,7 @@ are then joined only if an experiment, which switches them one by one, confirms 
 import math
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
-from itertools import combinations, pairwise, product
+from itertools import combinations, product
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,7 @@ from cpm_core.cmic.regression import fit_additive
 _PROBES = (3000, 8000)  # Four for each row, within these limits.
 _KNOTS = 8
 _ROWS_TESTED = 400
+_ROWS_PASSED = 3  # The most searched rows that a threshold may move past.
 _MOST_MERGED = 6  # Each pair costs an experiment.
 _LEAST_INTERACTION = 0.2  # As a share of what the weakest condition does.
 _LEAST_LOG_ODDS = 1.0  # Of an interaction in labels, which thresholding alone can imitate.
@@ -82,9 +83,9 @@ def rules_from_probes(inputs: FitInputs, searched: np.ndarray, most: int) -> lis
 
 
 def with_exact_thresholds(finding: Finding, inputs: FitInputs, searched: np.ndarray) -> Finding:
-    """A threshold lies in a gap between two `searched` values. Ask the model where in the gap.
+    """Move each threshold to the nearby value of the sample at which the model's answer jumps.
 
-    No searched row changes sides, so this only turns "age ≥ 66" into "age ≥ 65" if none was 65.
+    The `searched` rows may lack that value, so that the search gives "age ≥ 66" for "age ≥ 65".
     """
     members = inputs.rows[searched[finding.rule.holds(inputs.sample)[searched]]][:_ROWS_TESTED]
 
@@ -95,14 +96,19 @@ def with_exact_thresholds(finding: Finding, inputs: FitInputs, searched: np.ndar
         column = inputs.sample[name]
         values, rows = np.unique(column.values, return_index=True)
         values, rows = values[~np.isnan(values)], rows[~np.isnan(values)]
-        inside = condition.holds(column)[rows]
-        for start, stop in pairwise(np.flatnonzero(np.isin(values, column.values[searched]))):
-            if inside[start] != inside[stop]:
-                means = inputs.sweep(members, name, inputs.rows[rows[start : stop + 1]])
-                if (jumps := np.abs(np.diff(means, axis=0)).sum(axis=1)).any():
-                    inside[start:stop] = inside[start]
-                    inside[start + jumps.argmax() + 1 : stop] = inside[stop]
-        first, last = np.flatnonzero(inside)[[0, -1]].tolist()
+        seen = np.sort(column.values[searched[~column.missing[searched]]])
+        # The range is values[cuts[0] : cuts[1]].
+        cuts = np.flatnonzero(condition.holds(column)[rows])[[0, -1]] + [0, 1]
+        for i in np.flatnonzero((cuts > 0) & (cuts < len(values))):
+            reach = np.searchsorted(seen, values[cuts[i]]) + [-_ROWS_PASSED - 1, _ROWS_PASSED]
+            low, high = np.searchsorted(values, seen.take(reach, mode="clip"))
+            near = np.arange(min(low, cuts[i] - 1), max(high, cuts[i]) + 1)
+            jumps = np.abs(np.diff(inputs.sweep(members, name, inputs.rows[rows[near]]), axis=0))
+            if jumps.any():
+                cuts[i] = near[1:][np.argmax(jumps.sum(axis=1) / (1 + abs(near[1:] - cuts[i])))]
+        if cuts[0] >= cuts[1]:
+            return condition
+        first, last = cuts[0], cuts[1] - 1
         return interval_of_run(name, condition.is_date, values, first, last, condition.or_missing)
 
     if finding.shape == "curve" or not len(members):
