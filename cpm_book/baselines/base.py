@@ -1,20 +1,21 @@
 """The one shape of an explainer: once fitted, it maps a text and a change to an effect."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
+from torch import Tensor
 
 from cpm_book.baselines.catalogue import BaselineSettings
 from cpm_book.datasets.corpus import Corpus
-from cpm_book.models.fine_tuning import PartCheckpoint
 from cpm_core.errors import InputError
 from cpm_core.proxy.black_box import BlackBoxCache, probabilities
 from cpm_core.proxy.pairs import Interventions, as_texts
+from cpm_explain.checkpoint import FileCheckpoint
 
 Complete = Callable[[Sequence[str]], list[str]]  # prompts to the line that continues each
 
@@ -32,7 +33,7 @@ class TrainingData:
     pretrained: str = "minilm"  # the model that CausaLM trains, or matching embeds with
     complete: Complete | None = None  # the editor's language model
     shared: dict[Any, Any] = field(default_factory=dict)  # work that another baseline can reuse
-    checkpoint_for: Callable[[str], PartCheckpoint | None] = lambda name: None
+    checkpoint_for: Callable[[str], FileCheckpoint | None] = lambda name: None
 
     @classmethod
     def of(
@@ -56,6 +57,16 @@ class TrainingData:
     def outputs(self, texts: Sequence[str]) -> np.ndarray:
         """The black box's (texts, classes) probabilities."""
         return probabilities(self.cache.logits(list(texts)))
+
+    def readouts(self, texts: Iterable[str]) -> Tensor:
+        """(texts, width): the vector that the black box's head reads."""
+        network = self.cache.black_box.network
+
+        def compute(some: list[str]) -> Tensor:
+            states = self.cache.states(some, network)
+            return network.readout(network.advance(states, self.cache.depth, network.depth))
+
+        return self.cache.cached("readouts", list(texts), compute)
 
     @cached_property
     def labels(self) -> np.ndarray:

@@ -107,8 +107,7 @@ class CausaLM(Baseline):
         device = data.cache.black_box.network.device
         with seeded(data.seed):
             model = AdversarialLanguageModel(data.pretrained, len(self.concept_of)).to(device)
-        model.network.freeze(settings.frozen)
-        model.network.set_dropout(settings.dropout)
+        model.network.prepare_training(settings.frozen, settings.dropout)
 
         def error(logits: Tensor, rows: np.ndarray, concept: int) -> Tensor:
             labels = send(torch.tensor(data.labels[rows, concept]), device)

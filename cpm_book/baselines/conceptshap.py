@@ -85,7 +85,7 @@ class ConceptSHAP(Baseline):
         train(self.decoders, task, SCHEDULE, data.seed)
 
     def _scores(self, texts: list[str]) -> Tensor:
-        return self.data.cache.readouts(texts) @ self.directions.T
+        return self.data.readouts(texts) @ self.directions.T
 
     def _logits(self, scores: Tensor) -> Tensor:
         return self.head(self.decoders(scores).flatten(0, 1)).unflatten(0, (-1, len(scores)))

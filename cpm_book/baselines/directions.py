@@ -48,7 +48,7 @@ def nullspace_projection(vectors: np.ndarray, labels: np.ndarray, seed: int) -> 
 
 def removal_directions(data: TrainingData) -> Tensor:
     """(concepts, width): the unit vector from "positive" toward "unknown"."""
-    vectors = data.cache.readouts(list(data.texts["text"]))
+    vectors = data.readouts(data.texts["text"])
     directions = []
     for labels, concept in zip(data.labels.T, data.interventions.values, strict=True):
         present, absent = (data.interventions.number(concept, v) for v in (PRESENT, UNKNOWN))
@@ -64,7 +64,7 @@ class INLP(Baseline):
     def fit(self) -> None:
         data = self.data
         self.removals = []
-        vectors = data.cache.readouts(list(data.texts["text"]))
+        vectors = data.readouts(data.texts["text"])
         stars = torch.tensor(data.texts["label"].to_numpy(), device=vectors.device)
         for labels in data.labels.T:
             known = vectors.cpu().double().numpy()[labels >= 0]
@@ -85,7 +85,7 @@ class INLP(Baseline):
     @torch.no_grad()
     def estimate(self, texts: list[str], intervention_id: int, gold: pd.DataFrame) -> np.ndarray:
         projection, network = self.removals[self.concept_of[intervention_id]]
-        logits = network.head(self.data.cache.readouts(texts) @ projection)
+        logits = network.head(self.data.readouts(texts) @ projection)
         return probabilities(logits) - self.data.outputs(texts)
 
 
@@ -96,8 +96,8 @@ class TCAV(Baseline):
         self.directions = removal_directions(self.data)
 
     def estimate(self, texts: list[str], intervention_id: int, gold: pd.DataFrame) -> np.ndarray:
-        cache = self.data.cache
-        vectors = cache.readouts(texts)
+        head = self.data.cache.black_box.network.head
+        vectors = self.data.readouts(texts)
         along = self.directions[self.concept_of[intervention_id]].expand_as(vectors)
-        slopes = torch.autograd.functional.jvp(cache.black_box.network.head, vectors, along)[1]
+        slopes = torch.autograd.functional.jvp(head, vectors, along)[1]
         return slopes.tanh().cpu().double().numpy()

@@ -44,12 +44,8 @@ class ConceptReader(nn.Module):
 def concept_reader(data: TrainingData) -> ConceptReader:
     """Fit on the black box's own training texts alone, so every setting shares one."""
     key = (ConceptReader, data.settings, data.seed)
-    if key not in data.shared:
-        data.shared[key] = _trained(data)
-    return data.shared[key]
-
-
-def _trained(data: TrainingData) -> ConceptReader:
+    if key in data.shared:
+        return data.shared[key]
     observed = data.texts["observed"]
     texts = list(data.texts["text"][observed])
     labels = torch.tensor(data.labels[observed])
@@ -67,4 +63,5 @@ def _trained(data: TrainingData) -> ConceptReader:
     size = data.settings.batch_size
     task = task_over_rows("Training the concept reader", len(texts), size, loss)
     train_part(reader, task, data.settings, data.seed, data.checkpoint_for("reader"))
+    data.shared[key] = reader
     return reader

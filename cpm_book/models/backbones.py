@@ -30,7 +30,6 @@ def backbone_shape(backbone: str) -> Shape:
 
 
 def backbone_revision(backbone: str) -> str:
-    check_family(backbone_source(backbone))
     return model_revision(backbone_source(backbone))
 
 

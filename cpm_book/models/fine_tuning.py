@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -13,12 +12,7 @@ from cpm_core.proxy.black_box import BlackBoxCache
 from cpm_core.proxy.networks import hardware
 from cpm_core.proxy.settings import Schedule
 from cpm_core.proxy.training import Checkpoint, History, Task, train, trained_weights
-
-
-class PartCheckpoint(Checkpoint, Protocol):
-    """For a model that is only one part of a run, and so must outlast its own training."""
-
-    def keep(self, state: dict[str, Any]) -> None: ...
+from cpm_explain.checkpoint import FileCheckpoint
 
 
 def task_over_rows(
@@ -33,9 +27,12 @@ def task_over_rows(
 
 
 def train_part(
-    model: nn.Module, task: Task, schedule: Schedule, seed: int, checkpoint: PartCheckpoint | None
+    model: nn.Module, task: Task, schedule: Schedule, seed: int, checkpoint: FileCheckpoint | None
 ) -> None:
-    """`train`, and then keep the result, without the optimiser's state of twice its size."""
+    """`train` a model that is only one part of a run, and so must outlast its own training.
+
+    The result is kept without the optimiser's state, of twice its size.
+    """
     history = train(model, task, schedule, seed, checkpoint)
     if checkpoint:
         checkpoint.keep({"weights": trained_weights(model), "best": {}, "history": vars(history)})
@@ -52,9 +49,8 @@ def fine_tune(
     """Train the black box above `cache` to predict `labels`. Ask it for logits only afterwards."""
     network = cache.black_box.network
     targets = torch.tensor(list(labels))
-    network.freeze(cache.depth)
+    network.prepare_training(cache.depth, schedule.dropout)
     cache.warm(texts)
-    network.set_dropout(schedule.dropout)
 
     def loss(rows: np.ndarray) -> Tensor:
         states = cache.states([texts[row] for row in rows], network)

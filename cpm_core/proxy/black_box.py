@@ -166,16 +166,6 @@ class BlackBoxCache:
             self.black_box.is_checked = True
         return self.cached("logits", texts, lambda some: self.black_box.logits(some, self))
 
-    def readouts(self, texts: Sequence[str]) -> Tensor:
-        """(texts, width): the vector that the black box's head reads."""
-        network = self.black_box.network
-
-        def compute(some: list[str]) -> Tensor:
-            states = self.states(some, network)
-            return network.readout(network.advance(states, self.depth, network.depth))
-
-        return self.cached("readouts", texts, compute)
-
     def mean_states(self, texts: Sequence[str]) -> Tensor:
         """(texts, width): the mean token of the last block, as sentence embeddings are made."""
         network = self.black_box.network

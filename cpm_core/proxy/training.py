@@ -133,7 +133,7 @@ def train(
         best = saved["best"]
         if "optimizer" in saved:
             optimizer.load_state_dict(saved["optimizer"])
-        _restore(weights, saved["weights"])
+        model.load_state_dict(saved["weights"], strict=False)  # all but the frozen ones
 
     def state() -> dict[str, Any]:
         moments = optimizer.state_dict()
@@ -155,7 +155,7 @@ def train(
             if checkpoint:
                 checkpoint.offer(state)
             progress.update()
-    _restore(weights, best)
+    model.load_state_dict(best, strict=False)
     model.eval()
     return history
 
@@ -188,8 +188,3 @@ def _evaluate_on_dev(task: Task, schedule: Schedule, history: History, last: boo
     history.checks.append({**moment, **task.check()})
     history.best_step = min(history.checks, key=lambda check: check["cosine"])["step"]
     return history.best_step == history.steps
-
-
-def _restore(weights: dict[str, Tensor], values: dict[str, Tensor]) -> None:
-    for name, value in values.items():
-        weights[name].copy_(value)

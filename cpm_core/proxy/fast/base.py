@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from cpm_core.conformal import expected_error
 from cpm_core.proxy.black_box import BlackBox, BlackBoxCache, probabilities
 from cpm_core.proxy.fast.batches import Batch, TrainingPairs
-from cpm_core.proxy.fast.losses import probe_loss
 from cpm_core.proxy.networks.hardware import send
 from cpm_core.proxy.networks.network import Network
 from cpm_core.proxy.pairs import Interventions
@@ -40,8 +40,7 @@ def trainable_copy(network: Network, schedule: Schedule) -> Network:
     """The frozen weights stay the original's own, and are stored once."""
     shared = {id(p): p for p in network.frozen_parameters(schedule.frozen)}
     copied = copy.deepcopy(network, shared)
-    copied.freeze(schedule.frozen)
-    copied.set_dropout(schedule.dropout)
+    copied.prepare_training(schedule.frozen, schedule.dropout)
     return copied
 
 
@@ -61,9 +60,14 @@ class Proxy(nn.Module, ABC):
         self.value_of = nn.Buffer(torch.tensor(known.value_numbers), persistent=False)
 
     def label_loss(self, logits: Tensor, batch: Batch) -> Tensor:
-        """The loss of a probe's (texts, concepts, values) `logits` on the batch's labels."""
+        """The cross-entropy of a probe's (texts, concepts, values) `logits` on the known labels.
+
+        It is summed over concepts, and averaged over the batch's pairs.
+        """
         values = torch.where(batch.label_ids >= 0, self.value_of[batch.label_ids], -1)
-        return probe_loss(logits, values, batch.factual.shares)
+        each = F.cross_entropy(logits.float().mT, values, ignore_index=-1, reduction="none")
+        share_of_pairs = batch.factual.mass.sum(-1)
+        return (each.sum(-1) * share_of_pairs).sum()
 
     def concept_slices(self) -> dict[str, tuple[int, Tensor]]:
         """For each concept, the site and the dimensions there that it owns. Only CPM_HI has any."""

@@ -1,10 +1,9 @@
-"""The smoothed cross-entropy of the CPM paper's Equations 1 and 2, and the probe's loss."""
+"""The smoothed cross-entropy of the CPM paper's Equations 1 and 2."""
 
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from cpm_core.proxy.networks.hardware import send
 
@@ -27,24 +26,8 @@ class Targets(NamedTuple):
         mass = mass.index_add(0, send(row_of_pair, soft.device), soft)
         return cls(mass / len(soft), torch.special.entr(soft).sum(-1).mean(), temperature)
 
-    @property
-    def shares(self) -> Tensor:
-        """Each row's share of the batch's pairs."""
-        return self.mass.sum(-1)
-
 
 def distillation_loss(logits: Tensor, targets: Targets) -> Tensor:
     """T² · KL(black box ‖ proxy) at temperature T, averaged over pairs."""
     cross_entropy = -(targets.mass * (logits / targets.temperature).log_softmax(-1)).sum()
     return targets.temperature**2 * (cross_entropy - targets.entropy)
-
-
-def probe_loss(logits: Tensor, values: Tensor, shares: Tensor) -> Tensor:
-    """Cross-entropy summed over concepts and averaged over pairs. A value of -1 is left out.
-
-    `logits` is (texts, concepts, values), `values` (texts, concepts) and `shares` (texts,).
-    """
-    each = F.cross_entropy(
-        logits.float().transpose(1, 2), values, ignore_index=-1, reduction="none"
-    )
-    return (each.sum(-1) * shares).sum()

@@ -107,10 +107,13 @@ class HiddenProxy(EditingProxy):
         return {name: (self.site, self.slices[number]) for number, name in enumerate(concepts)}
 
     def prepare(self, cache: BlackBoxCache, training: TrainingPairs, seed: int) -> None:
-        self._sources = training.draw_sources(self.settings.source_count, seed)
+        self.sources = training.draw_sources(self.settings.source_count, seed)
 
     def refresh(self, cache: BlackBoxCache) -> None:
-        self.store_sources(cache, self._sources)
+        """Keep the mean site vector of each intervention's sources. Their words are never saved."""
+        vectors = self.site_vectors(cache, [text for texts in self.sources for text in texts])
+        parts = vectors.split([len(texts) for texts in self.sources])
+        self.vectors = torch.stack([part.mean(0) for part in parts])
 
     def edit(self, states: Packed, questions: Questions) -> Packed:
         hidden = pick(self.network.readout(states), questions.bases)
@@ -138,9 +141,3 @@ class HiddenProxy(EditingProxy):
             states = self.forward_to_site(cache, [texts[row] for row in rows])
             vectors[rows] = self.network.readout(states)
         return vectors
-
-    def store_sources(self, cache: BlackBoxCache, sources: Sequence[Sequence[str]]) -> None:
-        """Keep the mean site vector of each intervention's sources, and none of their words."""
-        vectors = self.site_vectors(cache, [text for texts in sources for text in texts])
-        parts = vectors.split([len(texts) for texts in sources])
-        self.vectors = torch.stack([part.mean(0) for part in parts])

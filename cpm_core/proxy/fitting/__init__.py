@@ -1,8 +1,7 @@
 """From checked tables to a trained proxy."""
 
+import functools
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,35 +61,6 @@ def _reinitialise(model: Any) -> None:
             old.copy_(new)
 
 
-@dataclass
-class DevEvaluator:
-    """Refreshes a proxy and scores it on dev, each at most once for a set of weights."""
-
-    proxy: Proxy
-    cache: BlackBoxCache
-    dev: pd.DataFrame
-    _is_refreshed: bool = False
-    _errors: pd.DataFrame | None = None
-
-    def weights_changed(self) -> None:
-        self._is_refreshed = False
-        self._errors = None
-
-    def refreshed_proxy(self) -> Proxy:
-        if not self._is_refreshed:
-            self.proxy.refresh(self.cache)
-            self._is_refreshed = True
-        return self.proxy
-
-    def errors(self) -> pd.DataFrame:
-        """Each dev pair's three errors, and the L2 error `expected`. It refreshes the proxy."""
-        if self._errors is None:
-            found = estimates_for(self.refreshed_proxy(), self.cache, self.dev)
-            errors = icace_error(found.effects, true_effects(self.cache, self.dev))
-            self._errors = errors.assign(expected=found.expected_errors)
-        return self._errors
-
-
 def fit_proxy(
     cache: BlackBoxCache,
     method: str,
@@ -124,27 +94,42 @@ def fit_proxy(
     pairs = proxy.augment(pairs, cache.black_box, seed)
     training = TrainingPairs(pairs, labels, interventions, cache, scored=settings.epochs > 0)
     proxy.prepare(cache, training, seed)
-    evaluator = DevEvaluator(proxy, cache, dev)
+
+    @functools.cache  # until the weights change
+    def refreshed_proxy() -> Proxy:
+        proxy.refresh(cache)
+        return proxy
+
+    @functools.cache
+    def dev_errors() -> pd.DataFrame:
+        """Each dev pair's three errors, and the L2 error `expected`. It refreshes the proxy."""
+        found = estimates_for(refreshed_proxy(), cache, dev)
+        errors = icace_error(found.effects, true_effects(cache, dev))
+        return errors.assign(expected=found.expected_errors)
+
+    def weights_changed() -> None:
+        refreshed_proxy.cache_clear()
+        dev_errors.cache_clear()
 
     def loss(batch: Batch) -> torch.Tensor:
-        evaluator.weights_changed()
+        weights_changed()
         return proxy.loss(cache, batch)
 
     def check() -> dict[str, Any]:
-        observed = observe_checks(evaluator.refreshed_proxy()) if observe_checks else {}
-        return observed | {name: float(evaluator.errors()[name].mean()) for name in DISTANCES}
+        observed = observe_checks(refreshed_proxy()) if observe_checks else {}
+        return observed | {name: float(dev_errors()[name].mean()) for name in DISTANCES}
 
     task = Task(
         label=f"Training {METHOD_TITLES[method]}",
         steps_per_epoch=training.steps_per_epoch(settings),
-        batches=partial(training.epoch, settings, proxy.needs_sources),
+        batches=functools.partial(training.epoch, settings, proxy.needs_sources),
         loss=loss,
         check=check,
-        observe=(lambda: observe(evaluator.refreshed_proxy())) if observe else None,
+        observe=(lambda: observe(refreshed_proxy())) if observe else None,
     )
     history = train(proxy, task, settings, seed, checkpoint)
     if history.best_step != history.steps:  # earlier weights were restored
-        evaluator.weights_changed()
-    errors, expected = evaluator.errors()[["l2", "expected"]].to_numpy().T
+        weights_changed()
+    errors, expected = dev_errors()[["l2", "expected"]].to_numpy().T
     calibration = Calibration.of(errors, expected, reviews_of(dev))
     return FittedProxy(cache.black_box, proxy, history, calibration), training

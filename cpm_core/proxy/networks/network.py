@@ -101,15 +101,13 @@ class Network(nn.Module, ABC):
         layers = [*self.embedding_layers(), *self.blocks()[:frozen]] if frozen else []
         return [parameter for layer in layers for parameter in layer.parameters()]
 
-    def freeze(self, frozen: int) -> None:
+    def prepare_training(self, frozen: int, dropout: float) -> None:
         self.requires_grad_(True)
         for parameter in self.frozen_parameters(frozen):
             parameter.requires_grad_(False)
-
-    def set_dropout(self, rate: float) -> None:
         for module in self.modules():
             if isinstance(module, nn.Dropout):
-                module.p = rate
+                module.p = dropout
 
 
 class Linear(NamedTuple):

@@ -40,13 +40,9 @@ class ClauseEncoder:
                 f"not {type(encoder).__name__}."
             )
 
-    def __call__(self, clauses: Sequence[str]) -> np.ndarray:
-        """(clauses, width), each of length 1, for clauses that have been prepared."""
-        return np.stack([self._known[clause] for clause in clauses])
-
-    def prepare(self, clauses: Sequence[str]) -> None:
-        """Encode the new ones, in batches of like length."""
-        new = sorted({clause for clause in clauses if clause not in self._known})
+    def __call__(self, by_text: Sequence[Sequence[str]]) -> list[np.ndarray]:
+        """Each text's (clauses, width) unit vectors. New clauses go in batches of like length."""
+        new = sorted({one for clauses in by_text for one in clauses if one not in self._known})
         new.sort(key=len)
         with bar("Reading the clauses", len(new), "clause") as progress:
             for start in range(0, len(new), _BATCH):
@@ -56,6 +52,7 @@ class ClauseEncoder:
                     raise InputError("The encoder must return a row of finite numbers per text.")
                 self._known.update(zip(some, normalize(vectors), strict=True))
                 progress.update(len(some))
+        return [np.stack([self._known[one] for one in clauses]) for clauses in by_text]
 
     @torch.no_grad()
     def _mean_states(self, clauses: list[str]) -> np.ndarray:

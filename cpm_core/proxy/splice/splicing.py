@@ -52,8 +52,6 @@ class Splicer:
 
     def tag(self, texts: Sequence[str]) -> list[Tagged]:
         by_text, vectors = read_clauses(self.encoder, texts)
-        if not texts:
-            return []
         odds = self.tagger(torch.tensor(np.concatenate(vectors))).mean(0).exp().numpy()
         ends = np.cumsum([len(clauses) for clauses in by_text])[:-1]
         return [Tagged(*one) for one in zip(by_text, vectors, np.split(odds, ends), strict=True)]
@@ -171,5 +169,4 @@ def read_clauses(
     """Each text's clauses, and their (clauses, width) vectors."""
     by_text = [split(text) for text in texts]
     words = [[uncapitalised(clause.words) for clause in clauses] for clauses in by_text]
-    encoder.prepare([one for some in words for one in some])
-    return by_text, [encoder(some) for some in words]
+    return by_text, encoder(words)

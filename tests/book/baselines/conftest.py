@@ -90,7 +90,7 @@ class World:
             signs = self.signs(texts)[..., None]
             return torch.tensor((signs == [1, -1]).reshape(-1, 4), dtype=torch.float32)
 
-        monkeypatch.setattr(cache, "readouts", readouts)
+        monkeypatch.setattr(TrainingData, "readouts", staticmethod(readouts))
         monkeypatch.setattr(cache, "logits", lambda texts: model.score(readouts(texts)).detach())
         return replace(training_data, cache=cache, texts=pd.concat([training_data.texts] * 30))
 

@@ -117,9 +117,8 @@ def test_pyvene_takes_the_same_step():
 def test_stored_sources_explain_as_a_fresh_source_pass_does(family):
     proxy, cache, _, plain = one_step(family, "hi")
     source_of = dict(zip(plain.asked.tolist(), plain.sources, strict=True))
-    proxy.eval().store_sources(
-        cache, [[source_of.get(n, tiny.SHORT)] for n in range(len(proxy.vectors))]
-    )
+    proxy.sources = [[source_of.get(n, tiny.SHORT)] for n in range(len(proxy.vectors))]
+    proxy.eval().refresh(cache)
     _, logits = proxy.predict_logits(
         cache, plain.texts, np.column_stack([np.arange(len(plain.texts)), plain.asked])
     )
