@@ -9,6 +9,7 @@ import jupytext
 import nbformat
 
 from cpm_book.assignments.class_list import Student
+from cpm_book.notebooks import KERNEL
 from cpm_core.files import atomic_folder
 
 _UNFILLED = 'STUDENT = ""\nSEED = 0'
@@ -17,9 +18,7 @@ _UNFILLED = 'STUDENT = ""\nSEED = 0'
 def handout(assignment: str, student: Student) -> Any:
     text = (files("cpm_book.assignments") / assignment / "notebook.md").read_text(encoding="utf-8")
     notebook = jupytext.reads(text, "md")
-    notebook.metadata = {
-        "kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}
-    }
+    notebook.metadata = {"kernelspec": KERNEL["kernelspec"]}
     for number, cell in enumerate(notebook.cells):
         cell.id = f"cell-{number}"
         cell.source = cell.source.replace(

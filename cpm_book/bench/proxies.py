@@ -113,6 +113,10 @@ class TrainingBenchmark:
         steps([warm_up])
         return seconds_of(partial(steps, batches))
 
+    def _plain_rate(self, proxy: Proxy, loss: Callable, size: int, warm_up_size: int) -> float:
+        warm_up = self._plain(proxy, warm_up_size)[0]
+        return size * PLAIN_STEPS / self._time(proxy, loss, self._plain(proxy, size), warm_up)
+
     def ours(self, method: str, changes: dict[str, Any]) -> float:
         proxy, cache = self._proxy(method, changes)
 
@@ -134,18 +138,12 @@ class TrainingBenchmark:
     def reference(self, method: str) -> float:
         proxy, _ = self._proxy(method, ALL_LAYERS)
         loss = partial(reference.reference_loss, proxy, self.black_box)
-        seconds = self._time(
-            proxy, loss, self._plain(proxy, REFERENCE_PAIRS), self._plain(proxy, 1)[0]
-        )
-        return REFERENCE_PAIRS * PLAIN_STEPS / seconds
+        return self._plain_rate(proxy, loss, REFERENCE_PAIRS, warm_up_size=1)
 
     def pyvene(self) -> float:
         proxy, _ = self._proxy("hi", ALL_LAYERS)
         loss = partial(with_pyvene.pyvene_loss, with_pyvene.intervenable(proxy), proxy, self.cache)
-        seconds = self._time(
-            proxy, loss, self._plain(proxy, PYVENE_PAIRS), self._plain(proxy, 2)[0]
-        )
-        return PYVENE_PAIRS * PLAIN_STEPS / seconds
+        return self._plain_rate(proxy, loss, PYVENE_PAIRS, warm_up_size=2)
 
     def explaining(self) -> tuple[float, float]:
         """Explanations a second, of texts not seen before: `what_if`, and then the reference."""

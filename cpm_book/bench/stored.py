@@ -13,7 +13,6 @@ FORMAT_VERSION = 1
 def save_figures(name: str, figures: dict[str, Any]) -> None:
     """Write `bench-NAME.json`, with the commit and the machine that measured the figures."""
     path = locations.results_dir() / f"bench-{name}.json"
-    path.parent.mkdir(parents=True, exist_ok=True)
     write_json(path, {"format_version": FORMAT_VERSION, **figures, **provenance()})
     print(f"Wrote {path}. `cpm book --update` copies its figures into the reference pages.")
 

@@ -52,11 +52,6 @@ def find(file: DataFile) -> Path | None:
     return None
 
 
-def locate(file: DataFile) -> Path:
-    """The file's path on this machine, downloading it first if need be."""
-    return find(file) or _download(file)
-
-
 def unavailable_error(file: DataFile, cause: str) -> DataUnavailable:
     unpack = "" if file.url.endswith(file.name) else f"unpack {file.name} from it, "
     return DataUnavailable(
@@ -65,7 +60,10 @@ def unavailable_error(file: DataFile, cause: str) -> DataUnavailable:
     )
 
 
-def _download(file: DataFile) -> Path:
+def locate(file: DataFile) -> Path:
+    """The file's path on this machine, downloading it first if need be."""
+    if path := find(file):
+        return path
     if offline():
         raise unavailable_error(file, "CPM_OFFLINE forbids downloads")
     import pooch

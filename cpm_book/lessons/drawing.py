@@ -55,8 +55,5 @@ def arrow(
         "connectionstyle": f"arc3,rad={bend}",
         "linestyle": "--" if dashed else "-",
     }
-    axes.annotate("", _centre(end), _centre(start), arrowprops=style)
-
-
-def _centre(patch: FancyBboxPatch) -> Point:
-    return patch.get_x() + patch.get_width() / 2, patch.get_y() + patch.get_height() / 2
+    centre = (0.5, 0.5)
+    axes.annotate("", centre, centre, xycoords=end, textcoords=start, arrowprops=style)

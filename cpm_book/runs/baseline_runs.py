@@ -51,6 +51,5 @@ def explain_by_baseline(
     return arrays, {
         "training_pairs": len(data.pairs),
         "needs_gold": baseline.needs_gold,
-        "examples": contents.EXAMPLES,
         "notes": baseline.diagnostics(corpus),
     }

@@ -11,6 +11,7 @@ from cpm_book.runs.queue import RecordFiles, RunResult, claim, make_runner, try_
 from cpm_book.runs.records import read_record
 from cpm_book.runs.spec import Spec
 from cpm_core.errors import InputError
+from cpm_core.files import files_below
 from cpm_explain.cache import cache_dir, cached_folder
 
 CONNECT_SECONDS = 10
@@ -27,8 +28,7 @@ def _train_black_box(spec: Spec) -> BlackBoxFiles:
 
     with _ONE_AT_A_TIME:
         record = BlackBoxStore().black_box(spec)
-    paths = (path for path in record.folder.rglob("*") if path.is_file())
-    files = {path.relative_to(record.folder).as_posix(): path.read_bytes() for path in paths}
+    files = {name: (record.folder / name).read_bytes() for name in files_below(record.folder)}
     return record["weights_sha256"], files
 
 

@@ -39,6 +39,7 @@ EXAMPLES = (
 ATTRIBUTED_EXAMPLES = 2
 EXAMPLE_STEPS = 50  # of integrated gradients
 SAMPLE_STEPS = 20
+FAVOURABLE = (-2, -1)  # the paper attributes the sum of the four- and five-star logits
 PROBED_TEXTS = 500
 SOURCE_CHOICES = ("effect_single_source", "effect_random_source", "effect_probe_source")
 
@@ -149,11 +150,6 @@ def example_arrays(proxy: Proxy, cache: BlackBoxCache) -> Arrays:
     }
 
 
-def _favourable(cache: BlackBoxCache) -> list[int]:
-    """The paper attributes the sum of the four- and five-star logits."""
-    return list(range(len(cache.black_box.classes)))[-2:]
-
-
 def example_tokens(cache: BlackBoxCache) -> list[list[str]]:
     spell = cache.black_box.tokenizer.convert_ids_to_tokens
     return [spell(ids.tolist()) for ids in cache.ids(EXAMPLES[:ATTRIBUTED_EXAMPLES])]
@@ -167,7 +163,7 @@ def example_attributions(
     attribute = partial(integrated_gradients, cache.black_box, network, steps=EXAMPLE_STEPS)
     scores = []
     for route in [*proxy.concept_slices().values(), None]:
-        found = [attribute(t, _favourable(cache), route) for t in EXAMPLES[:ATTRIBUTED_EXAMPLES]]
+        found = [attribute(t, FAVOURABLE, route) for t in EXAMPLES[:ATTRIBUTED_EXAMPLES]]
         scores.append(np.concatenate([one.scores for one in found]).tolist())
     return {"attribution": scores, "attribution_total": [one.total for one in found]}
 
@@ -183,7 +179,6 @@ def sample_attributions(proxy: Proxy, cache: BlackBoxCache, corpus: Corpus, size
     edits = edits.sample(frac=1, random_state=0).drop_duplicates(["base_id", "concept"])
     chosen = edits.iloc[np.argsort(pd.factorize(edits["base_id"])[0], kind="stable")[:size]]
     attribute = partial(integrated_gradients, cache.black_box, steps=SAMPLE_STEPS)
-    classes = _favourable(cache)
     routes = proxy.concept_slices()
     unrestricted = {}  # the black box's attribution of each text
     mediated = []
@@ -191,8 +186,8 @@ def sample_attributions(proxy: Proxy, cache: BlackBoxCache, corpus: Corpus, size
     with bar("Attributing", len(chosen), "pair") as progress:
         for pair in chosen.itertuples():
             if pair.text not in unrestricted:
-                unrestricted[pair.text] = attribute(cache.black_box.network, pair.text, classes)
-            mediated.append(attribute(proxy.network, pair.text, classes, routes[pair.concept]))
+                unrestricted[pair.text] = attribute(cache.black_box.network, pair.text, FAVOURABLE)
+            mediated.append(attribute(proxy.network, pair.text, FAVOURABLE, routes[pair.concept]))
             before, after = cache.ids([pair.text, pair.counterfactual])
             changed.append(changed_tokens(before.tolist(), after.tolist()))
             progress.update()

@@ -106,6 +106,7 @@ def run(
                 dev_metrics=scores.metrics(arrays, "dev"),
                 black_box=black_box["weights_sha256"],
                 key=key,
+                examples=contents.EXAMPLES,
                 seconds=round(checkpoint.seconds, 1),
                 **inputs,
                 **details,
@@ -176,7 +177,7 @@ def _explain_by_proxy(
         arrays |= contents.split_arrays(proxy, cache, corpus, "dev")
         arrays |= contents.split_arrays(proxy, cache, corpus, "test", others)
         arrays |= contents.example_arrays(proxy, cache)
-    details: dict[str, Any] = {"training_pairs": len(pairs), "examples": contents.EXAMPLES}
+    details: dict[str, Any] = {"training_pairs": len(pairs)}
     with stage("attributing"):
         if scope.inspected:
             details["example_tokens"] = contents.example_tokens(cache)

@@ -88,4 +88,4 @@ def explain_by_splicing(
         for edits in editor.edit([text], concept, value, 2)
     ]
     notes = {"accuracy": editor.accuracy_, "example_edits": example_edits}
-    return arrays, {"training_pairs": 0, "examples": contents.EXAMPLES, "notes": notes}
+    return arrays, {"training_pairs": 0, "notes": notes}
