@@ -35,14 +35,13 @@ class Concepts:
 
     def members(self, table: Table) -> dict[str, np.ndarray]:
         """The concept-level data (section 4.1.2): for each concept, whether each row has it."""
-        found: dict[str, np.ndarray] = {}
+        found = {}
         if self.detectors:
             weights = np.array(list(self.detectors.values()))
-            parts = []
-            for start in range(0, max(row_count(table), 1), _ROWS_AT_ONCE):
-                inputs = z_scores(table, self.features, slice(start, start + _ROWS_AT_ONCE))
-                parts.append(detector_margins(inputs, weights) > 0)
-            found = dict(zip(self.detectors, np.vstack(parts).T.copy(), strict=True))
+            starts = range(0, max(row_count(table), 1), _ROWS_AT_ONCE)
+            parts = (z_scores(table, self.features, slice(i, i + _ROWS_AT_ONCE)) for i in starts)
+            present = np.vstack([detector_margins(part, weights) > 0 for part in parts])
+            found = dict(zip(self.detectors, present.T.copy(), strict=True))
         return {n: found[n] if n in found else r.holds(table) for n, r in self.meanings.items()}
 
 

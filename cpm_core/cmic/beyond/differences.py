@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cpm_core.cmic.beyond.inputs import FitInputs
-from cpm_core.cmic.beyond.interventions import Experiment, Intervention
+from cpm_core.cmic.beyond.interventions import Experiment, Intervention, with_donated
 from cpm_core.cmic.columns import Column, read_table
 from cpm_core.cmic.effects import Effect, back_door_effect, stratified
 
@@ -27,7 +27,14 @@ class Differences:
         table = read_table(inputs.frame.iloc[experiment.rows], kinds)
         self.groups = {name: _groups(column) for name, column in table.items()}
         self.members = {name: has[experiment.rows] for name, has in members.items()}
-        self.contribution = cache(experiment.contribution)
+
+        def contribution(column: Hashable) -> np.ndarray:
+            """(rows, outcomes): each answer, minus the answer with `column` from a random row."""
+            shuffled = {column: experiment.rng.permutation(experiment.rows)}
+            edited = with_donated(inputs.frame, experiment.rows, shuffled)
+            return experiment.before - inputs.ask(edited)
+
+        self.contribution = cache(contribution)
 
     def reason(
         self, name: str, columns: tuple, outcome: int, effect: Effect, asked: Intervention

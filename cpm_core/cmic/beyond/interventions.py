@@ -91,11 +91,6 @@ class Experiment:
         changes = np.where(has[:, None], self.before - after, after - self.before)
         return edits, [measure(change, edits) for change in changes.T]
 
-    def contribution(self, column: Hashable) -> np.ndarray:
-        """(rows, outcomes): each answer, minus the answer with `column` from a random row."""
-        shuffled = {column: self.rng.permutation(self.rows)}
-        return self.before - self._ask(with_donated(self.frame, self.rows, shuffled))
-
     def flip(self, members: np.ndarray, meaning: Rule, table: Table) -> tuple[pd.DataFrame, float]:
         """The paper's test (table 6): the edited rows, and the share of answers that change.
 
@@ -110,7 +105,8 @@ class Experiment:
                 moved = self._draw_donors(members, inside)
                 donors[name] = np.where(inside[self.rows] == members[self.rows], moved, self.rows)
         edited = with_donated(self.frame, self.rows, donors)
-        return edited, float((self._ask(edited) != self.before).any(axis=1).mean())
+        after = self.output.targets(self.model.predict(edited))
+        return edited, float((after != self.before).any(axis=1).mean())
 
     def _draw_donors(self, members: np.ndarray, inside: np.ndarray) -> np.ndarray:
         """A random row that is not `inside` for each member, and one that is for each other row."""
@@ -118,9 +114,6 @@ class Experiment:
         sides = [s & self.unused if (s & self.unused).any() else s for s in (~inside, inside)]
         draws = [self.rng.choice(np.flatnonzero(side), len(self.rows)) for side in sides]
         return np.where(members[self.rows], *draws)
-
-    def _ask(self, frame: pd.DataFrame) -> np.ndarray:
-        return self.output.targets(self.model.predict(frame)).astype(float)
 
 
 def unread_columns(

@@ -2,31 +2,25 @@
 
 import math
 from html import escape
-from typing import Any
 
 import numpy as np
-import pandas as pd
+from sklearn.base import BaseEstimator
 
 from cpm_core.cmic.fitting.tables import FLAGS
 
 _ROWS_SHOWN = 15
 
 
-def mime_bundle(
-    all_effects: pd.DataFrame,
-    classes: tuple[Any, ...],
-    completeness: float,
-    fit_notes: list[str],
-    intervention_first: bool,
-) -> dict[str, str]:
-    effects = all_effects.head(_ROWS_SHOWN)
+def mime_bundle(cmic: BaseEstimator, intervention_first: bool) -> dict[str, str]:
+    effects = cmic.effects_.head(_ROWS_SHOWN)
+    classes = cmic.classes_
     if len(classes) == 2:
         measured = f"the probability that the model predicts {classes[1]}"
     else:
         measured = "the probability of each predicted class" if classes else "the predicted number"
     heading = (
         f"Effects on {measured}. On held-out rows the concepts predict the model with "
-        f"{'AUC' if classes else 'R²'} {completeness:.2f}."
+        f"{'AUC' if classes else 'R²'} {cmic.completeness_:.2f}."
     )
     names = ["concept", "meaning", "outcome"] if len(classes) > 2 else ["concept", "meaning"]
     shown = effects[names].assign(
@@ -47,9 +41,9 @@ def mime_bundle(
     shown = shown.loc[:, (shown != "").any()]
     raised = ", ".join(effects["flag"])
     notes = [f"{flag.capitalize()}: {why}." for flag, why in FLAGS.items() if flag in raised]
-    if (more := len(all_effects) - len(effects)) > 0:
+    if (more := len(cmic.effects_) - len(effects)) > 0:
         notes.append(f"{more} more rows are in effects_.")
-    notes += fit_notes
+    notes += cmic.notes_
     table = shown.to_html(index=False, border=0) if len(shown) else ""
     items = "".join(f"<li>{escape(note)}</li>" for note in notes)
     # The classes stop MathJax from reading a pair of dollar signs as a formula.

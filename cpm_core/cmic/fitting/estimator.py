@@ -135,15 +135,13 @@ class CMIC(TransformerMixin, BaseEstimator):
     def as_published(cls, model: Any = None, **settings: Any) -> "CMIC":
         """The paper's steps: clusters, quartile meanings and SELF. `settings` may change any."""
         paper = {"concepts": "clusters", "meanings": "quartiles", "graph_score": "self"}
-        settings = paper | settings
-        return cls(model, **settings)
+        return cls(model, **(paper | settings))
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> "CMIC":
         """Explain the model on the rows of `X`. With no model, `y` holds its predictions."""
         choices = self._checked_choices()
-        kind = choices["concepts"]
-        if kind == "rules" and self.model is None:
-            kind = "observed"
+        no_model_to_ask = choices["concepts"] == "rules" and self.model is None
+        kind = "observed" if no_model_to_ask else choices["concepts"]
         settings = self.max_rows, self.max_concepts, self.n_clusters, self.cluster_size
         search = SEARCHES[kind](*settings, choices["meanings"])
         frame = checked_frame(X)
@@ -276,10 +274,7 @@ class CMIC(TransformerMixin, BaseEstimator):
     def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
         if not hasattr(self, "effects_"):
             return super()._repr_mimebundle_(**kwargs)
-        first = self._intervention_first(self.effects_)
-        return display.mime_bundle(
-            self.effects_, self.classes_, self.completeness_, self.notes_, first
-        )
+        return display.mime_bundle(self, self._intervention_first(self.effects_))
 
     def _repr_html_(self) -> str | None:
         return self._repr_mimebundle_().get("text/html")

@@ -102,12 +102,10 @@ class ProbeSearch(ObservedSearch):
     """`concepts="rules"`: rules from one half of the sample, checked on the other half."""
 
     def run(self, inputs: FitInputs, rng: np.random.Generator) -> Found:
-        def distinct_answers(rows: np.ndarray) -> int:
-            return len(np.unique(inputs.targets[inputs.rows[rows]], axis=0))
-
         # An answer that only one row gets should be in the half that is searched.
         halves = split(inputs, 2, np.random.default_rng(0))
-        first, second = sorted(halves, key=distinct_answers, reverse=True)
+        answers = inputs.targets[inputs.rows]
+        first, second = sorted(halves, key=lambda half: -len(np.unique(answers[half], axis=0)))
         search = Fold(second, rules_from_probes(inputs, first, self.max_concepts))
         check = Fold(first, rules_from_probes(inputs, second, self.max_concepts))
         findings = [with_exact_thresholds(one, inputs, first) for one in search.findings]
