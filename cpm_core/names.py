@@ -3,13 +3,14 @@
 from collections.abc import Hashable, Iterable
 from difflib import get_close_matches
 from numbers import Rational, Real
+from unicodedata import normalize
 
 from cpm_core.errors import InputError
 
 
 def fold(name: object) -> str:
-    """The form in which names are compared: letter case and outer spaces do not count."""
-    return str(name).strip().casefold()
+    """The form in which names are compared: case, width and outer spaces do not count."""
+    return normalize("NFKC", str(name)).strip().casefold()
 
 
 def choose(given: object, valid: Iterable[str], what: str) -> str:

@@ -60,7 +60,8 @@ def unpack(data: bytes) -> bytes:
 def parquet_frames(data: bytes) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The cells as plain values, and the table as `pandas.read_parquet` gives it."""
     with parser_errors("Parquet"):
-        file = pq.ParquetFile(io.BytesIO(data))
+        # Spark's timestamps would wrap round outside the years 1677 to 2262.
+        file = pq.ParquetFile(io.BytesIO(data), coerce_int96_timestamp_unit="us")
         _check_parquet_size(data, file.metadata)
         # Texts can also be stored as changes to the one before, and show their size only now.
         batches = list(_within_limit(file.iter_batches(_BATCH_ROWS)))

@@ -23,15 +23,12 @@ _QUOTING = 'Put the whole cell in quotation marks, and write each one inside it 
 _MIN_JOINED_ROWS = 4
 _SAMPLE_ROWS = 200
 _SAMPLE_CHARACTERS = 1_000_000
+_CLEAR_LEAD = 0.03  # In chardet's confidence, which is low for any table.
 
 
 def decode(data: bytes, encoding: str | None) -> tuple[str, str]:
     """The text, and the name of its encoding, which chardet detects unless it is given."""
-    era = chardet.EncodingEra.MODERN_WEB
-    size = limits.MAX_BYTES
-    encoding = encoding or chardet.detect(data, encoding_era=era, max_bytes=size)["encoding"]
-    if encoding is None:
-        raise InputError("The file is binary. Save a table as CSV, and other text as UTF-8.")
+    encoding = encoding or _sure_encoding(data)
     try:
         return data.decode(encoding), encoding.lower()
     except (LookupError, UnicodeError) as error:
@@ -41,16 +38,50 @@ def decode(data: bytes, encoding: str | None) -> tuple[str, str]:
         ) from error
 
 
+def _sure_encoding(data: bytes) -> str:
+    """chardet's answer, unless cp1252, the commonest, fits as well and gives other letters."""
+    ranking = chardet.detect_all(
+        data,
+        ignore_threshold=True,
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        max_bytes=limits.MAX_BYTES,
+        compat_names=False,
+    )
+    confidence = {one["encoding"]: one["confidence"] for one in ranking}
+    if (best := ranking[0]["encoding"]) is None:
+        raise InputError("The file is binary. Save a table as CSV, and other text as UTF-8.")
+    is_close = confidence[best] - confidence.get("cp1252", 0) < _CLEAR_LEAD
+    if is_close and (text := data.decode(best, "replace")) != data.decode("cp1252", "replace"):
+        word = next(word for word in re.split("[ \n]", text) if not word.isascii())[:40]
+        raise InputError(
+            f"The file's encoding is unclear: as {best} it has {word!r}. Save it as UTF-8, or name "
+            f"the encoding: --encoding {best}, or --encoding cp1252 for western Europe."
+        )
+    return best
+
+
+def without_padding(text: str) -> str:
+    """A spreadsheet that opens a file by the wrong separator pads each line with its own."""
+    lines = [line for line in text[:_SAMPLE_CHARACTERS].splitlines()[:_SAMPLE_ROWS] if line][:-1]
+    for padding, separator in (",;", ",\t", ",|", ";,", ";\t"):
+        rows = [line for line in lines if separator in line]
+        even = len({(row.count(padding), row.count(separator)) for row in rows}) == 1
+        if even and len(rows) > 0.8 * len(lines) and rows[0].endswith(padding):
+            return re.sub(rf"(?<!{padding}){padding}+(?=[\r\n]|\Z)", "", text)
+    return text
+
+
 def find_separator(text: str) -> str | None:
     """The mark that splits the most lines into equally many cells; None for a single column."""
     if declared := SEPARATOR_LINE.match(text):
         return declared[1]
+    sample = re.sub(r"\A(# [^,;|\t\r\n]*[\r\n]+)+", "", text[:_SAMPLE_CHARACTERS])  # Comments.
     scores: dict[str, float] = {}
     fits_header: dict[str, bool] = {}
     for mark in SEPARATORS:
         widths: list[int] = []
         with suppress(csv.Error):
-            lines = _reader(text[:_SAMPLE_CHARACTERS], mark)
+            lines = _reader(sample, mark)
             widths.extend(len(cells) for cells in islice(filter(any, lines), _SAMPLE_ROWS))
         for width, count in Counter(w for w in widths if w > 1).most_common(1):
             regular = count >= max(0.8 * (len(widths) - widths.index(width)), len(widths) / 3)
@@ -119,4 +150,6 @@ def _reader(text: str, separator: str, strict: bool = False) -> Any:
     lines: Iterator[str] = io.StringIO(text, newline="")
     if separator == " ":
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    # A model may have learned the space after a separator, so it stays unless a quote follows.
+    skip = not strict or separator == " " or ' "' in text
+    return csv.reader(lines, delimiter=separator, skipinitialspace=skip, strict=strict)

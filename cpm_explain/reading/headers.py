@@ -3,26 +3,34 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import accumulate, chain, islice, zip_longest
 from statistics import median
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from cpm_core.errors import InputError
 from cpm_core.names import fold
 from cpm_explain.reading import limits
 from cpm_explain.reading.delimited import Row
-from cpm_explain.reading.spellings import BLANKS, MISSING, MISSING_IF_NUMERIC
-from cpm_explain.reading.units import ACCOUNTING_ZERO
+from cpm_explain.reading.spellings import BLANKS, MISSING, MISSING_IF_NUMERIC, UNCALCULATED
+from cpm_explain.reading.units import ACCOUNTING_ZERO, split_amount
 
 _SAMPLE_ROWS = 200
 _BATCH_ROWS = 20_000
 _MAX_FOOTNOTES = 10
+_MAX_EXTRA_HEADERS = 3
+_MAX_STRAYS = 10
 _BLANK = BLANKS + ",;"
 _NUMBER = re.compile(r"[-+−$€£(]*[.,]*\d[\d.,]*([eE][-+]?\d+)?[%)]?")
 _DIGIT = re.compile(r"\d")
-_TOTAL = re.compile(r"(grand )?totals?:?|sum|summe|gesamt")
+_TOTAL = re.compile(r"(grand )?totals?:?|sum|summe|gesamt|average|mean")
+_DIGIT_FIRST = re.compile(r"\W*\d")
+# What Qualtrics, SurveyMonkey and Canvas write in the last row of their headers.
+_EXPORT_MARK = re.compile(r'\{"importid"|open-ended response$|points possible$')
+_NO_VALUE = fold(UNCALCULATED)
+_FILLED_DOWN = MISSING | {"0", "0.0", "false", _NO_VALUE}
 
 
 def build_table(rows: Iterator[Row], text_only: bool) -> tuple[pd.DataFrame, list[str]]:
@@ -63,6 +71,8 @@ def build_table(rows: Iterator[Row], text_only: bool) -> tuple[pd.DataFrame, lis
     if all(part.empty for part in parts):
         raise InputError("The file has a header and no rows. Add a row for each case.")
     frame = pd.concat(parts).set_axis(header, axis=1)
+    if strays := _clear_margin(frame):
+        notes.append(f"{strays:,} stray cell(s) beside the table were skipped.")
     if footer := _footer_length(frame):
         notes.append(f"The totals or notes from line {frame.index[-footer]} on were skipped.")
         frame = frame.iloc[:-footer]
@@ -95,9 +105,10 @@ def _find_header(first: list[Row], text_only: bool) -> tuple[list[Any], int, lis
         row_names = {cells[0] for cells in below if len(cells) == len(header) + 1 and cells[-1]}
         if text_only and len(row_names) == len(below) > 0:
             header = ["", *header]  # R gives its column of row names no heading.
-        if len(below) > 5 and _are_units(below[0], below[1:]):
-            notes.append(f"Line {first[start][0]} looks like units or remarks, and was skipped.")
-            start += 1
+        if extra := _extra_header_rows(header, below):
+            notes.append(f"{extra} line(s) under the names hold questions or units, and no data.")
+            header = _joined_names(header, below[0])
+            start += extra
     if not text_only:  # A sheet's row stops at its last filled cell, and cannot be misaligned.
         header = _to_width(header, max(map(_last_filled, rows[top:])))
     return header, start, notes
@@ -143,6 +154,10 @@ def _filled(cells: Sequence[Any]) -> int:
     return sum(bool(str(cell).strip()) for cell in cells)
 
 
+def _filled_places(cells: Sequence[Any]) -> set[int]:
+    return {place for place, cell in enumerate(cells) if str(cell).strip()}
+
+
 def _last_filled(cells: Sequence[Any]) -> int:
     return next((i for i in range(len(cells), 0, -1) if str(cells[i - 1]).strip()), 0)
 
@@ -156,6 +171,10 @@ def _is_number(cell: Any) -> bool:
     return bool(_NUMBER.fullmatch(text) or ACCOUNTING_ZERO.fullmatch(text))
 
 
+def holds_numbers(cells: Sequence[Any]) -> bool:
+    return sum(map(_is_number, cells)) > 0.9 * len(cells)
+
+
 def _is_comment(cells: Sequence[Any], width: int) -> bool:
     return len(cells) < width and str(cells[0]).startswith("#")
 
@@ -163,10 +182,15 @@ def _is_comment(cells: Sequence[Any], width: int) -> bool:
 def _header_place(rows: list[list[Any]]) -> int:
     """The first row that is about as full as the data. A title, a date or a source is not."""
     width = Counter(map(_filled, rows[len(rows) // 2 :])).most_common(1)[0][0]
+    columns = _filled_places(max(rows[len(rows) // 2 :], key=_filled))
     for place, cells in enumerate(rows[:-1]):
         filled = _filled(cells)
         following = rows[place + 1]
+        if filled == 1 and str(cells[0]).startswith("# "):
+            continue
         if filled >= width and not str(cells[0]).startswith("# "):
+            return place
+        if _are_halves(cells, following, columns) and not any(map(_is_number, cells)):
             return place
         if filled == width - 1 and not str(cells[0]).strip() and _last_filled(cells) == width:
             return place  # pandas gives its index no heading.
@@ -187,7 +211,7 @@ def _is_data(first: list[Any], rows: list[list[Any]]) -> bool:
         if not column or head in MISSING:
             continue
         counts = Counter(column)
-        if sum(map(_is_number, column)) > 0.9 * len(column):
+        if holds_numbers(column):
             if not _is_number(head):
                 return False
             if not re.fullmatch(r"(19|20)\d\d", head):  # A year can be a heading.
@@ -219,29 +243,119 @@ def _column(rows: list[list[Any]], place: int) -> list[str]:
     return [cell for cell in cells if cell not in MISSING]
 
 
-def _are_units(first: list[Any], rows: list[list[Any]]) -> bool:
-    """Whether a row has words, and no number, in the columns that otherwise hold only numbers."""
-    heads = [
-        fold(head)
-        for place, head in enumerate(first)
-        if all(_is_number(row[place]) for row in rows if place < len(row) and row[place] != "")
-    ]
-    words = [head for head in heads if head not in MISSING | MISSING_IF_NUMERIC]
-    dashes = not "".join(map(str, first)).strip("- ")
-    return bool(words or dashes) and len(heads) > 1 and not any(map(_is_number, heads))
+def _are_halves(upper: list[Any], lower: list[Any], columns: set[int]) -> bool:
+    """Whether two rows name the columns between them, as questions over their choices do."""
+    unnamed = columns - _filled_places(lower)
+    # A title stands over the first column, to which pandas gives no name.
+    return len(unnamed) > (0 in unnamed) and unnamed <= _filled_places(upper)
+
+
+def _extra_header_rows(header: list[Any], below: list[list[Any]]) -> int:
+    """How many rows under the names hold a survey's questions and choices, or units."""
+    candidates, body = below[:_MAX_EXTRA_HEADERS], below[_MAX_EXTRA_HEADERS:]
+    extra = 0
+    for count, cells in enumerate(candidates, 1):
+        marked = any(_EXPORT_MARK.match(fold(cell)) for cell in cells)
+        if marked or (extra == count - 1 and len(body) > 2 and _is_subheader(cells, header, body)):
+            extra = count
+    return extra
+
+
+def _is_subheader(cells: list[Any], header: list[Any], body: list[list[Any]]) -> bool:
+    """Whether no cell of a row is like its column, and at least two are unlike theirs."""
+    unlike = blanks = 0
+    for place, cell in enumerate(_to_width(cells, len(header))):
+        head, name = fold(cell), fold(header[place])
+        column = _column(body, place)
+        counts = Counter(column)
+        numeric = sum(bool(_DIGIT_FIRST.match(one)) for one in column) > 0.9 * len(column)
+        if head in MISSING | MISSING_IF_NUMERIC:
+            blanks += not head.strip("-") and len(column) == len(body)
+        elif len(counts) == 1 and head in counts:  # A ticked box repeats the name of its choice.
+            unlike += not name
+        elif head in counts or (numeric and _is_like_numbers(str(cell), column)):
+            return False
+        elif head.replace(" ", "") == name.replace(" ", ""):
+            unlike += 2
+        elif numeric or not name or (len(counts) < len(column) / 5 and min(counts.values()) > 1):
+            unlike += 2 if head.endswith("?") or head == "response" else 1
+    dashes = not "".join(map(str, cells)).strip("-: ")
+    return dashes or (unlike > 0 and unlike + blanks > 1)
+
+
+def _is_like_numbers(cell: str, column: list[str]) -> bool:
+    """As an amount is among numbers, or anything that starts with a digit among dates."""
+    return bool(
+        split_amount(cell).digits or (_DIGIT_FIRST.match(cell) and not holds_numbers(column))
+    )
+
+
+def _joined_names(upper: list[Any], lower: list[Any]) -> list[Any]:
+    """A heading that spans columns is joined to each one's own, as in "Rate us - Food"."""
+    pairs = list(zip_longest(map(tidy_name, upper), map(tidy_name, lower), fillvalue=""))
+    spans = list(accumulate((above for above, _ in pairs), lambda last, above: above or last))
+    widths = Counter(span for span, (_, below) in zip(spans, pairs, strict=True) if below)
+    names = _to_width(upper, len(pairs))
+    for place, (span, (_, below)) in enumerate(zip(spans, pairs, strict=True)):
+        if below and (widths[span] > 1 or not span):
+            names[place] = f"{span} - {below}" if span else below
+    return names
+
+
+def _clear_margin(frame: pd.DataFrame) -> int:
+    """Empty the columns of remarks and sums to the right of the data, and count their cells."""
+    names = list(frame.columns)
+    named = past_gap = False
+    cleared = 0
+    for place, name in enumerate(map(tidy_name, names)):
+        if named and (past_gap or not name):
+            count = (frame.iloc[:, place].astype("str").str.strip(_BLANK) != "").sum()
+            past_gap |= count == 0
+            if count <= max(min(_MAX_STRAYS, len(frame) / 4), 0 if name else len(frame) / 20):
+                if count or not name:
+                    frame.iloc[:, place] = names[place] = ""
+                cleared += count
+        named |= bool(name)
+    frame.columns = names
+    return cleared
 
 
 def _footer_length(frame: pd.DataFrame) -> int:
-    """How many of the last rows are a lone remark, or a row of totals."""
+    """How many of the last rows are remarks, totals, or formulas filled down past the data."""
+    last = frame.iloc[-1].tolist()
+    if _filled(last) <= len(last) / 2 and set(map(fold, last)) <= _FILLED_DOWN:
+        same = (frame.to_numpy() == frame.iloc[-1].to_numpy()).all(axis=1)
+        if (run := int(same[::-1].argmin())) > 1:
+            return run
     length = 0
     for cells in reversed(frame.tail(_MAX_FOOTNOTES).to_numpy().tolist()):
-        head = fold(cells[0])
-        usual = frame.iloc[: -length - 1].head(_SAMPLE_ROWS)
-        if usual.empty or head in set(map(fold, usual.iloc[:, 0])):
-            break
-        lone = _filled(cells) == 1 and head and not _is_number(head)
-        full = median(map(_filled, usual.to_numpy().tolist())) > 2
-        if not ((lone and full) or (_TOTAL.fullmatch(head) and any(map(_is_number, cells)))):
+        above = frame.iloc[: -length - 1]
+        if above.empty or not _is_footer(cells, above):
             break
         length += 1
     return length
+
+
+def _is_footer(cells: list[Any], above: pd.DataFrame) -> bool:
+    filled = {place: fold(cell) for place, cell in enumerate(cells) if fold(cell)}
+    if not filled:
+        return True
+    usual = above.head(_SAMPLE_ROWS).to_numpy().tolist()
+    width = median(map(_filled, usual))
+    place, head = next(iter(filled.items()))
+    sums = {place: cell for place, cell in filled.items() if _is_number(cell) or cell == _NO_VALUE}
+    if len(sums) == len(filled):  # Totals with no label.
+        return len(filled) < width and all(_sums_up(sums[at], above.iloc[:, at]) for at in sums)
+    if head in MISSING or head in (column := _column(usual, place)):
+        return False
+    if len(filled) == 1:
+        return width > 2 or (width == 2 and holds_numbers(column))
+    return bool(_TOTAL.fullmatch(head) and sums)
+
+
+def _sums_up(cell: str, column: pd.Series) -> bool:
+    if cell == _NO_VALUE:
+        return True
+    numbers = pd.to_numeric(column, errors="coerce")
+    total = pd.to_numeric(cell, errors="coerce")
+    return numbers.nunique() > 2 and np.isclose([numbers.sum(), numbers.mean()], total).any()

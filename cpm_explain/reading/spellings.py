@@ -1,8 +1,7 @@
-"""Numbers, dates and "no value", as they are written in different places."""
+"""Numbers and "no value", as they are written in different places."""
 
-import re
-import warnings
 from dataclasses import dataclass
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
@@ -19,50 +18,41 @@ MISSING |= {"#" * width for width in range(4, 41)}  # What a column that is too 
 # These can be categories too: "none" is a kind of veneer, and "-" a class.
 MISSING_IF_NUMERIC = {"-", "--", "–", "—", ".", "..", "...", "none", "missing", "unknown", "nil"}
 MISSING_IF_NUMERIC |= {"inf", "-inf", "+inf", "infinity", "-infinity"}
+UNCALCULATED = "#UNCALCULATED"  # In place of a formula that was saved with no value.
 
 _NUMBER = r"[-+]?(?:(?:\d+|[1-9]\d{0,2}(?:G\d\d)*(?:G\d{3})+)(?:D\d*)?|D\d+)(?:[eE][-+]?\d+)?"
-_TIME = r"(?:,?[ T]+\d{1,2}:\d\d.*)?"
-_YEAR_FIRST = rf"\d{{4}}([-/.]\d\d?[-/.]\d\d?{_TIME}|-(0[1-9]|1[0-2])|\d{{4}}T\d{{6}}Z?)"
-_IN_FIGURES = r"\d\d?[-/.]\d\d?[-/.]"
-_YEAR_LAST = rf"{_IN_FIGURES}\d{{4}}{_TIME}"
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DAY = r"\d\d?(?:st|nd|rd|th)?"
-_IN_WORDS = rf"(?:[a-z]{{3,9}},? )?(?:{_DAY}[-/ ]{_MONTH}|{_MONTH} {_DAY}),?[-/ ]"
-_NAMED = rf"(?:{_IN_WORDS}|{_MONTH}[- ])\d{{4}}{_TIME}"
-_SHORT_YEAR = rf"^({_IN_FIGURES}|{_IN_WORDS})(\d\d)({_TIME})$"
-FIRST_SHORT_YEAR = 1969  # As POSIX reads a year of two digits.
 
 
 @dataclass(frozen=True)
 class Readings:
-    """Some texts read by each of two conventions, with NaN or NaT where one does not fit.
+    """Some texts read by each convention, with NaN or NaT where one does not fit.
 
-    `amounts` has the fields of each text's `Amount`, unless all are dates or bare numbers.
+    `amounts` has the fields of each text's `Amount`, if they are numbers with signs round them.
+    `note` says what was assumed.
     """
 
     by_convention: dict[str, pd.Series]
     amounts: pd.DataFrame | None = None
+    note: str = ""
 
     @property
     def readable(self) -> np.ndarray:
-        first, second = self.by_convention.values()
-        return (first.notna() | second.notna()).to_numpy()
+        return self.values(None).notna().to_numpy()
 
     @property
     def ambiguous(self) -> np.ndarray:
-        first, second = self.by_convention.values()
-        return (first.notna() & second.notna() & (first != second)).to_numpy()
+        *_, last = self.by_convention.values()
+        return (last.notna() & (last != self.values(None))).to_numpy()
 
     @property
     def evidence(self) -> set[str]:
         """The conventions that some text needs."""
-        first, second = self.by_convention
         fits = {name: values.notna() for name, values in self.by_convention.items()}
-        return {a for a, b in ((first, second), (second, first)) if (fits[a] & ~fits[b]).any()}
+        return {a for a, b in permutations(fits, 2) if (fits[a] & ~fits[b]).any()}
 
     def values(self, preferred: str | None) -> pd.Series:
-        first, second = sorted(self.by_convention, key=lambda name: name != preferred)
-        return self.by_convention[first].fillna(self.by_convention[second])
+        names = sorted(self.by_convention, key=lambda name: name != preferred)
+        return self.by_convention[names[0]].fillna(self.by_convention[names[-1]])
 
 
 def read_numbers(texts: pd.Series) -> Readings:
@@ -84,41 +74,3 @@ def read_numbers(texts: pd.Series) -> Readings:
         return plain.astype(float).replace([np.inf, -np.inf], np.nan).reindex(texts.index)
 
     return Readings({"point": read(".", ","), "comma": read(",", ".")}, amounts)
-
-
-def read_dates(texts: pd.Series) -> Readings:
-    """With the "day-first" and with the "month-first". A time with a zone is put in UTC."""
-    texts = texts.copy()
-    short = has_short_year(texts)
-    texts[short] = texts[short].str.replace(_SHORT_YEAR, _with_century, regex=True, case=False)
-    plain = texts.str.fullmatch(_YEAR_FIRST) | texts.str.fullmatch(_NAMED, case=False)
-    known = _timestamps(texts[plain])
-    parts = texts[texts.str.fullmatch(_YEAR_LAST)].str.extract(r"(\d+)\D(\d+)\D(\d+)(.*)")
-
-    def read(month: int, day: int) -> pd.Series:
-        if parts.empty:
-            return known.reindex(texts.index)
-        months, days = parts[month].str.zfill(2), parts[day].str.zfill(2)
-        possible = (parts[2] + "-" + months + "-" + days + parts[3])[months <= "12"]
-        return pd.concat([known, _timestamps(possible)]).reindex(texts.index)
-
-    return Readings({"day-first": read(1, 0), "month-first": read(0, 1)})
-
-
-def has_short_year(texts: pd.Series) -> pd.Series:
-    return texts.str.fullmatch(_SHORT_YEAR, case=False)
-
-
-def _with_century(date: re.Match[str]) -> str:
-    year = (int(date[2]) - FIRST_SHORT_YEAR) % 100 + FIRST_SHORT_YEAR
-    return f"{date[1]}{year}{date[3]}"
-
-
-def _timestamps(texts: pd.Series) -> pd.Series:
-    def read(some: pd.Series, form: str) -> pd.Series:
-        stamps = pd.to_datetime(some, format=form, utc=True, errors="coerce")
-        return stamps.dt.tz_localize(None).dt.as_unit("us")
-
-    with warnings.catch_warnings(action="ignore"):
-        quick = read(texts, "ISO8601")
-        return quick.fillna(read(texts[quick.isna()], "mixed"))

@@ -12,20 +12,21 @@ import pandas as pd
 
 from cpm_core.errors import InputError
 from cpm_core.names import choose
-from cpm_explain.reading import spellings
+from cpm_explain.reading.dates import MONTH, dates_in_numbers, read_dates
 from cpm_explain.reading.limits import MAX_CATEGORIES
-from cpm_explain.reading.spellings import MISSING, MISSING_IF_NUMERIC, Readings
-from cpm_explain.reading.units import ACCOUNTING_ZERO, SYMBOL
+from cpm_explain.reading.spellings import MISSING, MISSING_IF_NUMERIC, Readings, read_numbers
+from cpm_explain.reading.times import read_times
+from cpm_explain.reading.units import SYMBOL
 from cpm_explain.reading.user_files import UserFile
 
 _CONVENTIONS = {"number": ("point", "comma"), "date": ("day-first", "month-first")}
 _FLAGS = {"number": "--decimal", "date": "--dates"}
-_READERS = {"number": spellings.read_numbers, "date": spellings.read_dates}
-_STORED = {"number": (Real, Decimal), "date": (datetime,)}
+_READERS = {"number": read_numbers, "time": read_times, "date": read_dates}
+_STORED = {"number": (Real, Decimal), "time": (), "date": (datetime,)}
 _MIN_READABLE = 0.95
 _FEW_VALUES = 20
 _SAMPLE_CELLS = 300
-_STARTS_AS_A_NUMBER = rf"[-+(<>≤≥~≈ ]*{SYMBOL}? *[0-9]"
+_LOOKS_ORDERED = rf"[-+(<>≤≥~≈ ]*{SYMBOL}? *[0-9]|(?i:{MONTH})[- ]\d"
 # What pandas and R call an index that was saved, read as a column and saved again.
 _OLD_INDEX = re.compile(r"Unnamed: 0(\.\d+)*|level_0|__index_level_0__|\.\.\.1")
 _ID_NAME = re.compile(
@@ -72,14 +73,18 @@ def read_columns(
             others = [one.readings for one in measured if one.kind == kind]
             convention, note = _convention(file, name, parsed, others, asked.get(kind))
             values = parsed.values(convention)
-            note = f"{note} {_parsing_note(parsed, values)}".strip()
+            note = f"{note} {_parsing_note(parsed)}".strip()
+            if kind == "number" and (days := dates_in_numbers(name, values)) is not None:
+                kind, values = "date", days
+                note = f"{note} These are dates, saved as numbers.".strip()
+            kind = "number" if kind == "time" else kind
         columns[name] = ReadColumn(values, kind, _why_set_aside(name, values, kind), note)
     return columns
 
 
 @dataclass(frozen=True)
 class _ParsedColumn:
-    """Numbers or dates: those `stored` as such, and the readings of those `written` as text."""
+    """The cells `stored` as numbers or dates, and the readings of those `written` as text."""
 
     kind: str
     stored: pd.Series
@@ -89,71 +94,91 @@ class _ParsedColumn:
     stray: pd.Series  # The `written` cells that could not be read.
 
     def values(self, convention: str | None) -> pd.Series:
-        read = self.readings.values(convention).set_axis(self.texts).reindex(self.written)
-        values = self.stored.fillna(read.set_axis(self.written.index))
-        whole = self.kind == "number" and ((values % 1 == 0) & (values.abs() < 2**53)).all()
+        values = self.stored.fillna(self._by_row(self.readings.values(convention)))
+        if (amounts := self.readings.amounts) is not None and amounts["side"].any():
+            side = self._by_row(amounts["side"]).fillna(0)
+            values = _past_bounds(values, side, self._by_row(amounts["at_limit"]).eq(True))
+        whole = self.kind != "date" and ((values % 1 == 0) & (values.abs() < 2**53)).all()
         return values.astype("int64") if whole else values
+
+    def _by_row(self, by_text: pd.Series) -> pd.Series:
+        found = by_text.set_axis(self.texts).reindex(self.written)
+        return found.set_axis(self.written.index).reindex(self.stored.index)
+
+
+def _past_bounds(values: pd.Series, side: pd.Series, at_limit: pd.Series) -> pd.Series:
+    """>200 is 200. If 200 is also an exact reading, it is one step more, to stay apart from it."""
+    exact = np.unique(values[side == 0].dropna())
+    if len(exact) < 2:
+        return values
+    values = values.mask(at_limit, np.where(side > 0, exact[-1], exact[0]))
+    step = float(f"{np.diff(exact).min():.6g}")
+    return values.mask(values.isin(exact) & (side != 0), (values + side * step).round(12))
 
 
 def _parse(file: UserFile, name: str) -> _ParsedColumn | str:
-    """The column as numbers or dates, or else a note if it could be mistaken for numbers."""
+    """The column as numbers, times or dates, or else a note if it looks like them."""
     cells = file.cells[name]
+    filled = pd.Series([], dtype="str") if cells.dtype.kind in "iufM" else file.text(name)
+    filled = filled[~filled.str.lower().isin(MISSING | MISSING_IF_NUMERIC | file.missing)]
+    codes = pd.to_numeric(list(file.missing), errors="coerce")  # -999 may stand for no value.
+    if pd.notna(codes).any():
+        filled = filled[~filled.str.replace(r"[.,]0{1,2}$", "", regex=True).isin(file.missing)]
     why_not = ""
+    found = []
     for kind, read in _READERS.items():
         stored = _stored(cells, kind)
-        if stored.notna().sum() == cells.notna().sum():
-            written = pd.Series([], dtype="str")
-        else:
-            written = file.text(name)[stored.isna()]
-        written = written[~written.str.lower().isin(MISSING | MISSING_IF_NUMERIC | file.missing)]
-        if kind == "number":  # A code such as -999 may stand for no value.
-            codes = pd.to_numeric(list(file.missing), errors="coerce")
-            stored = stored.mask(stored.isin(codes))
-            written = written[
-                ~written.str.replace(r"[.,]0{1,2}$", "", regex=True).isin(file.missing)
-            ]
+        written = filled.drop(stored.dropna().index, errors="ignore") if stored.count() else filled
+        stored = stored.mask(stored.isin(codes)) if kind == "number" else stored
         tried = written.iloc[:: len(written) // _SAMPLE_CELLS + 1]
         digits = any(character.isdigit() for character in "".join(tried))
         if stored.isna().all() and not (digits and (fits := read(tried).readable).mean() >= 0.5):
-            if kind == "number" and digits and tried.str.match(_STARTS_AS_A_NUMBER).mean() >= 0.5:
+            if kind == "number" and digits and tried.str.match(_LOOKS_ORDERED).mean() >= 0.5:
                 why_not = _not_numbers(tried[~fits])
             continue
         texts = written.drop_duplicates()
-        readings = _in_one_unit(read(texts), texts, written, int(stored.notna().sum()))
+        readings = _in_one_unit(read(texts), texts, written, stored.count())
         stray = written[written.isin(texts[~readings.readable])]
         varied = readings.readable.sum() + stored.nunique() > _FEW_VALUES / 2
-        few_stray = len(stray) <= (1 - _MIN_READABLE) * (len(written) + stored.notna().sum())
+        few_stray = len(stray) <= (1 - _MIN_READABLE) * (len(written) + stored.count())
         suffixed = texts[:0] if readings.amounts is None else texts[readings.amounts["suffixed"]]
+        if kind == "time":
+            suffixed = texts[~texts.str.contains(":|^-?P")]
         if len(stray) and not (varied and few_stray):
-            why_not = _not_numbers(stray, kind)
+            why_not = _not_numbers(stray)
         elif len(suffixed) and not varied:  # Such as 1 star to 5 stars, or 0, 1, 2 and 3+.
             why_not = _not_numbers(suffixed)
         elif _are_codes(texts):
             why_not = "These were taken as categories: they are codes with zeros in front."
         else:
-            return _ParsedColumn(kind, stored, written, texts, readings, stray)
-    return why_not
+            found.append(_ParsedColumn(kind, stored, written, texts, readings, stray))
+            if stray.empty:
+                break
+    return min(found, key=lambda one: len(one.stray)) if found else why_not
 
 
-def _not_numbers(cells: pd.Series, kind: str = "number") -> str:
+def _not_numbers(cells: pd.Series) -> str:
     return (
-        f"These were taken as categories, and not as {kind}s, because of cells such as "
-        f"{cells.iloc[0][:40]!r} on line {cells.index[0]}."
+        "These were taken as categories, since some cells are not plain numbers or dates, such "
+        f"as the one on line {cells.index[0]}."
     )
 
 
 def _in_one_unit(readings: Readings, texts: pd.Series, written: pd.Series, stored: int) -> Readings:
     """Without the cells in another unit or currency than the commonest: $100 is not ¥100.
 
-    A number with no sign is taken to be in the column's currency, and zero is zero in any unit.
+    A number with no sign is in the column's currency, a bound with no unit is in the column's
+    unit, and zero is zero in any unit.
     """
     if readings.amounts is None or not readings.readable.any():
         return readings
     counts = written.value_counts().reindex(texts).to_numpy() * readings.readable
+    counts *= (readings.amounts["side"] == 0).to_numpy()
     amounts = readings.amounts.assign(count=counts)
     units = amounts.groupby("unit")["count"].sum().add(pd.Series({"": stored}), fill_value=0)
     symbols = amounts.groupby("symbol")["count"].sum().drop("", errors="ignore")
-    other = amounts["unit"] != units.idxmax()
+    bare_bound = (amounts["unit"] == "") & (amounts["side"] != 0)
+    other = (amounts["unit"] != units.idxmax()) & ~bare_bound
     if len(symbols):
         other |= ~amounts["symbol"].isin(["", symbols.idxmax()])
     other &= readings.values(None) != 0
@@ -161,30 +186,24 @@ def _in_one_unit(readings: Readings, texts: pd.Series, written: pd.Series, store
     return Readings(kept, readings.amounts)
 
 
-def _parsing_note(parsed: _ParsedColumn, values: pd.Series) -> str:
-    """What was assumed in reading the cells, each with an example."""
-    texts = parsed.texts[parsed.readings.readable]
-    notes = []
+def _parsing_note(parsed: _ParsedColumn) -> str:
+    """What was assumed in reading the cells. Notes go into reports, so they quote no cell."""
+    notes = [parsed.readings.note]
     if len(stray := parsed.stray):
         notes.append(
-            f"{len(stray):,} cell(s) that are not {parsed.kind}s like the rest count as missing, "
-            f"such as {stray.iloc[0][:40]!r} on line {stray.index[0]}."
-        )
-    if parsed.kind == "date" and len(short := texts[spellings.has_short_year(texts)]):
-        first = spellings.FIRST_SHORT_YEAR
-        notes.append(
-            f"A year of two digits was put between {first} and {first + 99}, so {short.iloc[0]} is "
-            f"in {values[short.index[0]].year}. If that is wrong, save the years with four digits."
+            f"{len(stray):,} cell(s), from line {stray.index[0]}, are not {parsed.kind}s like the "
+            "rest, and count as missing."
         )
     if (parts := parsed.readings.amounts) is not None:
         parts = parts[parsed.readings.readable]
-        if (parts["symbol"] == "%").any():
-            notes.append("Per cent signs were dropped: 5% is 5.")
-        is_zero = texts.str.fullmatch(ACCOUNTING_ZERO.pattern)
-        for examples in (texts[parts["suffixed"]], texts[is_zero]):
-            for line, text in examples.head(1).items():
-                notes.append(f"{text!r} was read as {values[line]:,.15g}.")
-    return " ".join(notes)
+        assumed = {
+            "Per cent signs were dropped: 5% is 5.": parts["symbol"] == "%",
+            "The unit was dropped.": parts["unit"] != "",
+            "Multipliers were applied: 2k is 2,000.": parts["power"] > 0,
+            "A reading with < or > counts as its bound, or just past it.": parts["side"] != 0,
+        }
+        notes += [note for note, cells in assumed.items() if cells.any()]
+    return " ".join(notes).strip()
 
 
 def _stored(cells: pd.Series, kind: str) -> pd.Series:
@@ -192,7 +211,7 @@ def _stored(cells: pd.Series, kind: str) -> pd.Series:
     if pd.api.types.is_object_dtype(cells):
         fits = cells.map(lambda c: isinstance(c, _STORED[kind]) and not isinstance(c, bool))
         cells = cells.where(fits)
-    elif cells.dtype.kind not in ("iuf" if kind == "number" else "M"):
+    elif cells.dtype.kind not in {"number": "iuf", "time": "", "date": "M"}[kind]:
         cells = pd.Series(np.nan, cells.index)
     if kind == "date":
         return pd.to_datetime(cells, utc=True).dt.tz_localize(None).dt.as_unit("us")
@@ -212,7 +231,7 @@ def _convention(
     kind = parsed.kind
     readings = parsed.readings
     if not readings.ambiguous.any():
-        return None, "Decimal commas." if "comma" in readings.evidence else ""
+        return None, "Read as with --decimal comma." if "comma" in readings.evidence else ""
     place = int(readings.ambiguous.argmax())
     line = parsed.texts.index[place]
     cell = parsed.texts.iloc[place]
@@ -235,20 +254,15 @@ def _convention(
         )
     (convention,) = evidence
     obvious = convention == "point" and "," not in cell and readings.evidence == {"point"}
-    return convention, "" if obvious else f"{cell} was read as {meant[convention]}."
+    return convention, "" if obvious else f"Read as with {_FLAGS[kind]} {convention}."
 
 
 def _category_note(texts: pd.Series, labels: pd.Series) -> str:
     notes = []
-    pairs = pd.DataFrame({"text": texts, "label": labels}).dropna().drop_duplicates()
-    if len(merged := pairs[pairs["text"] != pairs["label"]]):
-        text, label = merged.iloc[0]
-        notes.append(f"Spellings were merged, such as {text[:40]!r} into {label[:40]!r}.")
-    if len(words := texts[labels.isna() & (texts != "")]):
-        notes.append(
-            f"{len(words):,} cell(s) such as {words.iloc[0]!r} count as missing (--missing lists "
-            "the words that do)."
-        )
+    if texts[labels.notna()].nunique() > labels.nunique():
+        notes.append("Spellings of one word were merged.")
+    if words := (labels.isna() & (texts != "")).sum():
+        notes.append(f"{words:,} cell(s) hold a word for no value (--missing lists those words).")
     return " ".join(notes)
 
 

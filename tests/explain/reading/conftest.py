@@ -1,3 +1,6 @@
+import io
+
+import openpyxl
 import pytest
 
 from cpm_explain.reading.user_columns import read_columns
@@ -24,3 +27,17 @@ def column(opened):
         return read_columns(opened("\n".join(lines)).with_missing(missing), [name], **options)[name]
 
     return read
+
+
+@pytest.fixture(scope="session")
+def as_workbook():
+    def save(rows, merged=()):
+        book = openpyxl.Workbook()
+        for row in rows:
+            book.active.append(row)
+        for cells in merged:
+            book.active.merge_cells(cells)
+        book.save(buffer := io.BytesIO())
+        return buffer.getvalue()
+
+    return save

@@ -7,7 +7,6 @@ import tracemalloc
 import zipfile
 
 import numpy as np
-import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -23,16 +22,6 @@ TABLE = pd.DataFrame({"town": ["Bern", "Oslo", "Graz"] * 10, "age": range(70, 10
 def table_in(file):
     columns = read_columns(file, list(file.cells))
     return {name: column.values.tolist() for name, column in columns.items() if not column.aside}
-
-
-def as_workbook(rows, merged=()):
-    book = openpyxl.Workbook()
-    for row in rows:
-        book.active.append(row)
-    for cells in merged:
-        book.active.merge_cells(cells)
-    book.save(buffer := io.BytesIO())
-    return buffer.getvalue()
 
 
 @pytest.mark.parametrize("closing", ['it was 12"', "never closed"])
@@ -80,7 +69,7 @@ def test_a_second_header_is_skipped_after_the_joined_file_is_saved_again(opened)
     assert table_in(opened(twice.to_csv())) == pd.concat([TABLE, TABLE]).to_dict("list")
 
 
-def test_merged_cells_share_their_value_and_a_merged_title_is_not_the_header(opened):
+def test_merged_cells_share_their_value_and_a_merged_title_is_not_the_header(opened, as_workbook):
     rows = [["Clients"], ["town", "from", "to", "n"]]
     rows += [["Bern", "a", None, 1], [None, "b", "c", 2], [None, "d", "e", 3], [None, "f", "g", 4]]
     file = opened(as_workbook(rows, ["A1:D1", "A3:A5", "B3:C3"]))
@@ -151,8 +140,8 @@ def test_three_gigabytes_of_one_text_are_refused_without_being_unpacked(opened, 
     assert usual.total_bytes_allocated() - before < 50_000_000
 
 
-def with_sheet_data(xml):
-    source = zipfile.ZipFile(io.BytesIO(as_workbook([["a"], [1]])))
+def with_sheet_data(workbook, xml):
+    source = zipfile.ZipFile(io.BytesIO(workbook))
     with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         for name in source.namelist():
             part = source.read(name).decode()
@@ -160,14 +149,16 @@ def with_sheet_data(xml):
     return buffer.getvalue()
 
 
-def test_an_endless_row_is_refused_before_the_workbook_is_opened(opened, monkeypatch):
-    content = with_sheet_data(f"<row>{'<c><v>1</v></c>' * 100_000}</row>")
+def test_an_endless_row_is_refused_before_the_workbook_is_opened(opened, as_workbook, monkeypatch):
+    content = with_sheet_data(as_workbook([[1]]), f"<row>{'<c><v>1</v></c>' * 100_000}</row>")
     monkeypatch.delattr(workbooks, "openpyxl")
     with pytest.raises(InputError, match="limit is 500"):
         opened(content)
 
 
-def test_a_text_that_a_merged_cell_repeats_counts_towards_the_size(opened, monkeypatch):
+def test_a_text_that_a_merged_cell_repeats_counts_towards_the_size(
+    opened, as_workbook, monkeypatch
+):
     content = as_workbook(
         [["a", "b"], ["x" * 30_000, 0], *([None, n] for n in range(9))], ["A2:A11"]
     )

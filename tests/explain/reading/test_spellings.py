@@ -13,7 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cpm_core.errors import InputError
-from cpm_explain.reading.spellings import read_dates, read_numbers
+from cpm_explain.reading.dates import read_dates
+from cpm_explain.reading.spellings import read_numbers
 
 FEW = settings(max_examples=25)
 AMOUNTS = st.decimals(-(10**9), 10**9, places=2)
@@ -83,7 +84,7 @@ def test_whatever_is_taken_for_a_number_has_the_digits_of_its_text(cells):
 
 def test_what_only_looks_like_a_number_is_not_one():
     cells = ["1.2.3", "1,23,4", "12-15", "1/2", "3:45", "5'11", "--5", "(5", "$5€", "A12", "1 2"]
-    cells += ["0x1F", "1e999", "<5", "2x4", "555-0100", "$", "1h 30m", "192.168.0.1", "1e3k"]
+    cells += ["0x1F", "1e999", "2x4", "555-0100", "$", "1h 30m", "192.168.0.1", "1e3k"]
     assert texts(cells)[read_numbers(texts(cells)).readable].tolist() == []
 
 
@@ -112,7 +113,7 @@ def test_with_no_option_a_column_of_dates_is_right_or_refused(column, days, spel
         assert f"--dates {way}" in str(error)
     else:
         assert read.values.dt.date.tolist() == days
-        assert ("between 1969 and 2068" in read.note) == ("%y" in form)
+        assert ("two digits" in read.note) == ("%y" in form)
 
 
 @FEW
@@ -167,15 +168,15 @@ def test_any_text_is_a_table_or_a_clear_error(opened, text):
 @pytest.mark.parametrize(
     ("form", "scale", "note"),
     [
-        ("{} min", 1, "'101 min' was read as 101."),
-        ("{}M", 10**6, "as 101,000,000."),
-        ("{}+", 1, "+"),
+        ("{} min", 1, "unit was dropped"),
+        ("{}M", 10**6, "Multipliers"),
+        ("{}+", 1, ""),
     ],
 )
 def test_a_unit_or_a_suffix_is_read_and_noted(column, form, scale, note):
     read = column([form.format(n) for n in range(101, 131)])
     assert read.values.tolist() == [n * scale for n in range(101, 131)]
-    assert note in read.note
+    assert note in read.note and bool(read.note) == bool(note)
 
 
 @pytest.mark.parametrize(
@@ -191,7 +192,7 @@ def test_amounts_in_two_units_are_categories_and_the_note_says_why(column, forms
 def test_a_rare_other_currency_is_missing_and_named(column):
     read = column([*(f"${n}" for n in range(30)), "USD 7", "¥100"])
     np.testing.assert_array_equal(read.values.iloc[-2:], [7, np.nan])
-    assert "'¥100' on line 33" in read.note
+    assert "line 33" in read.note
 
 
 def test_the_accounting_dash_is_zero_and_a_bare_dash_is_missing(column):
@@ -201,12 +202,12 @@ def test_the_accounting_dash_is_zero_and_a_bare_dash_is_missing(column):
 
 def test_the_century_of_a_short_year_is_named(column):
     read = column(["13/03/40", "14/03/85"])
-    assert read.values.dt.year.tolist() == [2040, 1985] and "13/03/40 is in 2040" in read.note
+    assert read.values.dt.year.tolist() == [2040, 1985] and "from the 1960s on" in read.note
 
 
 def test_the_words_for_no_value_can_be_listed(column):
     regions = ["NA", "EU", "?", ""]
-    assert column(regions).values.count() == 1 and "--missing" in column(regions).note
+    assert column(regions, missing=["NA,?"]).values.dropna().tolist() == ["EU"]
     assert column(regions, missing=["?"]).values.dropna().tolist() == ["NA", "EU"]
     assert column(regions, missing=[""]).values.dropna().tolist() == ["NA", "EU", "?"]
     amounts = column(["5", "-999", "-999.0", "NA", "x"], missing=["-999,X"])

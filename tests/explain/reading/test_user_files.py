@@ -195,7 +195,7 @@ def test_dates(column, other):
     read = column(["13/02/24", "01/02/2024", other])
     assert read.values.iloc[1] == pd.Timestamp("2024-02-01")
     assert read.values.iloc[2] in (pd.Timestamp("2024-02-25"), pd.Timestamp("2024-03-01"))
-    assert read.note.startswith("01/02/2024 was read as 01 February 2024.")
+    assert read.note.startswith("Read as with --dates day-first.")
 
 
 @pytest.mark.parametrize(
@@ -220,9 +220,9 @@ def test_another_column_can_settle_a_spelling(opened):
 
 
 def test_a_stray_word_among_numbers_is_missing_and_named(column):
-    read = column([*range(100, 130), "about 5"])
+    read = column([*range(100, 130), "see notes"])
     assert read.kind == "number" and read.values.isna().sum() == 1
-    assert "'about 5' on line 32" in read.note
+    assert "1 cell(s), from line 32" in read.note
 
 
 def test_categories(column):
