@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from cpm_book.assignments.catalogue import seed_for
 from cpm_core.errors import InputError
-from cpm_explain.reading.user_files import UserFile, label_key
+from cpm_explain.reading.categories import label_key
+from cpm_explain.reading.user_files import UserFile
 
 _ID_HEADING = re.compile(r"(?i)(student[ _-]?)?(id|number)|id[ _-]?number|student|user[ _-]?name")
 _LONGEST_ID = 60  # it becomes a file's name

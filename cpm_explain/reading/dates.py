@@ -19,7 +19,7 @@ MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _DAY = r"\d\d?(?:st|nd|rd|th)?"
 _IN_WORDS = rf"(?:[a-z]{{3,9}},? )?(?:{_DAY}\.?[-/ ]{MONTH}|{MONTH}[- ]{_DAY}),?[-/ ]"
 _NAMED = rf"(?:{_IN_WORDS}|{MONTH}[-/ ])\d{{4}}{_TIME}"
-_SHORT_YEAR = rf"(?i)^({_IN_FIGURES}|{_IN_WORDS}|{MONTH}[-/]|q[1-4][- ])(\d\d)({_TIME})$"
+_SHORT_YEAR = rf"^({_IN_FIGURES}|{_IN_WORDS}|{MONTH}[-/]|q[1-4][- ])(\d\d)({_TIME})$"
 _FIRST_SHORT_YEAR = 1969  # As POSIX reads a year of two digits.
 _MANY_YEARS = 10
 
@@ -37,6 +37,10 @@ _MILLISECONDS_IN_A_DAY = 86_400_000
 
 def _offset(found: re.Match[str]) -> str:
     return f" {found[1]}{int(found[2]):02}:{found[3] or '00'}"
+
+
+def _quarter(found: re.Match[str]) -> str:
+    return f"{found[2]}-{3 * int(found[1]) - 2}-1"
 
 
 def _week(found: re.Match[str]) -> str:
@@ -63,15 +67,13 @@ _REWRITES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
 
 def read_dates(texts: pd.Series) -> Readings:
     """With the "day-first" and with the "month-first". A time with a zone is put in UTC."""
-    note = ""
-    if not texts.str.fullmatch(_ISO).all():
-        texts = texts.str.normalize("NFKC")
-        for pattern, rewriting in _REWRITES:
-            texts = _rewritten(texts, pattern, rewriting)
-        texts, note = _with_centuries(_with_offsets(texts))
-        texts = _rewritten(
-            texts, r"^q([1-4])[- ](\d{4})$", lambda m: f"{m[2]}-{3 * int(m[1]) - 2}-1"
-        )
+    figures = texts.str.fullmatch(rf"{_ISO}|\d+[-/.]\d+[-/.]\d+( [\d:]+)?")  # Need no rewriting.
+    others = texts[~figures].str.normalize("NFKC")
+    for pattern, rewriting in _REWRITES:
+        others = _rewritten(others, pattern, rewriting)
+    texts, note = _with_centuries(texts.where(figures, _with_offsets(others)))
+    quarters = texts[texts.str.match("[qQ]")]
+    texts[quarters.index] = _rewritten(quarters, r"^q([1-4])[- ](\d{4})$", _quarter)
     plain = texts.str.fullmatch(_YEAR_FIRST) | texts.str.fullmatch(_NAMED, case=False)
     known = _timestamps(texts[plain])
     parts = texts[texts.str.fullmatch(_YEAR_LAST)].str.extract(r"(\d+)\D(\d+)\D(\d+)(.*)")
@@ -92,7 +94,7 @@ def dates_in_numbers(name: str, numbers: pd.Series) -> pd.Series | None:
     unit = None
     if 1e11 < max(high, -low) < 1e13 and (numbers.dropna() % _MILLISECONDS_IN_A_DAY == 0).all():
         unit = "ms"  # Midnights, under any name.
-    elif re.search(_MOMENT_NAME, name):
+    elif re.search(_MOMENT_NAME, name) or (1e11 < low < 1e13 and (numbers % 1000 == 0).all()):
         scales = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}  # From 1998 to 2039.
         unit = next((one for one, n in scales.items() if 9e8 * n < low <= high < 2.2e9 * n), None)
     if unit:
@@ -126,7 +128,9 @@ def _with_offsets(texts: pd.Series) -> pd.Series:
 
 def _with_centuries(texts: pd.Series) -> tuple[pd.Series, str]:
     """Years of two digits get the century that keeps them together: 40 to 05 is 1940 to 2005."""
-    parts = texts.str.extract(_SHORT_YEAR).dropna()
+    parts = texts[texts.str.fullmatch(_SHORT_YEAR, case=False)].str.extract(
+        _SHORT_YEAR, re.IGNORECASE
+    )
     if parts.empty:
         return texts, ""
     if _are_days(parts[1]) and not _are_days(parts[0].str.extract(r"(\d+)")[0].dropna()):

@@ -52,7 +52,7 @@ def _sure_encoding(data: bytes) -> str:
         raise InputError("The file is binary. Save a table as CSV, and other text as UTF-8.")
     is_close = confidence[best] - confidence.get("cp1252", 0) < _CLEAR_LEAD
     if is_close and (text := data.decode(best, "replace")) != data.decode("cp1252", "replace"):
-        word = next(word for word in re.split("[ \n]", text) if not word.isascii())[:40]
+        word = next(word for word in re.split("[ ,;\t\r\n]", text) if not word.isascii())[:40]
         raise InputError(
             f"The file's encoding is unclear: as {best} it has {word!r}. Save it as UTF-8, or name "
             f"the encoding: --encoding {best}, or --encoding cp1252 for western Europe."

@@ -247,7 +247,8 @@ def _are_halves(upper: list[Any], lower: list[Any], columns: set[int]) -> bool:
     """Whether two rows name the columns between them, as questions over their choices do."""
     unnamed = columns - _filled_places(lower)
     # A title stands over the first column, to which pandas gives no name.
-    return len(unnamed) > (0 in unnamed) and unnamed <= _filled_places(upper)
+    is_title = unnamed == {0} and "Response" not in lower
+    return bool(unnamed) and unnamed <= _filled_places(upper) and not is_title
 
 
 def _extra_header_rows(header: list[Any], below: list[list[Any]]) -> int:

@@ -16,9 +16,9 @@ from cpm_core.cmic.columns import Column, kind_of, read_column
 from cpm_core.cmic.structure import SINK
 from cpm_core.errors import InputError
 from cpm_core.names import choose, fold
+from cpm_explain.reading.categories import label_key
 from cpm_explain.reading.delimited import decode
 from cpm_explain.reading.source import Source
-from cpm_explain.reading.user_files import label_key
 from cpm_explain.table.concept_syntax import MIRRORED, Node, Test, parse_names, parse_rule, tests_in
 
 MAX_OWN_CONCEPTS = 50

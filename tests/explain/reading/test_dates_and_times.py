@@ -141,3 +141,9 @@ def test_spark_s_far_dates_do_not_wrap_round(opened):
     ends = [datetime(2020, 1, 1), datetime(9999, 12, 31)]
     pq.write_table(pa.table({"ends": ends}), buffer := io.BytesIO(), flavor="spark")
     assert read_columns(opened(buffer.getvalue()), ["ends"])["ends"].values.tolist() == ends
+
+
+def test_json_s_milliseconds_are_dates_under_any_name(opened):
+    file = opened('[{"seen": 1688486400000}, {"seen": 1688486461000}]')
+    expected = [datetime(2023, 7, 4, 16), datetime(2023, 7, 4, 16, 1, 1)]
+    assert read_columns(file, ["seen"])["seen"].values.tolist() == expected
