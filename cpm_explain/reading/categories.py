@@ -16,7 +16,7 @@ _CATEGORY_AMONG |= dict.fromkeys(["Null", "Nan", "Nat"], "[A-Z][a-z].*")
 
 def label_key(label: object) -> str:
     """For comparing categories: case, width, spacing and a final ".0" do not count."""
-    text = " ".join(fold(label).split())
+    text = " ".join(normalize("NFKC", fold(label)).split())
     return text[:-2] if re.fullmatch(r"-?\d+\.0", text) else text
 
 

@@ -128,15 +128,14 @@ def _with_offsets(texts: pd.Series) -> pd.Series:
 
 def _with_centuries(texts: pd.Series) -> tuple[pd.Series, str]:
     """Years of two digits get the century that keeps them together: 40 to 05 is 1940 to 2005."""
-    parts = texts[texts.str.fullmatch(_SHORT_YEAR, case=False)].str.extract(
-        _SHORT_YEAR, re.IGNORECASE
-    )
-    if parts.empty:
+    short = texts[texts.str.fullmatch(_SHORT_YEAR, case=False)]
+    if short.empty:
         return texts, ""
-    if _are_days(parts[1]) and not _are_days(parts[0].str.extract(r"(\d+)")[0].dropna()):
+    parts = short.str.extract(_SHORT_YEAR, re.IGNORECASE)
+    if _are_days(parts[1]) and not short.str.match(r"(0?\d|1[0-2])\D").any():
         # Such as 24-02-13, with the year first, or Nov-23, with none.
-        swapped = texts.str.replace(r"^(\d\d)(\D\d\d?\D\d\d)\b", r"20\1\2", regex=True)
-        return swapped, ""
+        texts = texts.str.replace(r"^([7-9]\d\D\d\d?\D\d\d)\b", r"19\1", regex=True)
+        return texts.str.replace(r"^(\d\d\D\d\d?\D\d\d)\b", r"20\1", regex=True), ""
     years = np.unique(parts[1].astype(int))
     first = _FIRST_SHORT_YEAR
     if len(years) >= _MANY_YEARS:
@@ -144,7 +143,7 @@ def _with_centuries(texts: pd.Series) -> tuple[pd.Series, str]:
         start, half_span = years[gaps.argmax()], (100 - gaps.max()) // 2
         first = (start + half_span - 1945) % 100 + 1945 - half_span  # The middle is 1945 to 2044.
     full = ((parts[1].astype(int) - first) % 100 + first).astype("str")
-    note = f"Years of two digits were read as from the {first // 10}0s on."
+    note = f"Years of two digits were put in the hundred years from the {first // 10}0s on."
     return (parts[0] + full + parts[2]).reindex(texts.index).fillna(texts), note
 
 

@@ -71,6 +71,7 @@ def test_years_of_two_digits_stay_together(column, years, form):
 def test_days_are_not_taken_for_years(column):
     days = pd.date_range("2023-11-01", periods=90)
     assert column(days.strftime("%y-%m-%d")).values.tolist() == days.tolist()
+    assert column([f"03/25/{n:02}" for n in range(1, 31)]).values.max().year == 2030
     read = column(days.strftime("%b-%d"))
     assert read.kind == "category" and "taken as categories" in read.note
 
