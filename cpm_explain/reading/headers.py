@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, chain, islice, zip_longest
+from itertools import chain, islice, zip_longest
 from statistics import median
 from typing import Any
 
@@ -294,7 +294,7 @@ def _is_like_numbers(cell: str, column: list[str]) -> bool:
 def _joined_names(upper: list[Any], lower: list[Any]) -> list[Any]:
     """A heading that spans columns is joined to each one's own, as in "Rate us - Food"."""
     pairs = list(zip_longest(map(tidy_name, upper), map(tidy_name, lower), fillvalue=""))
-    spans = list(accumulate((above for above, _ in pairs), lambda last, above: above or last))
+    spans = pd.Series([above or None for above, _ in pairs], dtype="str").ffill().fillna("")
     widths = Counter(span for span, (_, below) in zip(spans, pairs, strict=True) if below)
     names = _to_width(upper, len(pairs))
     for place, (span, (_, below)) in enumerate(zip(spans, pairs, strict=True)):
@@ -359,4 +359,4 @@ def _sums_up(cell: str, column: pd.Series) -> bool:
         return True
     numbers = pd.to_numeric(column, errors="coerce")
     total = pd.to_numeric(cell, errors="coerce")
-    return numbers.nunique() > 2 and np.isclose([numbers.sum(), numbers.mean()], total).any()
+    return numbers.nunique() > 2 and any(np.isclose([numbers.sum(), numbers.mean()], total))

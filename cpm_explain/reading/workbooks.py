@@ -65,7 +65,7 @@ def _scan_sheet(archive: zipfile.ZipFile, name: str) -> tuple[list[Merged], Form
     openpyxl holds a whole row in memory before it can be measured. Reading row by row, it hides
     merged cells, and gives a formula with no value as an empty cell.
     """
-    merged = []
+    merged: list[Any] = []
     formulas: Formulas = {}
     cell: dict[str, str] = {}
     formula = None
