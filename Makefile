@@ -10,7 +10,7 @@ ifneq ($(wildcard ../shared/data),)
 export CPM_DATA_DIR ?= $(abspath ../shared/data)
 endif
 
-.PHONY: book lab pdf test lint unit integration verify chapters site test-slow browser
+.PHONY: book lab pdf test lint pytest verify chapters site test-slow browser
 
 book: $(READY)
 	$(BIN)/cpm book
@@ -23,18 +23,18 @@ pdf: $(READY) browser
 	$(BIN)/cpm book --no-run
 	$(BIN)/python -m cpm_book.site.pdf
 
-test: lint unit integration verify chapters site
+# Two stages at a time, with one process each, leave no core idle. The longest starts first.
+test: $(READY) browser
+	$(MAKE) -j $(WORKERS) $(if $(filter output-sync,$(.FEATURES)),--output-sync) WORKERS=0 \
+		chapters lint pytest site verify
 
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-unit: $(READY)
-	$(PYTEST) tests --doctest-modules cpm_core cpm_explain cpm_book
-
-integration: $(READY)
-	$(PYTEST) tests -m "integration and not slow"
+pytest: $(READY)
+	$(PYTEST) tests -m "not slow and not site" --doctest-modules cpm_core cpm_explain cpm_book
 
 verify: $(READY)
 	$(BIN)/cpm verify

@@ -1,5 +1,6 @@
 """The `cpm` command. Each command imports what it needs, so that `cpm --help` is instant."""
 
+import gc
 import json
 import os
 import sys
@@ -151,6 +152,8 @@ def bench(as_json: AsJson = False) -> None:
 
 
 def main() -> None:
+    # Importing torch or pandas makes millions of objects, and no garbage worth looking for.
+    gc.set_threshold(50_000, 20, 100)
     os.environ.setdefault("CPM_PROGRESS", "1")
     try:
         app(prog_name="cpm")

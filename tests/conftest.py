@@ -1,4 +1,6 @@
+import gc
 import os
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -16,6 +18,11 @@ os.environ["CPM_OFFLINE"] = "1"
 # Tiny models are fastest on one thread, and exact comparisons need fp32.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ["CPM_PRECISION"] = "fp32"
+# No test writes to the user's own store of replies.
+_REPLIES = tempfile.TemporaryDirectory()
+os.environ["CPM_REPLIES"] = str(Path(_REPLIES.name, "replies.sqlite"))
+# With torch and transformers loaded, each full collection of garbage takes half a second.
+gc.set_threshold(50_000, 20, 100)
 if SHARED.is_dir():
     os.environ.setdefault("CPM_DATA_DIR", str(SHARED / "data"))
 
@@ -60,6 +67,7 @@ def elsewhere(tmp_path, monkeypatch):
     """Work outside the checkout, with an empty cache."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("CPM_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setenv("CPM_REPLIES", str(tmp_path / "replies.sqlite"))
     return tmp_path
 
 
@@ -71,14 +79,19 @@ def no_records(elsewhere):
     return elsewhere / "data" / "results"
 
 
-@pytest.fixture
-def small_runs(elsewhere, monkeypatch):
-    """Runs on the generated reviews read few of them, and take few steps of integration."""
-    import tiny
+@pytest.fixture(scope="session")
+def few_reviews():
+    from cpm_book.datasets.generated import load_generated
 
+    return load_generated(40, 12)
+
+
+@pytest.fixture
+def small_runs(elsewhere, few_reviews, monkeypatch):
+    """Runs on the generated reviews read few of them, and take few steps of integration."""
     from cpm_book.runs import black_boxes, contents
 
-    monkeypatch.setattr(black_boxes, "load_generated", lambda: tiny.load_generated(40, 12))
+    monkeypatch.setattr(black_boxes, "load_generated", lambda: few_reviews)
     monkeypatch.setattr(contents, "EXAMPLE_STEPS", 4)
     black_boxes.load_corpus.cache_clear()
     yield elsewhere

@@ -1,5 +1,6 @@
 """A black box small enough to train in seconds, for lessons whose true answers are known."""
 
+import inspect
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,12 +11,15 @@ from transformers import BertConfig, BertForSequenceClassification, PreTrainedTo
 
 from cpm_book.datasets.corpus import Corpus
 from cpm_book.models.fine_tuning import fine_tune
+from cpm_core.files import digest
 from cpm_core.metrics import icace_error, no_effect_error
 from cpm_core.proxy.black_box import BlackBox, BlackBoxCache
 from cpm_core.proxy.fitting import estimates_for, true_effects
 from cpm_core.proxy.fitting.estimator import CausalProxy
+from cpm_core.proxy.loading import open_black_box, save_black_box
 from cpm_core.proxy.settings import Schedule
 from cpm_core.proxy.training import seeded
+from cpm_explain.cache import cache_dir, cached_folder
 
 # A proxy of so small a network wants a larger learning rate than a pretrained one.
 TOY_SETTINGS = {
@@ -47,7 +51,18 @@ def word_tokenizer(texts: Iterable[str], marked: bool = True) -> Any:
 
 
 def toy_black_box(corpus: Corpus, seed: int = 0) -> BlackBox:
-    """A three-block BERT, 32 wide, trained from scratch on the corpus's ratings."""
+    """A three-block BERT, 32 wide, trained from scratch on the corpus's ratings.
+
+    Many chapters use the same one, so it is kept in the cache.
+    """
+    reviews = corpus.inclusive[["text", "label"]].to_dict("list")
+    key = digest([reviews, corpus.classes, int(seed), inspect.getsource(_train_black_box)])
+    folder = cache_dir() / "black_boxes" / f"toy-seed{seed}-{key[:12]}"
+    cached_folder(folder, lambda scratch: save_black_box(_train_black_box(corpus, seed), scratch))
+    return open_black_box(folder)
+
+
+def _train_black_box(corpus: Corpus, seed: int) -> BlackBox:
     texts = corpus.inclusive
     tokenizer = word_tokenizer(texts["text"])
     config = BertConfig(

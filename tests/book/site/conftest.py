@@ -1,37 +1,10 @@
-import nbformat
+from functools import partial
+
 import pytest
-from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
-
-from cpm_book.site import chapters
-
-CONFIG = """
-only_build_toc_files: true
-execute: {execute_notebooks: "off"}
-sphinx: {extra_extensions: [sphinx_exercise]}
-"""
+from tiny_books import write_book
 
 
 @pytest.fixture
 def tiny_book(elsewhere):
-    """Make the current folder a checkout. Each chapter is a list of cells: a string is prose,
-    and a tuple is code followed by its tags."""
-
-    def cell(given):
-        if isinstance(given, str):
-            return new_markdown_cell(given)
-        return new_code_cell(given[0], metadata={"tags": list(given[1:])})
-
-    def write(**pages):
-        for folder in ("book", "cpm_core"):
-            (elsewhere / folder).mkdir(exist_ok=True)
-        first, *rest = pages
-        listed = f"chapters: {[{'file': f'book/{name}'} for name in rest]}\n" if rest else ""
-        (elsewhere / "_toc.yml").write_text(f"format: jb-book\nroot: book/{first}\n{listed}")
-        (elsewhere / "_config.yml").write_text(CONFIG)
-        paths = [elsewhere / "book" / f"{name}.ipynb" for name in pages]
-        for path, cells in zip(paths, pages.values(), strict=True):
-            notebook = new_notebook(cells=[cell(one) for one in [f"# {path.stem}", *cells]])
-            nbformat.write(chapters.tidy(notebook), path)
-        return paths
-
-    return write
+    """Writes a book into the current folder."""
+    return partial(write_book, elsewhere)

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from contextlib import chdir
 from importlib import import_module
 from pathlib import Path
 
@@ -11,7 +12,9 @@ import pytest
 import yaml
 from bs4 import BeautifulSoup
 from filelock import FileLock
+from tiny_books import write_book
 
+from cpm_book import cli
 from cpm_book.site import build, cache, chapters, checksums, evidence, parallel
 
 ROOT = Path(__file__).parents[3]
@@ -162,16 +165,28 @@ def test_a_warning_fails_the_build(tiny_book, cpm):
     assert "nowhere" in error and "moved_away" in error
 
 
-@pytest.mark.integration
-def test_a_link_lands_on_a_functions_highlighted_source(tiny_book, cpm):
-    tiny_book(
-        one=["See {ref}`the code <code-error>`."],
+@pytest.fixture(scope="module")
+def published_book(tmp_path_factory):
+    """The folder of a built book with an address on GitHub. Two tests share its run of Sphinx."""
+    folder = tmp_path_factory.mktemp("published")
+    write_book(
+        folder,
+        one=["See {ref}`the code <code-error>`.", ":::{note}\nA quokka.\n:::", ("1",)],
         code=[
             "(code-error)=\n```{literalinclude} ../cpm_core/metrics.py\n"
             ":pyobject: icace_error\n:lineno-match:\n```"
         ],
     )
-    assert cpm("book", "--no-run")[0] == 0
+    with open(folder / "_config.yml", "a") as config:
+        config.write("repository: {url: 'https://github.com/ann/notes'}")
+    with chdir(folder):
+        assert not cli.app(["book", "--no-run"], standalone_mode=False)
+    return folder
+
+
+@pytest.mark.integration
+def test_a_link_lands_on_a_functions_highlighted_source(published_book, monkeypatch):
+    monkeypatch.chdir(published_book)
     assert 'href="code.html#code-error"' in Path("_build/html/book/one.html").read_text()
     page = BeautifulSoup(Path("_build/html/book/code.html").read_bytes(), "html.parser")
     assert page.select_one("#code-error .nf").text == "icace_error"
@@ -208,11 +223,8 @@ def test_the_students_site_and_notebooks_hold_no_trace_of_a_solution(tiny_book, 
 
 
 @pytest.mark.integration
-def test_with_an_address_colab_and_binder_open_what_the_workflow_pushes(tiny_book, cpm, elsewhere):
-    tiny_book(one=[":::{note}\nA quokka.\n:::", ("1",)])
-    with open("_config.yml", "a") as config:
-        config.write("repository: {url: 'https://github.com/ann/notes'}")
-    assert cpm("book", "--no-run")[0] == 0
+def test_colab_and_binder_open_what_the_workflow_pushes(published_book, tmp_path, monkeypatch):
+    monkeypatch.chdir(published_book)
     page = BeautifulSoup(Path("_build/html/book/one.html").read_bytes(), "html.parser")
     assert [link["href"] for link in page.select(".dropdown-launch-buttons a")] == [
         "https://mybinder.org/v2/gh/ann/notes/reader-notebooks?urlpath=lab/tree/book/one.ipynb",
@@ -221,7 +233,7 @@ def test_with_an_address_colab_and_binder_open_what_the_workflow_pushes(tiny_boo
 
     workflow = yaml.safe_load((ROOT / ".github/workflows/pages.yml").read_text(encoding="utf-8"))
     push = workflow["jobs"]["notebooks"]["steps"][-1]["run"]
-    remote = elsewhere / "remote"
+    remote = tmp_path / "remote"
     subprocess.run(["git", "init", "-q", "--bare", remote], check=True)
     settings = {"PATH": os.environ["PATH"], "REMOTE": str(remote)}
     subprocess.run(["bash", "-ec", push], cwd="_build/html/_sources", env=settings, check=True)
