@@ -26,7 +26,7 @@ _PROXIES: dict[str, dict[str, Any]] = {
     "in": {"frozen": 3, "min_steps": 0, "learning_rate": 3e-4},
     "hi": {"frozen": 3, "min_steps": 0, "learning_rate": 4e-4, "site": 5, "epochs": 2},
 }
-_SHORT_SHARE = 0.25
+_SHORT_SHARE = 0.18
 
 
 class Lesson(NamedTuple):
@@ -69,6 +69,15 @@ def prepare(
         folder = BlackBoxStore().black_box(spec).folder / MODEL
         settings = {method: {} for method in _PROXIES}
     return Lesson(folder, pairs, labelled, dev, test, int(most_words), settings)
+
+
+def batches(pairs: pd.DataFrame, size: int, seed: int) -> list[pd.DataFrame]:
+    """Batches in random order. Each holds texts of about one length, to need little padding."""
+    generator = np.random.default_rng(seed)
+    shuffled = pairs.sample(frac=1, random_state=generator)
+    by_length = shuffled.sort_values("text", key=lambda texts: texts.str.len() // 8, kind="stable")
+    starts = generator.permutation(np.arange(0, len(pairs), size))
+    return [by_length[start : start + size] for start in starts]
 
 
 def _words(pairs: pd.DataFrame) -> pd.Series:
