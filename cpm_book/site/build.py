@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from copy import deepcopy
 from functools import partial
@@ -22,7 +22,8 @@ from cpm_book.site.reader.book import Book
 from cpm_book.site.reader.student import NOTICE, remove_solutions
 from cpm_core.errors import InputError
 from cpm_core.files import atomic_file
-from cpm_explain.options import Say
+
+Say = Callable[[str], None]
 
 
 @contextmanager

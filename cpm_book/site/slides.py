@@ -65,7 +65,7 @@ def read_deck(book: Book, deck: Path) -> list[Slide]:
     _, *parts = _HEADING.split((book.root / deck).read_text(encoding="utf-8"))
     if not parts:
         raise MarkupError(f"{deck.as_posix()} has no slides. Start each with a heading.")
-    links = _SiteLinks(book, deck)
+    links = _SiteLinks(book, deck, in_folder=False)
     slides = []
     for title, text in zip(parts[::2], parts[1::2], strict=True):
         try:
@@ -82,7 +82,7 @@ def _slide(title: str, text: str, links: Links) -> Slide:
     if named := _FIGURE.search(text):
         page = links.find(named["chapter"]).page
         chapter = links.book.read(page)
-        figure = _figure(chapter, named["tag"], _SiteLinks(links.book, page))
+        figure = _figure(chapter, named["tag"], _SiteLinks(links.book, page, in_folder=False))
         text = _FIGURE.sub("", text, count=1)
     if _FIGURE.search(text):
         raise MarkupError("there is room for only one figure")

@@ -1,4 +1,4 @@
-"""The markup between paragraphs: directives, labels and displayed equations."""
+"""The markup between paragraphs: directives, labels and numbered equations."""
 
 import ast
 import re
@@ -50,7 +50,9 @@ class Blocks:
     def __init__(self, links: Links, notebook: Any) -> None:
         self.links = links
         self.book = links.book
-        self.inline = Inline(links, glued_values(notebook))
+        prose = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
+        equations = re.findall(r"\$\$ *\((\S+)\) *$", prose, re.MULTILINE)
+        self.inline = Inline(links, glued_values(notebook), equations)
         self._exercises = 0
 
     def split(self, text: str) -> Iterator[Block]:
@@ -75,7 +77,10 @@ class Blocks:
             yield Block(self.inline.convert(text))
 
     def _plain_form(self, token: Token) -> Iterator[Block]:
-        if token.type == "amsmath":
+        if token.type == "math_block_label":
+            number = self.inline.equations.index(token.info) + 1
+            yield Block(self.inline.convert(f"$${token.content} \\tag{{{number}}} $$"))
+        elif token.type == "amsmath":
             yield Block(self.inline.convert(f"$$ {token.content} $$"))
         elif directive := _DIRECTIVE.match(token.info):
             yield from self._directive(directive[1], directive[2].strip(), token.content)

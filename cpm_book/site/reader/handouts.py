@@ -9,7 +9,7 @@ from nbformat.v4 import new_markdown_cell
 from cpm_book import locations
 from cpm_book.site.reader.book import Book, MarkupError, Place
 from cpm_book.site.reader.links import RECORDS, Links, path_in_folder
-from cpm_book.site.reader.notebook import assemble, convert
+from cpm_book.site.reader.notebook import assemble, convert, convert_with
 from cpm_core.files import atomic_file
 
 START = Path("book/start.ipynb")
@@ -26,7 +26,7 @@ def folder(book: Book, student: bool) -> dict[str, bytes]:
     files = {path_in_folder(START): _as_bytes(_start_page(book, student))}
     for page, following in zip(book.pages, [*book.pages[1:], None], strict=True):
         links = Links(book, page, in_folder=True)
-        notebook = convert(book.read(page), links, student)
+        notebook = convert_with(links, book.read(page), student)
         onward = f"[Contents]({links.to(Place(START))})"
         if following:
             onward += f" · Next: [{book.title(following)}]({links.to(Place(following))})"
@@ -67,7 +67,7 @@ def write_downloads(book: Book, site: Path, student: bool) -> None:
     sources = site / "_sources"
     for page in book.pages:
         if page.suffix == ".ipynb":
-            notebook = convert(book.read(page), Links(book, page), student)
+            notebook = convert(book.read(page), page, book, student=student)
             with atomic_file(sources / page) as scratch:
                 scratch.write_bytes(_as_bytes(notebook))
     if book.github:

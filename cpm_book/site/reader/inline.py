@@ -1,8 +1,11 @@
 """The markup inside a paragraph: roles, links, images and maths."""
 
 import ast
+import mimetypes
 import re
+from base64 import b64encode
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -41,10 +44,11 @@ def glued_values(notebook: Any) -> dict[str, str]:
 class Inline:
     """Converts the paragraphs of one page, and notes what its last cell must list."""
 
-    def __init__(self, links: Links, glued: dict[str, str]) -> None:
+    def __init__(self, links: Links, glued: dict[str, str], equations: list[str]) -> None:
         self.links = links
         self.book = links.book
         self.glued = glued
+        self.equations = equations  # their labels, in order
         self.cited: list[str] = []
         self.terms: dict[str, Term] = {}  # those to define here, since the glossary is out of reach
 
@@ -65,7 +69,7 @@ class Inline:
         if urlsplit(match["target"]).scheme:
             return f"{match['image']}[{text}]({match['target']})"
         if match["image"]:
-            raise MarkupError(f"the image {match['target']} has no plain form. Draw it in a cell")
+            return f"![{text}]({self._embedded(match['target'])})"
         return self._link(text, self.links.find(match["target"]))
 
     def _role(self, name: str, content: str) -> str:
@@ -77,6 +81,8 @@ class Inline:
                 raise MarkupError(f"{unknown[0]} is cited, and is in no .bib file")
             self.cited += keys
             return self.book.bibliography.cite(keys, in_brackets=name == "cite:p")
+        if name == "eq" and content in self.equations:
+            return f"({self.equations.index(content) + 1})"
         text, target = _text_and_target(content)
         if name == "term":
             return self._term(text or target, target)
@@ -128,6 +134,13 @@ class Inline:
         # A definition ends with links to its chapters, which are no part of any sentence.
         text = re.sub(rf"(?<=\.)(\s+{_LINK.pattern}[,;]?)+$", "", term.definition)
         return " ".join(_INLINE.sub(unlinked, text).split())
+
+    def _embedded(self, target: str) -> str:
+        path = self.book.root / self.links.from_root(target)
+        if not path.is_file():
+            raise MarkupError(f"the image {target} is missing")
+        kind = mimetypes.guess_type(Path(target).name)[0]
+        return f"data:{kind};base64,{b64encode(path.read_bytes()).decode()}"
 
 
 def _text_and_target(content: str) -> tuple[str, str]:

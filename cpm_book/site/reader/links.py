@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from html import unescape
 from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
@@ -28,8 +28,10 @@ class Links:
 
     book: Book
     page: Path
-    in_folder: bool = False
-    records: set[str] = field(default_factory=set)  # those linked to, which the folder must hold
+    in_folder: bool
+
+    def __post_init__(self) -> None:
+        self.records: set[str] = set()  # those linked to, which the folder must then hold
 
     def find(self, target: str) -> Place:
         """The place that a Markdown link names, such as `../a.md#section` or `#label`."""

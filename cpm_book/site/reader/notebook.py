@@ -2,6 +2,7 @@
 
 import re
 from copy import deepcopy
+from pathlib import Path
 from typing import Any
 
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
@@ -38,8 +39,18 @@ _INSTALL = """\
     %pip install --quiet {requirement}"""
 
 
-def convert(notebook: Any, links: Links, student: bool = False) -> Any:
-    """A copy of `notebook` in plain Markdown. A `MarkupError` names what has no such form."""
+def convert(
+    notebook: Any, page: Path, book: Book, *, student: bool = False, in_folder: bool = False
+) -> Any:
+    """A copy of `notebook` in plain Markdown, or a `MarkupError` that names what has no such form.
+
+    `page` is its path from the book's root, from which its links are read. With `in_folder` they
+    lead to the other notebooks of `handouts.folder`. Otherwise it stands alone.
+    """
+    return convert_with(Links(book, page, in_folder), notebook, student)
+
+
+def convert_with(links: Links, notebook: Any, student: bool) -> Any:
     notebook = deepcopy(notebook)
     try:
         if student:

@@ -15,7 +15,6 @@ from cpm_book.notebooks import code_cells, has_tag
 from cpm_book.site import build, chapters
 from cpm_book.site.reader import handouts
 from cpm_book.site.reader.book import Book, MarkupError
-from cpm_book.site.reader.links import Links
 from cpm_book.site.reader.notebook import convert
 
 ROOT = Path(__file__).parents[3]
@@ -51,7 +50,7 @@ EXERCISE = [
 def small(tiny_book, elsewhere):
     """Converts a first chapter of the given cells, in a book with a glossary and references."""
 
-    def make(*cells, glued=None, config=None, student=False, in_folder=False):
+    def make(*cells, glued=None, config=None, **options):
         two = ["(far)=\n## The `far` end, at last", GLOSSARY]
         path, _ = tiny_book(one=cells, two=two)
         Path("some.bib").write_text(BIBLIOGRAPHY)
@@ -63,7 +62,7 @@ def small(tiny_book, elsewhere):
             about = {"scrapbook": {"name": name, "mime_prefix": hidden}}
             output = new_output("display_data", {f"{hidden}text/plain": text}, metadata=about)
             code_cells(notebook)[0].outputs.append(output)
-        converted = convert(notebook, Links(Book(elsewhere), ONE, in_folder), student)
+        converted = convert(notebook, ONE, Book(elsewhere), **options)
         nbformat.validate(converted)
         return converted
 
@@ -86,6 +85,7 @@ def sources(notebook, kind="markdown"):
             "> **Mind**\n>\n> One $a + b$.\n>\n> Two.",
         ),
         ("```{note}\nShort.\n```", "> **Note**\n>\n> Short."),
+        ("$$\na\n$$ (first)\n\nBy {eq}`first`.", "$$ a \\tag{1} $$\n\nBy (1)."),
         ("(here)=\n## Near by\n[Up](#here)", "## Near by\n[Up](#Near-by)"),
         ("Licence\n: MIT.", "**Licence**: MIT."),
         ("`` {term}`x` `` and $a[i](b)$", "`` {term}`x` `` and $a[i](b)$"),
@@ -143,8 +143,7 @@ def test_a_link_leads_to_a_neighbour_or_to_the_site_or_becomes_text(small):
         ("{term}`lost`", "no term 'lost'"),
         ("[a](lost.md)", "lost.md leads to no page"),
         ("[a](two.ipynb#lost)", "#lost leads to no page"),
-        ("![a](some.png)", "image some.png has no plain form"),
-        ("$$\na\n$$ (first)", "$$first has no plain form"),
+        ("![a](lost.png)", "lost.png is missing"),
         ("```{solution-start} a\n```", "no {solution-end}"),
     ],
 )

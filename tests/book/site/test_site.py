@@ -20,7 +20,6 @@ from cpm_book.runs.measures import Run
 from cpm_book.runs.records import read_record
 from cpm_book.site import chapters, pdf
 from cpm_book.site.reader.book import Book
-from cpm_book.site.reader.links import Links
 from cpm_book.site.reader.notebook import convert
 
 pytestmark = pytest.mark.site
@@ -214,7 +213,7 @@ def test_with_the_sites_address_a_downloads_links_lead_to_its_pages():
     book.config["html"] = {"baseurl": "https://book.example"}
     links = set()
     for chapter in chapters.list_chapters(ROOT).values():
-        notebook = plain_notebooks.as_html(convert(book.read(chapter), Links(book, chapter)))
+        notebook = plain_notebooks.as_html(convert(book.read(chapter), chapter, book))
         links |= {urlsplit(link["href"]) for link in notebook.select("a[href^='https://book.']")}
     assert len(links) > 100
     for link in links:
