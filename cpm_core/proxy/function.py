@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
 from cpm_core.errors import InputError
+from cpm_core.names import choose
 from cpm_core.proxy.black_box import BlackBox, BlackBoxCache
 from cpm_core.proxy.loading import is_pipeline
 from cpm_core.repeatable import require_repeatable
@@ -15,6 +17,10 @@ from cpm_core.repeatable import require_repeatable
 _SMALLEST = 1e-7  # stands in for a probability of 0, which has no logit
 TEXTS_ASKED_TWICE = 20
 TOLERANCE = 0.01  # hosted models round differently from one call to the next
+_WANTED = (
+    "The black box must map a list of texts to two or more class probabilities each, adding up "
+    "to 1. For labels, logits or scores, convert them in a function, or use explain_text."
+)
 
 
 def is_function(given: Any) -> bool:
@@ -23,26 +29,28 @@ def is_function(given: Any) -> bool:
     return hasattr(given, "predict_proba") or callable(given)
 
 
-def call_function(function: Any, texts: Sequence[str], classes: int | None = None) -> np.ndarray:
-    """The function's (texts, classes) probabilities, checked."""
+def call_function(function: Any, texts: Sequence[str], classes: Sequence[str] = ()) -> pd.DataFrame:
+    """The function's (texts, classes) probabilities, checked, and in the order of `classes`."""
     answer = getattr(function, "predict_proba", function)(list(texts))
-    wanted = "The black box must map a list of texts to a row of class probabilities for each"
     try:
         outputs = np.asarray(answer, float)
     except (TypeError, ValueError) as error:
-        raise InputError(f"{wanted}, but it returned {str(answer)[:80]}.") from error
-    if outputs.ndim != 2 or outputs.shape != (len(texts), classes or max(2, outputs.shape[1])):
+        raise InputError(f"The model returned {str(answer)[:80]}. {_WANTED}") from error
+    count = len(classes) or max([2, *outputs.shape[1:]])
+    if outputs.shape != (len(texts), count):
         raise InputError(
-            f"{wanted}, with {classes or 'two or more'} columns. For {len(texts)} texts it "
-            f"returned shape {outputs.shape}."
+            f"Its answer has shape {outputs.shape}, not {len(texts), count}. {_WANTED}"
         )
     sound = (outputs >= 0).all(1) & np.isclose(outputs.sum(1), 1, atol=0.02)
     if not sound.all():
         row = int(sound.argmin())
-        raise InputError(
-            f"{wanted}, adding up to 1. For {texts[row][:40]!r} it returned {outputs[row]}."
-        )
-    return outputs
+        raise InputError(f"For {texts[row][:40]!r} it returned {outputs[row]}. {_WANTED}")
+    numbers = [str(number) for number in range(count)]
+    names = [str(name) for name in getattr(answer, "columns", getattr(function, "classes_", ()))]
+    table = pd.DataFrame(outputs, columns=names if len(set(names)) == count else numbers)
+    if not classes or numbers in (list(classes), list(table)):
+        return table
+    return table[[choose(name, table.columns, "class") for name in classes]]
 
 
 def check_repeatable(function: Any, texts: Sequence[str]) -> None:
@@ -51,16 +59,14 @@ def check_repeatable(function: Any, texts: Sequence[str]) -> None:
     first = call_function(function, some)
 
     def ask(rows: np.ndarray) -> np.ndarray:
-        return call_function(function, [some[row] for row in rows], first.shape[1])
+        return call_function(function, [some[row] for row in rows], list(first)).to_numpy()
 
     require_repeatable(ask, first, "text", TOLERANCE)
 
 
 def class_names(function: Any, text: str) -> list[str]:
-    """scikit-learn's `classes_`, or else the columns' numbers."""
-    count = call_function(function, [text]).shape[1]
-    names = getattr(function, "classes_", ())
-    return [str(name) for name in (names if len(names) == count else range(count))]
+    """A DataFrame's columns, scikit-learn's `classes_`, or else the columns' numbers."""
+    return list(call_function(function, [text]))
 
 
 class FunctionBlackBox(BlackBox):
@@ -76,5 +82,5 @@ class FunctionBlackBox(BlackBox):
         check_repeatable(self.function, texts)
 
     def logits(self, texts: Sequence[str], cache: BlackBoxCache) -> Tensor:
-        outputs = call_function(self.function, texts, len(self.classes)).clip(min=_SMALLEST)
+        outputs = call_function(self.function, texts, self.classes).to_numpy().clip(min=_SMALLEST)
         return torch.tensor(np.log(outputs), dtype=torch.float32, device=self.network.device)

@@ -1,7 +1,7 @@
 """Getting a classifier from the Hugging Face hub, a folder or the caller. No file's code is run."""
 
 import copy
-import warnings
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -21,6 +21,9 @@ from cpm_core.proxy.networks.lstm import AttentionLSTM
 from cpm_core.proxy.settings import BACKBONES
 from cpm_core.proxy.training import seeded
 
+# Weights that a checkpoint may keep from pretraining or for its loss, and that no answer uses.
+_LEFT_OVER = re.compile(r"pooler|position_ids|loss|^cls\.|lm_head|_predictions|^config$")
+
 
 def is_pipeline(given: Any) -> bool:
     """By name, because importing transformers' pipelines takes seconds."""
@@ -32,10 +35,21 @@ def open_black_box(given: Any) -> BlackBox:
     if isinstance(given, BlackBox):
         return given
     if is_pipeline(given):
-        given = (given.model, given.tokenizer)
+        return _open_pipeline(given)
     if isinstance(given, str | Path):
         check_family(str(given))
     return as_black_box(*load_classifier(given))
+
+
+def _open_pipeline(pipeline: Any) -> BlackBox:
+    black_box = open_black_box((pipeline.model, pipeline.tokenizer))
+    activation = pipeline._postprocess_params.get("function_to_apply")
+    cut_at = pipeline._preprocess_params.get("max_length") or black_box.network.max_tokens
+    if (activation and activation.value != "softmax") or cut_at < black_box.network.max_tokens:
+        raise InputError(
+            f"A proxy would ignore this pipeline's function_to_apply or max_length. {AS_FUNCTION}"
+        )
+    return black_box
 
 
 def as_black_box(model: Any, tokenizer: Any) -> BlackBox:
@@ -51,11 +65,11 @@ def as_black_box(model: Any, tokenizer: Any) -> BlackBox:
 def load_classifier(given: Any) -> tuple[Any, Any]:
     """A model of any family and its tokenizer: loaded by name, or copied from a pair."""
     if isinstance(given, str | Path):
-        return _load_trained(given), load_tokenizer(str(given))
+        return load_trained(given), load_tokenizer(str(given))
     if not (isinstance(given, tuple | list) and len(given) == 2 and hasattr(given[0], "config")):
         raise InputError(
-            "The black box must be a hub name, a folder or (model, tokenizer), "
-            f"not {type(given).__name__}."
+            "The black box must be a hub name, a folder, (model, tokenizer) or a function that "
+            f"gives probabilities, not {type(given).__name__}."
         )
     model, tokenizer = given
     heads = ("ForSequenceClassification", "AttentionLSTM")
@@ -71,7 +85,8 @@ def load_classifier(given: Any) -> tuple[Any, Any]:
     return model, tokenizer
 
 
-def _load_trained(source: str | Path) -> Any:
+def load_trained(source: str | Path, is_checked: bool = False) -> Any:
+    """`is_checked` says that the model was seen to answer as transformers' own class does."""
     options = {"output_loading_info": True, "ignore_mismatched_sizes": True}  # refused below
     model, report = load_pretrained(AutoModelForSequenceClassification, source, **options)
     if lacking := [*report["missing_keys"], *(name for name, *_ in report["mismatched_keys"])]:
@@ -80,11 +95,14 @@ def _load_trained(source: str | Path) -> Any:
             "in config.json. Fine-tune it first, or give id2label there a name for each output."
         )
     (saved_by, *_) = model.config.architectures or [type(model).__name__]
-    if saved_by != type(model).__name__ and saved_by not in dir(transformers):
-        warnings.warn(
-            f"{source} was saved by the class {saved_by}, whose code is not run. It is read as "
-            f"a {type(model).__name__}. To check that the two agree, pass (model, tokenizer).",
-            stacklevel=2,
+    is_own_class = saved_by != type(model).__name__ and saved_by not in dir(transformers)
+    head = [key for key in report["unexpected_keys"] if not key.startswith(model.base_model_prefix)]
+    unused = [key for key in head if not _LEFT_OVER.search(key)]
+    if (is_own_class or unused) and not is_checked:
+        raise InputError(
+            f"{source} needs code of its own for {min(unused, default=saved_by)}, which is not "
+            "run. Load it yourself, and pass a function or (model, tokenizer). If that code only "
+            f"changes training, save the model as a plain {type(model).__name__}."
         )
     return model
 

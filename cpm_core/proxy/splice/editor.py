@@ -1,6 +1,5 @@
 """`ConceptEditor`, the splice editor: counterfactual texts from concept labels alone."""
 
-import warnings
 import zlib
 from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass
@@ -185,24 +184,21 @@ class ConceptEditor:
         `black_box` is a function from a list of texts to their probabilities, anything with such a
         ``predict_proba``, or whatever `CausalProxy` takes. Each row is the geometric median over a
         text's edits, which suits one text. For an average effect, take the mean over `edit`'s.
+        A text that cannot be edited has an unknown effect, so its row is NaN.
         """
         listed = as_texts(texts)
         if not listed:
             raise InputError("Pass at least one text.")
         edits = self.edit(listed, concept, value, count)
-        if failed := edits.count([]):
-            message = f"{failed} of {len(listed)} texts could not be edited. Their effects are 0."
-            warnings.warn(message, stacklevel=2)
         function = black_box if is_function(black_box) else open_black_box(black_box)
         check_repeatable(function, listed)
         asked = list(dict.fromkeys([*listed, *(edited for some in edits for edited in some)]))
-        answer = dict(zip(asked, call_function(function, asked), strict=True))
-        return np.array(
-            [
-                geometric_median([answer[edited] for edited in some or [text]]) - answer[text]
-                for text, some in zip(listed, edits, strict=True)
-            ]
-        )
+        answer = dict(zip(asked, call_function(function, asked).to_numpy(), strict=True))
+        after = [
+            geometric_median([answer[edited] for edited in some]) if some else answer[text] * np.nan
+            for text, some in zip(listed, edits, strict=True)
+        ]
+        return np.array(after) - [answer[text] for text in listed]
 
     def _fitted_concepts(self) -> dict[str, list[str]]:
         if not hasattr(self, "concepts_"):

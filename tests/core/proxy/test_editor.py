@@ -46,6 +46,21 @@ def test_the_effect_is_the_planted_one(editor):
     assert editor.effect(food_critic, [REVIEW], "service", "positive") == pytest.approx(0)
 
 
+def test_a_text_that_cannot_be_edited_has_no_known_effect(editor, monkeypatch):
+    edits = [[], ["The soup was bland."]]
+    monkeypatch.setattr(editor, "edit", lambda *_: edits)
+    effect = editor.effect(food_critic, [REVIEW, "The soup was tasty."], "food", "negative")
+    np.testing.assert_allclose(effect, [[np.nan, np.nan], [FOOD_EFFECT, -FOOD_EFFECT]])
+
+
+@pytest.mark.parametrize(
+    "answer", [{"label": "1", "score": 0.9}, [2.5, -1.5], [0.9, 0.8], [np.nan, 1.0], 70, "good"]
+)
+def test_an_answer_that_is_no_class_probabilities_gives_no_effect(editor, answer):
+    with pytest.raises(InputError, match="class probabilities.*explain_text"):
+        editor.effect(lambda texts: [answer] * len(texts), [REVIEW], "food", "negative")
+
+
 def test_a_concept_is_found_among_many_sentences(editor):
     before = "We came for lunch. It was a Tuesday. " * 6
     after = " I parked outside. Our waitress was polite. Table for two."

@@ -1,8 +1,10 @@
 """An unusual classifier gives its own answers, or is refused in words before any training."""
 
 import json
+from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 import tiny
 import torch
@@ -146,14 +148,38 @@ def test_a_model_that_computes_something_else_is_refused_before_training(name, n
         CausalProxy(DIFFERENT[name](), "in").fit(PAIRS)
 
 
-def test_a_subclass_is_checked_as_an_object_and_named_in_a_folder(tmp_path):
+def test_a_subclass_is_checked_as_an_object_and_refused_in_a_folder(tmp_path):
     parts = as_subclass(WeightedLoss)
-    found = open_black_box(parts).predict_proba(TEXTS)
+    proxy = CausalProxy(parts, settings=TWO_STEPS).fit(PAIRS)
+    proxy.save(tmp_path / "proxy")
+    found = CausalProxy.load(tmp_path / "proxy").black_box_proba(TEXTS)
     np.testing.assert_allclose(found, own_answers(*parts), atol=1e-5)
-    for part in parts:
-        part.save_pretrained(tmp_path)
-    with pytest.warns(UserWarning, match="class WeightedLoss, whose code is not run"):
+    for part in as_subclass(Tempered):
+        part.save_pretrained(tmp_path / "model")
+    with pytest.raises(InputError, match="code of its own for Tempered"):
+        open_black_box(tmp_path / "model")
+
+
+def test_a_folder_with_weights_that_its_class_ignores_is_refused_unless_they_are_idle(tmp_path):
+    model, tokenizer = classifier("roberta")
+    tokenizer.save_pretrained(tmp_path)
+    model.roberta.pooler = torch.nn.Linear(2, 2)
+    model.save_pretrained(tmp_path)
+    assert open_black_box(tmp_path).classes == list(tiny.STARS)
+    model.temperature = torch.nn.Parameter(torch.tensor([2.0]))
+    model.save_pretrained(tmp_path)
+    with pytest.raises(InputError, match="code of its own for temperature"):
         open_black_box(tmp_path)
+
+
+@pytest.mark.parametrize("options", [{"function_to_apply": "sigmoid"}, {"max_length": 8}])
+def test_a_pipeline_that_answers_otherwise_than_its_model_is_refused(options):
+    model, tokenizer = classifier()
+    same = {"function_to_apply": "softmax", "max_length": 130, "truncation": True}
+    make = partial(pipeline, "text-classification", model, tokenizer=tokenizer, device="cpu")
+    open_black_box(make(**same))
+    with pytest.raises(InputError, match="would ignore"):
+        open_black_box(make(**same | options))
 
 
 def test_a_pipeline_is_explained_as_its_model():
@@ -222,3 +248,17 @@ def test_a_function_s_rounding_is_not_taken_for_two_answers(tiny_backbone):
         encoder=tiny_backbone,
     ).fit(PAIRS)
     np.testing.assert_allclose(proxy.black_box_proba(TEXTS), by_length(TEXTS), atol=0.002)
+
+
+def test_a_function_s_classes_are_matched_by_name(tiny_backbone, tmp_path):
+    def named(texts):
+        return pd.DataFrame(by_length(texts), columns=["short", "long"])
+
+    proxy = CausalProxy(named, "plus", settings=TWO_STEPS, encoder=tiny_backbone).fit(PAIRS)
+    assert proxy.classes_ == ["short", "long"]
+    proxy.save(tmp_path / "proxy")
+    turned = CausalProxy.load(tmp_path / "proxy", lambda texts: named(texts)[["long", "short"]])
+    np.testing.assert_allclose(turned.black_box_proba(TEXTS), by_length(TEXTS), atol=1e-6)
+    other = CausalProxy.load(tmp_path / "proxy", lambda texts: named(texts).add_prefix("not "))
+    with pytest.raises(InputError, match="Unknown class 'short'"):
+        other.black_box_proba(TEXTS)
