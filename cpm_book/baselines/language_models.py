@@ -66,10 +66,16 @@ class LocalModel:
 class Endpoint(Chat):
     """A line that the server did not finish is no edit, and is returned as ""."""
 
+    def __init__(self, name: str, url: str) -> None:
+        options = {"temperature": TEMPERATURE, "max_tokens": MOST_NEW_TOKENS}
+        super().__init__(name, url, "CPM_EDITOR_KEY", **options)
+
     def __call__(self, prompt: str) -> str:
         messages = [
             {"role": "system", "content": _CHAT_INSTRUCTION},
             {"role": "user", "content": prompt},
         ]
-        text, is_cut_off = self.reply(messages, TEMPERATURE, MOST_NEW_TOKENS)
-        return "" if is_cut_off and "\n" not in text.lstrip() else first_line(text)
+        return first_line(self.reply(messages))
+
+    def is_enough(self, beginning: str) -> bool:
+        return "\n" in beginning

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from functools import partial
 
 from cpm_book.baselines.language_models import (
     DEFAULT_MODEL,
@@ -14,7 +15,7 @@ from cpm_book.models.backbones import model_revision
 from cpm_core.errors import InputError
 from cpm_core.files import digest
 from cpm_core.progress import bar
-from cpm_explain.models.chat import ReplyStore
+from cpm_explain.models.replies import ReplyStore
 
 
 def chosen_language_model() -> dict[str, str]:
@@ -43,15 +44,18 @@ class CachedLanguageModel:
         store = ReplyStore()
         if isinstance(self.model, Endpoint):
             # Each failure counts as no change, so many would make the baseline's score meaningless.
-            advice = (
-                f"from {self.about['model']} were empty or cut off. Choose a model that answers "
-                f"within {MOST_NEW_TOKENS} tokens, without reasoning first."
-            )
-            store.fill(self.model, by_key, advice)
+            replies = store.fill(self.model, by_key, bool, partial(_complaint, self.model))
         else:
             _write_missing(self.model, by_key, store)
-        stored = store.get(keys)
-        return [stored[key] for key in keys]
+            replies = store.get(keys)
+        return [replies[key] for key in keys]
+
+
+def _complaint(model: Endpoint, _: list[str]) -> str:
+    return (
+        f"from {model.name} were refused, empty or cut off ({model.last_failure}). Check "
+        "CPM_EDITOR, and the server's filter and limits. The whole replies are kept."
+    )
 
 
 def _write_missing(model: LocalModel, prompts: dict[str, str], store: ReplyStore) -> None:

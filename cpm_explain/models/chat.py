@@ -1,58 +1,91 @@
-"""A language model behind an OpenAI-compatible address, and the file that keeps its replies."""
+"""A language model behind an OpenAI-compatible address."""
 
 import os
-import sqlite3
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
-from pathlib import Path
+import re
+from typing import Any
+from urllib.parse import urlsplit
 
 from cpm_core.errors import InputError
-from cpm_core.progress import bar
-from cpm_explain.cache import cache_dir, set_aside
 
-KEY_VARIABLE = "OPENAI_API_KEY"
 RETRIES = 5
-TIMEOUT_SECONDS = 120
-REQUESTS_AT_ONCE = 4
-_ENOUGH_FAILURES = 8
-_CUT_OFF = ("length", "content_filter", "abort", "error")  # a server's reasons for stopping early
-_KEEP = """
-    INSERT INTO replies VALUES (?, ?)
-    ON CONFLICT (key) DO UPDATE SET reply = excluded.reply WHERE reply = ''
-"""
+TIMEOUT_SECONDS = 300
+MOST_TOKENS_WITH_REASONING = 16_000
+_OPENAI = "https://api.openai.com"
+_PLAIN_HEADERS = ("accept", "content-type", "user-agent")
+_REFUSED = (400, 403, 413, 422, 451)  # statuses that may concern one prompt alone
+_OUT_OF_TOKENS = ("length", "max_tokens")
+_CUT_OFF = (*_OUT_OF_TOKENS, "content_filter", "abort", "error")
+_BUDGETS = ("max_tokens", "max_completion_tokens")
+# Some servers leave out the opening tag, and a reply that was cut off lacks the closing one.
+_THINK = r"(?:think|thinking|thought|reasoning)"
+_REASONING = re.compile(rf"\A.*[<\[]/{_THINK}[>\]]|[<\[]{_THINK}[>\]].*", re.DOTALL | re.IGNORECASE)
 
 
 class Chat:
-    """Any server that speaks OpenAI's chat API. Its client retries when the server is busy."""
+    """Any server that speaks OpenAI's chat API. Its client retries when the server is busy.
 
-    def __init__(self, name: str, url: str) -> None:
-        from openai import OpenAI  # Slow to import.
+    `options` are the request's temperature and max_tokens. They change if the model needs it.
+    """
+
+    def __init__(self, name: str, url: str, key_variable: str, **options: float) -> None:
+        from openai import Omit, OpenAI  # Slow to import.
 
         self.name = name
-        self._key = os.environ.get(KEY_VARIABLE, "").strip()
-        self.client = OpenAI(
+        self.last_failure = ""
+        self._options = options
+        is_openai = urlsplit(url)[:2] == urlsplit(os.environ.get("OPENAI_BASE_URL") or _OPENAI)[:2]
+        self._key_variable = "OPENAI_API_KEY" if is_openai else key_variable
+        self._key = os.environ.get(self._key_variable, "").strip()
+        self._client = OpenAI(
             base_url=url, api_key=self._key or "none", max_retries=RETRIES, timeout=TIMEOUT_SECONDS
         )
+        self._headers: dict[str, Any] = {}
+        if not is_openai:  # The client adds the user's OpenAI account from the environment.
+            names = self._client.default_headers
+            self._headers = {name: Omit() for name in names if name.lower() not in _PLAIN_HEADERS}
+            self._headers["Authorization"] = f"Bearer {self._client.api_key}"
 
-    def reply(
-        self, messages: list[dict[str, str]], temperature: float, most_tokens: int
-    ) -> tuple[str, bool]:
-        """The reply's text, and whether the server cut it off."""
+    def reply(self, messages: list[dict[str, str]]) -> str:
+        """The reply without its reasoning, or "" if it was refused or cut off."""
+        options = tried_first = self._options
+        while True:
+            text, ending = self._request(messages, options)
+            if text and (ending not in _CUT_OFF or self.is_enough(text)):
+                if options != tried_first:
+                    self._options = options
+                return text
+            changed = _to_try_next(options, ending)
+            if changed == options:
+                self.last_failure = ending[:300]
+                return ""
+            options = changed
+
+    def is_enough(self, beginning: str) -> bool:
+        """Whether a reply that was cut off can be used all the same."""
+        return False
+
+    def _request(self, messages: Any, options: dict[str, Any]) -> tuple[str, str]:
+        """The text, and the server's reason for finishing or for refusing."""
         from openai import OpenAIError
 
         try:
-            choice = self.client.chat.completions.create(
-                model=self.name,
-                messages=messages,  # type: ignore[arg-type]
-                temperature=temperature,
-                max_tokens=most_tokens,
-            ).choices[0]
-            return self._without_key(choice.message.content or ""), choice.finish_reason in _CUT_OFF
-        except (OpenAIError, AttributeError, IndexError, TypeError, ValueError) as error:
+            choices = self._client.chat.completions.create(
+                model=self.name, messages=messages, extra_headers=self._headers, **options
+            ).choices
+            if not choices or not choices[0].message:
+                return "", "no reply"
+            content = choices[0].message.content or ""
+            if isinstance(content, list):  # parts, of which some are reasoning
+                content = "".join(part["text"] for part in content if part["type"] == "text")
+            text = _REASONING.sub("", content).strip()
+            return self._without_key(text), str(choices[0].finish_reason).lower()
+        except (OpenAIError, AttributeError, LookupError, TypeError, ValueError) as error:
+            reason = self._without_key(str(error))
+            if getattr(error, "status_code", None) in _REFUSED:
+                return "", reason
             raise InputError(
-                f"{self.name} gave no usable reply ({self._without_key(str(error))[:200]}). Check "
-                f"its address, its name and {KEY_VARIABLE}. Earlier replies are kept."
+                f"{self.name} gave no usable reply ({reason[:200]}). Check its address and its "
+                f"name. If it needs a key, set {self._key_variable}. Earlier replies are kept."
             ) from None
 
     def _without_key(self, text: str) -> str:
@@ -60,56 +93,15 @@ class Chat:
         return text.replace(self._key, "[key]") if len(self._key) > 8 else text
 
 
-class ReplyStore:
-    """Each reply is stored as it comes, under a key, so that none is paid for twice."""
-
-    def __init__(self) -> None:
-        self.path = cache_dir() / "replies.sqlite"
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        if not _is_whole(self.path):
-            set_aside(self.path)
-
-    @contextmanager
-    def _opened(self) -> Iterator[sqlite3.Connection]:
-        with closing(sqlite3.connect(self.path, timeout=60)) as store, store:
-            store.execute("CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, reply TEXT)")
-            yield store
-
-    def get(self, keys: Iterable[str]) -> dict[str, str]:
-        with self._opened() as store:
-            query = "SELECT key, reply FROM replies WHERE key = ?"
-            return dict(row for key in keys for row in store.execute(query, [key]))
-
-    def put(self, replies: Iterable[tuple[str, str]]) -> None:
-        """Each (key, reply). Only an empty reply is ever replaced."""
-        with self._opened() as store:
-            store.executemany(_KEEP, replies)
-
-    def fill(self, ask: Callable[[str], str], prompts: Mapping[str, str], advice: str) -> None:
-        """Store `ask(prompt)` under each key that has no reply. Stop if most replies are ""."""
-        stored = self.get(prompts)
-        keys = [key for key in prompts if not stored.get(key)]
-        failed = 0
-        with (
-            bar("Asking the model", len(keys), "call") as progress,
-            ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool,
-        ):
-            for start in range(0, len(keys), _ENOUGH_FAILURES):
-                batch = keys[start : start + _ENOUGH_FAILURES]
-                replies = list(pool.map(ask, [prompts[key] for key in batch]))
-                self.put(zip(batch, replies, strict=True))
-                progress.update(len(batch))
-                failed += replies.count("")
-                asked = len(prompts) - len(keys) + start + len(batch)
-                if failed >= _ENOUGH_FAILURES and failed > asked / 2:
-                    raise InputError(f"{failed} of {asked} replies {advice}")
-
-
-def _is_whole(path: Path) -> bool:
-    try:
-        with closing(sqlite3.connect(path, timeout=60)) as store:
-            return bool(store.execute("PRAGMA integrity_check").fetchone() == ("ok",))
-    except sqlite3.OperationalError:  # Locked or out of space, which is no damage.
-        raise
-    except sqlite3.DatabaseError:
-        return False
+def _to_try_next(options: dict[str, float], ending: str) -> dict[str, float]:
+    """A reasoning model needs many more tokens, and may refuse the usual options."""
+    if ending in _OUT_OF_TOKENS:
+        return options | {name: MOST_TOKENS_WITH_REASONING for name in _BUDGETS if name in options}
+    changed = dict(options)
+    if "temperature" in ending.lower():
+        changed.pop("temperature", None)
+    if re.search(r"max\w*_tokens|context length", ending):
+        changed.pop("max_completion_tokens", None)
+        if changed.pop("max_tokens", None):
+            changed["max_completion_tokens"] = MOST_TOKENS_WITH_REASONING
+    return changed

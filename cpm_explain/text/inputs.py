@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from difflib import get_close_matches
 
 import numpy as np
 import pandas as pd
@@ -105,7 +104,7 @@ def text_inputs(file: UserFile, options: TextSettings) -> TextInputs:
     elif options.edited or options.value:
         raise InputError("--edited and --value describe edits. Add --counterfactual COLUMN.")
     else:
-        inputs = _with_labels(inputs, file, options, column, asked)
+        inputs = _with_labels(inputs, file, options, asked)
         if repeats := len(texts) - texts.nunique():
             inputs = inputs.with_notes(
                 f"{repeats:,} row(s) repeat a text, which counts once, with its commonest labels."
@@ -175,11 +174,7 @@ def _by_text(labels: pd.DataFrame, texts: pd.Series) -> pd.DataFrame:
 
 
 def _with_labels(
-    inputs: TextInputs,
-    file: UserFile,
-    options: TextSettings,
-    text: str,
-    asked: dict[str, tuple[str, ...]],
+    inputs: TextInputs, file: UserFile, options: TextSettings, asked: dict[str, tuple[str, ...]]
 ) -> TextInputs:
     if not asked:
         raise InputError(
@@ -187,15 +182,11 @@ def _with_labels(
             f"the file has {', '.join(file.cells)}."
         )
     to_label = {name: values for name, values in asked.items() if name not in inputs.labels}
-    others = [fold(column) for column in file.cells if column != text]
-    for name, values in to_label.items():
-        similar = get_close_matches(fold(name), others, cutoff=0.7)
-        may_be_typo = len(inputs.labels.columns) > 0 or len(similar) > 0
-        if may_be_typo and not (values or options.zero_shot or options.labeller):
-            try:
-                file.column(name)
-            except InputError as error:
-                raise InputError(f"{error} To have a model label it, add --zero-shot.") from None
+    if to_label and not (options.zero_shot or options.labeller):
+        try:
+            file.column(next(iter(to_label)))
+        except InputError as error:
+            raise InputError(f"{error} To have a model label it, add --zero-shot.") from None
     if not to_label and (blank := inputs.labels.isna().all(axis=1)).any():
         inputs = inputs.without(inputs.labels.index[blank])
         inputs = inputs.with_notes(f"{blank.sum():,} text(s) have no label, and were left out.")

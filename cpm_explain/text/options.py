@@ -12,6 +12,7 @@ from cpm_core.proxy.settings import METHODS
 from cpm_explain.options import MAX_EXAMPLES, File, Out, Settings
 
 LABELLER = "MoritzLaurer/deberta-v3-xsmall-zeroshot-v1.1-all-33"
+OUTPUTS = ("classes", "labels", "logits", "score")
 MAX_TEXTS = 5000
 MAX_TEXTS_TO_LABEL = 1000
 MIN_TEXTS = 40
@@ -26,8 +27,8 @@ class TextSettings(Settings):
     concepts: Annotated[
         list[str] | None,
         Option(
-            help="Such as food,service: columns of labels, or else concepts for a zero-shot model "
-            "to label. price=cheap/expensive gives that model the values."
+            help="Such as food,service: columns of labels. With --zero-shot, "
+            "price=cheap/expensive gives the values of a concept that is no column."
         ),
     ] = None
     counterfactual: Annotated[
@@ -40,7 +41,7 @@ class TextSettings(Settings):
         str | None, Option(help="The column of each edit's new value. Default: value.")
     ] = None
     zero_shot: Annotated[
-        bool, Option("--zero-shot", help="Label each concept that is no column, however alike.")
+        bool, Option("--zero-shot", help="Have a model label each concept that is no column.")
     ] = False
     labeller: Annotated[
         str | None, Option(help=f"The zero-shot (NLI) model. Default: {LABELLER}.")
@@ -62,7 +63,11 @@ class TextSettings(Settings):
     ] = None
     classes: Annotated[
         list[str] | None,
-        Option(help="Such as ham,spam: an endpoint's answers, or names for a function's outputs."),
+        Option(help="Such as ham,spam: an endpoint's answers, or names for numbered classes."),
+    ] = None
+    output: Annotated[
+        str | None,
+        Option(help="What the model's numbers are: classes, labels, logits or score."),
     ] = None
     method: Annotated[str, Option(help="The proxy: plus, hi or in.")] = "plus"
     steps: Annotated[
@@ -90,6 +95,8 @@ class TextSettings(Settings):
         self.encoder = str(self.encoder)
         if self.pairs is not None:
             self.pairs = choose(self.pairs, ["spliced", "sampled"], "kind of pairs")
+        if self.output is not None:
+            self.output = choose(self.output, OUTPUTS, "value of --output")
         self.long = choose(
             self.long or "refuse", ["refuse", "skip", "truncate"], "choice for --long"
         )
@@ -102,6 +109,8 @@ class TextSettings(Settings):
             raise InputError(
                 "--endpoint needs --prompt FILE, and two or more --classes, as in A,B."
             )
+        if self.endpoint and self.output not in (None, "classes"):
+            raise InputError("An endpoint answers with one of --classes. Leave out --output.")
         if self.endpoint and not self.endpoint.startswith(("http://", "https://")):
             raise InputError("--endpoint must be an address, such as http://localhost:8000/v1.")
 

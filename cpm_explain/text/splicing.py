@@ -37,11 +37,12 @@ def splice(labels: pd.DataFrame, limit: TokenLimit | None, settings: TextSetting
     editor = ConceptEditor(settings.seed, encoder=settings.encoder)
     try:
         editor.fit(some.reset_index(names="text"))
-    except InputError as error:
+    except InputError:
         if settings.pairs or settings.encoder != TextSettings.encoder:
             raise
         # A model in a folder can still be explained with no network.
-        return Spliced(declined=dict.fromkeys(labels, f"Its encoder could not be loaded. {error}"))
+        reason = "Its encoder could not be downloaded. Connect once, or give --encoder a folder."
+        return Spliced(declined=dict.fromkeys(labels, reason))
     edits = spliced_pairs(editor, some, settings.seed, most_texts=settings.edits)
     if limit and settings.long != "truncate":
         edits = edits[edits["counterfactual"].map(limit.fits).astype(bool)]

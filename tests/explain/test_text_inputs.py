@@ -59,7 +59,7 @@ def test_sampling_keeps_a_rare_value(read):
 
 
 def test_concepts_that_are_no_column_go_to_the_labeller(read):
-    inputs = read(LABELLED, "food,speed=Fast/slow")
+    inputs = read(LABELLED, "food,speed=Fast/slow", zero_shot=True)
     assert inputs.to_label == {"food": (), "speed": ("fast", "slow")} and len(inputs.texts) == 60
     mixed = read(LABELLED, "tone,prices", zero_shot=True)
     assert list(mixed.to_label) == ["prices"] and list(mixed.labels) == ["tone"]
@@ -87,11 +87,13 @@ def test_an_edit_with_no_value_flips_a_concept_that_has_two(read):
         (LABELLED, "price", {"text": "txt"}, "Did you mean 'text'"),
         (LABELLED, "prise", {}, "Did you mean 'price'.*--zero-shot"),
         (LABELLED, "tone,food", {}, "Unknown column 'food'"),
+        (LABELLED.add_suffix(" label"), "price", {"text": "text label"}, "add --zero-shot"),
+        (LABELLED[["text"]], "speed=fast/slow", {}, "add --zero-shot"),
         (LABELLED, "", {}, "--concepts"),
         (LABELLED, "text", {}, "cannot be a concept"),
         (LABELLED, "price=a/b", {}, "its own values"),
         (LABELLED, ",".join(f"c{n}" for n in range(21)), {}, "limit is 20"),
-        (LABELLED, "price", {"steps": 0}, "--steps must be"),
+        (LABELLED, "price", {"steps": 0}, "steps must be"),
         (LABELLED, "price", {"method": "pluss"}, "Did you mean 'plus'"),
         (LABELLED, "price", {"value": "tone"}, "Add --counterfactual"),
         (LABELLED.head(12), "price", {}, "too few rows: 12"),

@@ -1,42 +1,33 @@
 """A classifier that is a language model and a prompt."""
 
-import re
-from collections.abc import Sequence
+from functools import partial
 
 import pandas as pd
 
 from cpm_core.errors import InputError
 from cpm_core.files import digest
-from cpm_core.names import fold
-from cpm_explain.models.chat import Chat, ReplyStore
+from cpm_explain.models.chat import Chat
+from cpm_explain.models.replies import ReplyStore
 from cpm_explain.models.text.answers import CLASSES, Answers
 from cpm_explain.models.text.model import TextModel
+from cpm_explain.models.text.named_class import class_named
 from cpm_explain.options import Say
 
 PLACEHOLDER = "{text}"
 NO_CLASS = "(no class)"
-_MOST_TOKENS = 64
+_USUAL_TOKENS = 256
 _TEXTS_ASKED_TWICE = 10
 
 
-def class_named(reply: str, classes: Sequence[str]) -> str | None:
-    """The one class that the reply names. The "spam" inside "not spam" is not a second one."""
-    spelling = {fold(name): name for name in classes}
-    longest_first = sorted(spelling, key=len, reverse=True)
-    pattern = rf"(?<!\w)(?:{'|'.join(map(re.escape, longest_first))})(?!\w)"
-    found = set(re.findall(pattern, fold(reply)))
-    return spelling[found.pop()] if len(found) == 1 else None
-
-
 class PromptedModel(TextModel):
-    """Its answer is 1 for the class that the reply names, and 0 for the others."""
+    """Its answer is 1 for the class that the reply states, and 0 for the others."""
 
     def __init__(self, name: str, url: str, prompt: str, classes: list[str], say: Say) -> None:
         if PLACEHOLDER not in prompt:
             raise InputError(f"The prompt has no {PLACEHOLDER}. Put that where each text belongs.")
         super().__init__(name, self._named, classes)
         self.fingerprint = digest([name, url, prompt, classes])
-        self._chat = Chat(name, url)
+        self._chat = Chat(name, url, "CPM_ENDPOINT_KEY", temperature=0, max_tokens=_USUAL_TOKENS)
         self._prompt = prompt
         self._say = say
 
@@ -45,12 +36,14 @@ class PromptedModel(TextModel):
         return self.fingerprint
 
     def ask(self, texts: list[str]) -> Answers:
-        named = self._named(texts)
-        classes = [*self.classes, NO_CLASS] if NO_CLASS in named else self.classes
-        table = pd.DataFrame({name: [one == name for one in named] for name in classes}, texts)
-        return Answers(table.astype(float), CLASSES)
+        named = pd.Series(self._named(texts), texts).dropna()
+        classes = [*self.classes, NO_CLASS] if NO_CLASS in named.array else self.classes
+        return Answers(
+            pd.DataFrame({name: named == name for name in classes}, dtype=float), CLASSES
+        )
 
-    def _named(self, texts: list[str]) -> list[str]:
+    def _named(self, texts: list[str]) -> list[str | None]:
+        """Each text's class, or None if the model did not get to answer."""
         calls = {
             digest([self.fingerprint, turn, text]): text
             for turn, some in enumerate([texts, texts[:_TEXTS_ASKED_TWICE]])
@@ -59,31 +52,43 @@ class PromptedModel(TextModel):
         store = ReplyStore()
         stored = sum(map(bool, store.get(calls).values()))
         self._say(f"Making {len(calls) - stored:,} calls to {self.name}. {stored:,} are stored.")
-        advice = (
-            "name none of the classes, or several. Have the prompt ask for one of "
-            f"{', '.join(self.classes)}, and nothing else."
-        )
-        store.fill(self._class_of, calls, advice)
-        named = [name or NO_CLASS for name in store.get(calls).values()]
+        read = partial(class_named, classes=self.classes)
+        replies = store.fill(self._reply, calls, read, self._complaint)
+        named = [(read(replies[key]) or NO_CLASS) if replies[key] else None for key in calls]
+        if None in named:
+            self._say(f"Some calls got no answer, such as this one: {self._chat.last_failure}")
         self._warn(named[: len(texts)], named[len(texts) :])
         return named[: len(texts)]
 
-    def _class_of(self, text: str) -> str:
-        message = {"role": "user", "content": self._prompt.replace(PLACEHOLDER, text)}
-        reply, _ = self._chat.reply([message], 0.0, _MOST_TOKENS)
-        return class_named(reply, self.classes) or ""
+    def _reply(self, text: str) -> str:
+        content = self._prompt.replace(PLACEHOLDER, text)
+        return self._chat.reply([{"role": "user", "content": content}])
 
-    def _warn(self, answers: list[str], second_answers: list[str]) -> None:
+    def _complaint(self, replies: list[str]) -> str:
+        if replies.count("") > len(replies) / 2:
+            return (
+                f"were refused, empty or cut off ({self._chat.last_failure}). Check --model, and "
+                "the server's filter and limits."
+            )
+        return (
+            f"state none of the classes, or several, such as {max(replies)[:80]!r}. Have the "
+            f"prompt ask for one of {', '.join(self.classes)}, and nothing else."
+        )
+
+    def _warn(self, answers: list[str | None], second_answers: list[str | None]) -> None:
+        if unanswered := answers.count(None):
+            self.warnings.append(
+                f"For {unanswered:,} of {len(answers):,} texts the server refused the prompt, or "
+                "its reply was empty or cut off. Their pairs were left out."
+            )
         if unnamed := answers.count(NO_CLASS):
             self.warnings.append(
-                f"{unnamed:,} of {len(answers):,} replies named none of the classes, or several. "
-                f"They count as the class “{NO_CLASS}”."
+                f"{unnamed:,} of {len(answers):,} replies did not plainly state one class. They "
+                f"count as “{NO_CLASS}”."
             )
-        if changed := sum(
-            one != other for one, other in zip(answers, second_answers, strict=False)
-        ):
+        both = [pair for pair in zip(answers, second_answers, strict=False) if all(pair)]
+        if changed := sum(one != other for one, other in both):
             self.warnings.append(
-                f"Asked a second time about {len(second_answers)} texts, the model changed "
-                f"{changed} of its answers. So a single edit's effect may be chance. The averages "
-                "hold, with wider intervals."
+                f"Asked a second time about {len(both)} texts, the model changed {changed} of its "
+                "answers. So a single edit's effect may be chance. The intervals allow for that."
             )

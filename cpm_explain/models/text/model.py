@@ -12,7 +12,8 @@ from cpm_core.progress import bar
 from cpm_core.proxy.black_box import BlackBoxCache
 from cpm_core.proxy.function import TEXTS_ASKED_TWICE, TOLERANCE
 from cpm_core.repeatable import require_repeatable
-from cpm_explain.models.text.answers import Answers, as_answers, as_rows, refuse_constant
+from cpm_explain.models.text.answers import Answers, refuse_constant
+from cpm_explain.models.text.outputs import as_answers, as_rows
 from cpm_explain.models.text.tokens import TokenLimit
 
 _TEXTS_AT_ONCE = 256
@@ -25,15 +26,15 @@ class TextModel:
 
     name: str
     function: Callable[[list[str]], Any]
-    classes: list[str] = field(default_factory=list)  # if its answers do not name them
-    is_score: bool = False
+    classes: list[str] = field(default_factory=list)  # as the user names them
+    output: str | None = None  # what its numbers are, if the user or the model has said
     limit: TokenLimit | None = None
     cache: BlackBoxCache | None = None  # for training a proxy, if one can copy this model
     fingerprint: str = ""  # if there is a better one than a digest of its answers
     warnings: list[str] = field(default_factory=list)  # about the answers that it has given
 
     def ask(self, texts: list[str]) -> Answers:
-        return as_answers(self._rows(texts), texts, self.classes, self.is_score)
+        return as_answers(self._rows(texts), texts, self.classes, self.output)
 
     def _rows(self, texts: list[str]) -> list[Any]:
         read = [self.limit.cut(text) for text in texts] if self.limit else texts
@@ -61,13 +62,13 @@ class TextModel:
         order = np.random.default_rng(seed).permutation(len(texts))
         tried = [texts[number] for number in order[:_TEXTS_TRIED]]
         rows = self._rows(tried)
-        first = as_answers(rows, tried, self.classes, self.is_score)
+        first = as_answers(rows, tried, self.classes, self.output)
         refuse_constant(first)
 
         def ask_again(places: np.ndarray) -> np.ndarray:
             # Read beside the first answers, since a few may not show what kind they are.
             some = [tried[place] for place in places]
-            both = as_answers(rows + self._rows(some), tried + some, self.classes, self.is_score)
+            both = as_answers(rows + self._rows(some), tried + some, self.classes, self.output)
             return both.table.reindex(columns=first.classes).to_numpy()[len(rows) :]
 
         outputs = first.table.to_numpy()

@@ -4,18 +4,16 @@ import pkgutil
 import re
 import sys
 from dataclasses import replace
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, Protocol
-
-import pandas as pd
 
 from cpm_core.errors import InputError
 from cpm_core.proxy.black_box import BlackBox
 from cpm_core.proxy.loading import is_pipeline
 from cpm_explain.models.files import RUN_CODE, load_model
 from cpm_explain.models.text.endpoint import PromptedModel
+from cpm_explain.models.text.estimator import open_estimator
 from cpm_explain.models.text.model import TextModel
 from cpm_explain.models.text.transformer import open_pipeline, open_transformer
 from cpm_explain.options import Say
@@ -28,6 +26,7 @@ class ModelSettings(Protocol):
 
     run_model_code: bool
     endpoint: str | None
+    output: str | None
 
     def class_names(self) -> list[str]: ...
 
@@ -39,13 +38,17 @@ def open_model(given: Any, settings: ModelSettings, say: Say) -> TextModel:
     classes = settings.class_names()
     if settings.endpoint:
         return PromptedModel(given, settings.endpoint, settings.prompt_text(), classes, say)
+    name = None
     if isinstance(given, str | PathLike):
-        model = _open_by_name(str(given), settings.run_model_code)
-    else:
-        model = _open_object(given)
-    if classes and model.cache:
-        raise InputError("This model names its own classes, in id2label. Leave out --classes.")
-    return replace(model, classes=classes or model.classes)
+        given, name = _load(str(given), settings.run_model_code)
+    if isinstance(given, BlackBox):
+        given = (given.network.model, given.tokenizer)
+    if isinstance(given, str | tuple | list):
+        return open_transformer(given, name or "the model", classes, settings.output)
+    if is_pipeline(given):
+        return open_pipeline(given, name or "the pipeline", classes, settings.output)
+    model = _open_function(given, name or getattr(given, "__name__", type(given).__name__))
+    return replace(model, classes=classes, output=settings.output or model.output)
 
 
 def without_path(name: str) -> str:
@@ -53,17 +56,15 @@ def without_path(name: str) -> str:
     return Path(name).resolve().name if Path(name).exists() else name
 
 
-def _open_by_name(name: str, run_code: bool) -> TextModel:
+def _load(name: str, run_code: bool) -> tuple[Any, str]:
+    """What a file or module holds, or else the name itself, and what the report calls it."""
     if Path(name).is_file():
-        given = load_model(Path(name), run_code, "Or pass a function.")
-    elif not Path(name).is_dir() and (found := _FUNCTION_NAME.fullmatch(name)):
+        return load_model(Path(name), run_code, "Or pass a function."), without_path(name)
+    if not Path(name).is_dir() and (found := _FUNCTION_NAME.fullmatch(name)):
         if not run_code:
             raise InputError(f"Importing {name} runs its code. If you trust it, add {RUN_CODE}.")
-        given = _import(found["module"], found["function"])
-        name = Path(name).name
-    else:
-        return open_transformer(name, without_path(name))
-    return replace(_open_object(given), name=without_path(name))
+        return _import(found["module"], found["function"]), Path(name).name
+    return name, without_path(name)
 
 
 def _import(module: str, function: str) -> Any:
@@ -82,26 +83,13 @@ def _import(module: str, function: str) -> Any:
         ) from error
 
 
-def _open_object(given: Any) -> TextModel:
-    if isinstance(given, BlackBox):
-        given = (given.network.model, given.tokenizer)
-    if isinstance(given, tuple | list):
-        return open_transformer(given, "the model")
-    if is_pipeline(given):
-        return open_pipeline(given, "the pipeline")
-    name = getattr(given, "__name__", type(given).__name__).strip("<>")
-    if hasattr(given, "predict_proba"):
-        return TextModel(name, partial(_ask_estimator, given))
-    if hasattr(given, "predict"):
-        return TextModel(name, given.predict)
+def _open_function(given: Any, name: str) -> TextModel:
+    name = name.strip("<>")
+    if hasattr(given, "predict_proba") or hasattr(given, "predict"):
+        return open_estimator(given, name)
     if callable(given) and not hasattr(given, "config"):
         return TextModel(name, given)
     raise InputError(
         f"A {type(given).__name__} cannot be asked about texts. Pass a function, a scikit-learn "
         "or transformers pipeline, (model, tokenizer), or what --model takes."
     )
-
-
-def _ask_estimator(estimator: Any, texts: list[str]) -> pd.DataFrame:
-    classes = getattr(estimator, "classes_", None)
-    return pd.DataFrame(estimator.predict_proba(texts), columns=classes)

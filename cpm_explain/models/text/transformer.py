@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -12,51 +11,66 @@ from cpm_core.errors import InputError
 from cpm_core.proxy.black_box import BlackBox, BlackBoxCache, class_names, probabilities
 from cpm_core.proxy.loading import as_black_box, load_classifier
 from cpm_core.proxy.networks import hardware
+from cpm_explain.models.text.answers import CLASSES, LABELS, SCORE
+from cpm_explain.models.text.classes import renamed
 from cpm_explain.models.text.model import TextModel
+from cpm_explain.models.text.outputs import LOGITS
 from cpm_explain.models.text.tokens import TokenLimit
 
 _BATCH_SIZE = 16
+_OUTPUTS = {"regression": SCORE, "multi_label_classification": LABELS}  # by problem_type
+_ACTIVATIONS = {SCORE: "none", LOGITS: "none", LABELS: "sigmoid"}  # by --output
 _SAMPLE_TEXT = "The soup was good, but the room was loud."
 
 
-def open_transformer(given: Any, name: str) -> TextModel:
+def open_transformer(given: Any, name: str, classes: list[str], output: str | None) -> TextModel:
     """`given` is a hub name, a folder or (model, tokenizer)."""
     model, tokenizer = load_classifier(given)
-    with suppress(InputError):  # It is of another kind or family than a proxy can copy.
+    if output in (None, CLASSES) and (black_box := _if_a_proxy_can_copy(model, tokenizer)):
+        return _open_black_box(black_box, name, classes)
+    model.config.id2label = dict(enumerate(class_names(model.config.id2label)))
+    pipeline = new_pipeline("text-classification", model, tokenizer)
+    return open_pipeline(pipeline, name, classes, output)
+
+
+def _if_a_proxy_can_copy(model: Any, tokenizer: Any) -> BlackBox | None:
+    with suppress(InputError):  # It is of another kind or family, or computes something else.
         black_box = as_black_box(model, tokenizer)
         black_box.check_outputs([_SAMPLE_TEXT])
-        return _copyable(black_box, name)
-    model.config.id2label = dict(enumerate(class_names(model.config.id2label)))
-    return open_pipeline(new_pipeline("text-classification", model, tokenizer), name)
+        return black_box
+    return None
 
 
-def _copyable(black_box: BlackBox, name: str) -> TextModel:
+def _open_black_box(black_box: BlackBox, name: str, classes: list[str]) -> TextModel:
+    if classes:  # They keep the model's order, which is the proxy's too.
+        new_name = renamed(black_box.classes, classes)
+        black_box.classes = [new_name[own] for own in black_box.classes]
+        config = black_box.network.model.config
+        config.id2label = dict(enumerate(black_box.classes))
+        config.label2id = {label: number for number, label in config.id2label.items()}
     # It keeps no states until training starts, since most texts are read only once.
     cache = BlackBoxCache(black_box, depth=0, cap=0)
     return TextModel(
         name,
-        lambda texts: probabilities(cache.logits(texts)),
-        black_box.classes,
+        lambda texts: pd.DataFrame(probabilities(cache.logits(texts)), columns=black_box.classes),
         limit=TokenLimit(black_box.tokenizer, black_box.network.max_tokens),
         cache=cache,
         fingerprint=black_box.weights_sha256(),
     )
 
 
-def open_pipeline(pipeline: Any, name: str) -> TextModel:
-    return TextModel(
-        name,
-        partial(_scores, pipeline),
-        is_score=pipeline.model.config.problem_type == "regression",
-        limit=TokenLimit.of(pipeline.model, pipeline.tokenizer),
-    )
+def open_pipeline(pipeline: Any, name: str, classes: list[str], output: str | None) -> TextModel:
+    config = pipeline.model.config
 
+    def scores(texts: list[str]) -> pd.DataFrame:
+        """It lists labels from the likeliest down, so they are put in the model's order."""
+        activation = _ACTIVATIONS.get(output or "")
+        answers = run_pipeline(pipeline, texts, top_k=None, function_to_apply=activation)
+        rows = [{one["label"]: one["score"] for one in answer} for answer in answers]
+        return pd.DataFrame(rows, columns=class_names(config.id2label))
 
-def _scores(pipeline: Any, texts: list[str]) -> pd.DataFrame:
-    """It lists a text's labels from the likeliest down, so they are put in the model's order."""
-    answers = run_pipeline(pipeline, texts, top_k=None)
-    rows = [{one["label"]: one["score"] for one in answer} for answer in answers]
-    return pd.DataFrame(rows, columns=class_names(pipeline.model.config.id2label))
+    limit = TokenLimit.of(pipeline.model, pipeline.tokenizer)
+    return TextModel(name, scores, classes, output or _OUTPUTS.get(config.problem_type), limit)
 
 
 def new_pipeline(task: str, model: Any, tokenizer: Any) -> Any:

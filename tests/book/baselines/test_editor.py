@@ -56,6 +56,11 @@ def test_an_unreadable_reply_is_counted_and_has_no_effect(world, reply):
     assert editor.notes["unusable"] == 1
 
 
+@pytest.fixture(autouse=True)
+def no_stored_replies(tmp_path, monkeypatch):
+    monkeypatch.setenv("CPM_REPLIES", str(tmp_path / "replies.sqlite"))
+
+
 @pytest.fixture
 def endpoint(elsewhere, monkeypatch):
     """Yields the requests that it has had, and how to fail the next ones.
@@ -74,6 +79,7 @@ def endpoint(elsewhere, monkeypatch):
         monkeypatch.setenv("CPM_EDITOR_URL", f"{url}/v1")
         monkeypatch.setenv("CPM_EDITOR", "shouter")
         monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        monkeypatch.setattr("cpm_explain.models.replies.REQUESTS_AT_ONCE", 1)
         yield requests, failures
 
 
@@ -102,8 +108,8 @@ def test_a_refusal_is_named_and_loses_no_reply(endpoint, monkeypatch):
     [
         ("", "stop"),
         (" \n", "stop"),
-        (None, "length"),
-        ("\nThe so", "length"),
+        ("<think>First\nof all", "stop"),
+        400,
         ("A", "content_filter"),
     ],
 )
@@ -112,6 +118,14 @@ def test_an_empty_or_cut_off_reply_is_no_edit_and_is_asked_for_again(endpoint, f
     failures.append(failure)
     assert [CachedLanguageModel()(["a"]) for _ in range(3)] == [[""], ["A"], ["A"]]
     assert len(requests) == 2
+
+
+@pytest.mark.parametrize("beginning", [None, "\nThe so", "<think>Hmm.\nThe soup"])
+def test_a_model_that_runs_out_of_tokens_gets_more(endpoint, beginning):
+    requests, failures = endpoint
+    failures += [(beginning, "length"), ("<think>Hmm.\nSo.</think>\nThe soup was hot.", "stop")]
+    assert CachedLanguageModel()(["a"]) == ["The soup was hot."]
+    assert [request["max_tokens"] for _, request in requests] == [80, 16_000]
 
 
 def test_a_whole_line_counts_though_the_next_was_cut_off(endpoint):
@@ -123,12 +137,14 @@ def test_a_whole_line_counts_though_the_next_was_cut_off(endpoint):
 def test_an_endpoint_that_mostly_fails_stops_the_run_early(endpoint):
     requests, failures = endpoint
     prompts = [str(number) for number in range(40)]
-    failures += [("", "length")] * 8
-    with pytest.raises(InputError, match="8 of 8 replies from shouter were empty or cut off"):
+    failures += [("", "stop")] * 8
+    with pytest.raises(
+        InputError, match="8 of 8 replies from shouter were refused, empty or cut off"
+    ):
         CachedLanguageModel()(prompts)
     assert len(requests) == 8
     CachedLanguageModel()(prompts[:10])
-    failures += [("", "length")] * 8
+    failures += [("", "stop")] * 8
     assert CachedLanguageModel()(prompts[:20]).count("") == 8
 
 
