@@ -18,11 +18,11 @@ from cpm_core.files import (
     verify_files,
     write_json,
 )
-from cpm_core.proxy.black_box import BlackBoxCache
+from cpm_core.proxy.black_box import BlackBox, BlackBoxCache
 from cpm_core.proxy.fast.base import Proxy
 from cpm_core.proxy.fitting import FittedProxy, new_proxy
 from cpm_core.proxy.function import FunctionBlackBox, is_function
-from cpm_core.proxy.loading import open_black_box, save_black_box
+from cpm_core.proxy.loading import load_tokenizer, load_trained, save_black_box
 from cpm_core.proxy.pairs import Interventions
 from cpm_core.proxy.settings import settings_class
 from cpm_core.proxy.training import History
@@ -92,7 +92,8 @@ def load_proxy(folder: Path, function: Any = None) -> tuple[FittedProxy, dict]:
         raise InputError(f"{folder} holds its own black box. Load it without black_box.")
     try:
         _require_unaltered(folder, manifest)
-        black_box = open_black_box(folder / BLACK_BOX)
+        saved = folder / BLACK_BOX
+        black_box = BlackBox(load_trained(saved, is_checked=True), load_tokenizer(str(saved)))
         if function is not None:
             black_box = FunctionBlackBox(function, black_box)
         made_with = manifest["made_with"]
