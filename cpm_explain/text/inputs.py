@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
@@ -10,7 +11,8 @@ import pandas as pd
 
 from cpm_core.errors import InputError
 from cpm_core.names import choose, fold
-from cpm_explain.reading.user_files import UserFile, label_key
+from cpm_explain.reading.categories import usual_spellings
+from cpm_explain.reading.user_files import UserFile
 from cpm_explain.reports.folder import without_formula_guards
 from cpm_explain.text.options import MAX_TEXTS, MAX_TEXTS_TO_LABEL, MIN_TEXTS, TextSettings
 
@@ -269,9 +271,9 @@ def _with_values(file: UserFile, concept: str, edits: pd.DataFrame, given: bool)
         old = old.fillna(known)
     if not given and len(both := known.unique()) == 2:
         new = old.map(dict(zip(both, both[::-1], strict=True))).fillna(EDITED)
-    spelling = {label_key(value): value for value in [*old.dropna(), *new]}
-    _check_values(concept, len(spelling))
-    old, new = (side.map(label_key, na_action="ignore").map(spelling) for side in (old, new))
+    spelling = usual_spellings(Counter([*old.dropna(), *new]), missing=(), kept=())
+    _check_values(concept, len(set(spelling.values())))
+    old, new = old.map(spelling), new.map(spelling)
     # A label that equals the new value describes the counterfactual, and not the text.
     return edits.assign(base_value=old.mask(old == new).astype("str"), value=new)
 

@@ -76,6 +76,12 @@ def test_an_edit_takes_its_concept_and_values_from_the_file(read):
     assert set(read(edits, "tone").edits["concept"]) == {"Tone"}
 
 
+def test_an_edit_between_codes_that_differ_in_case_keeps_both(read):
+    edits = EDITS.assign(base_value=["AA", "Aa"] * 30, value=["Aa", "AA"] * 30)
+    found = read(edits, "gene").edits.head(2)[["base_value", "value"]]
+    assert found.values.tolist() == [["AA", "Aa"], ["Aa", "AA"]]
+
+
 def test_an_edit_with_no_value_flips_a_concept_that_has_two(read):
     assert read(EDITS, "tone").edits["value"].tolist() == ["cold", "warm"] * 30
     assert set(read(EDITS, "price").edits["value"]) == {"edited"}
