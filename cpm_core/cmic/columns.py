@@ -66,14 +66,23 @@ def is_polars(data: Any) -> bool:
 def as_frame(data: Any, name: str = "X") -> pd.DataFrame:
     """`data` as a DataFrame whose columns can be told apart. An array's are x0, x1 and so on."""
     if is_polars(data):
+        # Only Arrow's floats keep NaN apart from null, as polars does.
+        floats = [column for column in data if column.dtype.is_float() and column.is_nan().any()]
         data = data.to_pandas()
+        for column in floats:
+            data[column.name] = column.to_pandas(use_pyarrow_extension_array=True)
     if sparse.issparse(data):
         if math.prod(data.shape) > _MOST_SPARSE_CELLS:
             raise InputError(
                 f"{name} is read as a dense table, and {data.shape} is over the limit of "
                 f"{_MOST_SPARSE_CELLS:,} cells. Pass fewer rows or columns."
             )
+        stored = data.tocsr().tocoo()
         data = data.toarray()
+        # To XGBoost a stored zero is 0, and an absent one is missing. -0.0 marks the stored ones.
+        if (zeros := stored.data == 0).any():
+            data = data.astype(np.result_type(data, np.float32))
+            data[stored.row[zeros], stored.col[zeros]] = -0.0
     if not isinstance(data, pd.DataFrame):
         if not isinstance(data, np.ndarray) or data.ndim != 2:
             cure = f"{name}.to_pandas()" if hasattr(data, "to_pandas") else f"pd.DataFrame({name})"

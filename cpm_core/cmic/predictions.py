@@ -1,12 +1,15 @@
 """The model to explain, and its predictions as the numbers that effects are measured on."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 from scipy import sparse
+from sklearn.base import BaseEstimator, is_regressor
 
 from cpm_core.cmic.columns import is_polars, kind_of, without_arrow
 from cpm_core.errors import InputError
@@ -16,12 +19,20 @@ from cpm_core.repeatable import require_repeatable
 MAX_CLASSES = 50
 _MOST_WHOLE_NUMBER_CLASSES = 20
 _ROWS_PER_CALL = 100_000
+# Where scikit-learn, LightGBM, CatBoost and XGBoost keep the names of a model's columns.
+_NAMES = ("feature_names_in_", "feature_name_", "feature_name", "feature_names_", "feature_names")
+
+
+class ModelError(InputError):
+    """The model raised an error of its own, which `failure` describes."""
+
+    failure = ""
 
 
 class TableModel:
     """The user's model, asked with a pandas frame and given what its owner gives it.
 
-    It gets the container of `like`, which is the owner's table, and the columns that it names.
+    It gets the container of `like`, which is the owner's table, and the columns that it `names`.
     `answer` returns its own output. `scorer` returns a classifier's margins or probabilities.
     """
 
@@ -40,32 +51,65 @@ class TableModel:
             )
         self.answer = answer
         self.scorer = self.asking(model, "decision_function") or self.asking(model, "predict_proba")
+        self.model = model
         self.like = like
-        unnamed = isinstance(like, np.ndarray) or sparse.issparse(like)
-        self.names = None if unnamed else _stored_names(model)
-        # scikit-learn says itself which columns it lacks, and can do without those that it drops.
-        self.checks_columns = type(model).__module__.startswith("sklearn.")
+        columns = list(map(str, getattr(like, "columns", ())))
+        self.names = _stored_names(model, columns) if columns else []
+        self.classes = pd.Series(getattr(model, "classes_", None), dtype=object).tolist()
 
     def asking(self, model: Any, method: str) -> Callable[[pd.DataFrame], Any] | None:
         """One of the model's methods as a function of a pandas frame, if it has that method."""
-        call = getattr(model, method, None)
-        return (lambda frame: call(self.given(frame))) if callable(call) else None
+        call: Any = getattr(model, method, None)
+
+        def ask(frame: pd.DataFrame) -> Any:
+            rows = self.given(frame)
+            try:
+                return call(rows)
+            except Exception as error:  # It is the user's own code.
+                why = str(error).partition("\nStack trace")[0].strip()[:300]
+                refusal = ModelError(
+                    f"The model failed ({type(error).__name__}: {why}). It must answer for the "
+                    "table's rows, and for edited rows, which take some cells from other rows. "
+                    "Make it do so, or explain a stored column of its predictions."
+                )
+                refusal.failure = f"{type(error).__name__}: {why}"
+                raise refusal from error
+
+        return ask if callable(call) else None
 
     def given(self, frame: pd.DataFrame) -> Any:
         """A copy of the rows, so that a model which edits its input leaves `frame` alone."""
-        if self.names is not None:
-            # LightGBM stores a name with underscores for its spaces.
-            columns = {str(column).replace(" ", "_"): column for column in frame}
-            columns |= {str(column): column for column in frame}
-            if not self.checks_columns:
-                require_names(self.names, columns, "column for the model's input")
-            frame = frame[[columns[name] for name in self.names if name in columns]]
+        if self.names and frame.columns.tolist() != self.names:
+            frame = frame[self._own_columns(frame.columns.tolist())]
+        if self.names and "const" in (regressors := _regressors(self.model)):
+            frame = frame.copy()
+            frame.insert(regressors.index("const"), "const", 1.0)  # As add_constant does.
         if is_polars(self.like):
-            rows = type(self.like)(frame)
-            return rows.cast({name: t for name, t in self.like.schema.items() if name in rows})
+            schema = {name: dtype for name, dtype in self.like.schema.items() if name in frame}
+            return type(self.like)(frame).cast(schema)
         if sparse.issparse(self.like):
-            return type(self.like)(frame.to_numpy())
+            cells = frame.to_numpy()
+            places = np.nonzero((cells != 0) | np.signbit(cells))  # See `as_frame`.
+            matrix = sparse.coo_matrix((cells[places], places), cells.shape, self.like.dtype)
+            return type(self.like)(matrix)
         return frame.to_numpy(copy=True) if isinstance(self.like, np.ndarray) else frame.copy()
+
+    def _own_columns(self, columns: list[Hashable]) -> list[Hashable]:
+        # LightGBM stores a name with underscores for its spaces.
+        by_name = {str(column).replace(" ", "_"): column for column in columns}
+        by_name |= {str(column): column for column in columns}
+        # scikit-learn says itself which columns it lacks, and can do without those that it drops.
+        if _library(self.model) != "sklearn":
+            require_names(self.names, by_name, "column for the model's input")
+        return [by_name[name] for name in self.names if name in by_name]
+
+    def kind_of(self, predictions: pd.Series) -> str:
+        """What the model says that it predicts: "classes", "number", or else "auto"."""
+        if self.classes and predictions.isin(self.classes).all():
+            return "classes"
+        if isinstance(self.model, BaseEstimator):
+            return "number" if is_regressor(self.model) else "auto"
+        return "number" if getattr(self.model, "_estimator_type", "") == "regressor" else "auto"
 
     def predict(self, frame: pd.DataFrame) -> pd.Series:
         parts = [frame.iloc[i : i + _ROWS_PER_CALL] for i in range(0, len(frame), _ROWS_PER_CALL)]
@@ -84,10 +128,50 @@ class TableModel:
         require_repeatable(ask, predictions, "row", tolerance)
 
 
-def _stored_names(model: Any) -> list[str] | None:
-    """The columns that the model was fitted on. For an array, LightGBM makes up names."""
-    names = list(map(str, getattr(model, "feature_names_in_", ())))
-    return None if names == [f"Column_{i}" for i in range(len(names))] else names
+def _library(model: Any) -> str:
+    return type(model).__module__.partition(".")[0]
+
+
+def _regressors(model: Any) -> list[str]:
+    """The columns of statsmodels' results. With a formula, it finds them itself."""
+    fitted: Any = getattr(model, "model", None) if _library(model) == "statsmodels" else None
+    if fitted is None or hasattr(fitted, "formula"):
+        return []
+    return list(map(str, getattr(fitted.data.orig_exog, "columns", fitted.exog_names or ())))
+
+
+def _stored_names(model: Any, columns: list[str]) -> list[str]:
+    """The columns that the model was fitted on, in order. Empty if it does not say."""
+    model = getattr(model, "best_estimator_", model)
+    attribute = ""
+    names = [name for name in _regressors(model) if name != "const"]
+    for candidate in _NAMES:
+        stored: Any = getattr(model, candidate, None)
+        stored = stored() if callable(stored) else stored
+        if is_list_like(stored):
+            attribute = candidate
+            names = list(map(str, stored))
+            break
+    if not names:
+        return _in_order_of_steps(model, columns)
+    absent = [name for name in names if name not in columns]
+    pattern = r"(Column_)?\d+" if attribute else r"x\d+"
+    are_made_up = all(re.fullmatch(pattern, name) for name in names)  # As for an array.
+    # A wrapper may list the features that it makes itself, such as job_nurse from job.
+    are_derived = attribute.rstrip("_") == "feature_names" and _library(model) != "catboost"
+    are_derived &= all(any(f"_{one}_" in f"_{name}_" for one in columns) for name in absent)
+    return [] if absent and (are_made_up or are_derived) else names
+
+
+def _in_order_of_steps(pipeline: Any, columns: list[str]) -> list[str]:
+    """A first step of the owner's own stores no names, but a later step may have their order."""
+    spelled = {name.replace(" ", "_"): name for name in columns} | {name: name for name in columns}
+    for _, step in getattr(pipeline, "steps", ()):
+        if shared := [spelled[name] for name in _stored_names(step, []) if name in spelled]:
+            in_order = iter(shared)
+            ordered = [next(in_order) if name in shared else name for name in columns]
+            return [] if ordered == columns else ordered
+    return []
 
 
 def as_predictions(output: Any, rows: int) -> pd.Series:

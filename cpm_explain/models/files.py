@@ -8,7 +8,7 @@ from typing import Any
 import joblib
 
 from cpm_core.errors import InputError
-from cpm_explain.models import boosters
+from cpm_explain.models import boosters, damage
 
 RUN_CODE = "--run-model-code"
 MAX_MODEL_BYTES = 2_000_000_000
@@ -84,6 +84,7 @@ def load_model(
             model = _load_skops(path, run_code)
         elif run_code:
             model = joblib.load(path)
+            damage.check_parts(model, set())
         else:
             raise InputError(
                 f"{path.name} is not a skops, LightGBM or XGBoost file. Loading a pickle or joblib "
@@ -132,7 +133,9 @@ def _load_skops(path: Path, run_code: bool) -> Any:
             f"{path.name} refers to {', '.join(foreign[:5])}, and using that runs code from "
             f"outside scikit-learn's models. If you trust its author, add {RUN_CODE}."
         )
-    return skops.io.load(path, trusted=unknown)
+    model = skops.io.load(path, trusted=unknown)
+    damage.check_parts(model, set())
+    return model
 
 
 def _is_plain(name: str) -> bool:

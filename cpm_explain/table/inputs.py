@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -12,7 +11,13 @@ from cpm_core.cmic.predictions import TableModel
 from cpm_core.errors import InputError
 from cpm_explain.models.table.inputs import connect
 from cpm_explain.models.table.opening import OpenedModel
-from cpm_explain.models.table.outputs import Output, answering_with, are_amounts, choose_output
+from cpm_explain.models.table.outputs import (
+    Output,
+    answering_with,
+    are_amounts,
+    choose_output,
+    require_agreement,
+)
 from cpm_explain.reading.source import Source
 from cpm_explain.table.fitted import fit_model
 from cpm_explain.table.options import TableSettings
@@ -51,7 +56,7 @@ def table_inputs(
     if model is None:
         inputs = _column_inputs(source, settings)
     else:
-        inputs = _given_model_inputs(source, OpenedModel(model, source.data), settings)
+        inputs = _given_model_inputs(source, model, settings)
     extra = source.read(set(also) - set(inputs.X), settings)
     X = inputs.X.join(pd.DataFrame({name: column.values for name, column in extra.items()}))
     inputs = replace(inputs, X=X) if extra else inputs
@@ -65,6 +70,8 @@ def _of_one_class(inputs: TableInputs) -> TableInputs:
         model = answering_with(output, inputs.model)
         answers = model.predict(inputs.X).set_axis(inputs.X.index)
         labels = inputs.predictions if inputs.model.classes else None
+        if inputs.model.has_probabilities:
+            require_agreement(output, inputs.predictions, answers)
         inputs = replace(inputs, model=model, labels=labels)
     else:
         answers = pd.Series(output.of(inputs.predictions), inputs.X.index)
@@ -125,11 +132,10 @@ def _column_inputs(source: Source, settings: TableSettings) -> TableInputs:
     return TableInputs(X, answers, model, about, described, notes, output, [], may_be_codes)
 
 
-def _given_model_inputs(source: Source, model: OpenedModel, settings: TableSettings) -> TableInputs:
-    read = partial(source.read, settings=settings) if source.is_file else source.as_they_are
-    given = connect(model, source, read, source.columns(settings.ignore))
+def _given_model_inputs(source: Source, given_model: Any, settings: TableSettings) -> TableInputs:
+    model, given = connect(given_model, source, settings)
     answers = given.answers
-    kind = model.kind if settings.as_ == "auto" else settings.as_
+    kind = model.kind_of(answers) if settings.as_ == "auto" else settings.as_
     what = "the model's predictions"
     # A classifier may give every row one label, and still have probabilities that differ.
     numeric = answers.nunique() > 1 and are_amounts(answers, what, kind)
@@ -139,9 +145,7 @@ def _given_model_inputs(source: Source, model: OpenedModel, settings: TableSetti
     uses = dict.fromkeys(source.file.cells, "not given to the model")
     described = source.described(given.columns, uses | dict.fromkeys(given.X, "used"))
     about = {"source": "model", "type": model.name}
-    return TableInputs(
-        given.X, answers, model, about, described, given.notes, output, given.warnings
-    )
+    return TableInputs(given.X, answers, model, about, described, given.notes, output)
 
 
 def _require_rows(count: int, what: str) -> None:
@@ -156,5 +160,6 @@ def _as_classes(answers: pd.Series) -> pd.Series:
     if answers.dtype.kind == "f":
         return answers.map("{:.15g}".format) if (answers % 1).any() else answers.astype(int)
     if answers.dtype == "str" and max(answers.unique(), key=str.lower) != answers.max():
-        return answers.str.lower()  # Effects are on the later class, and "YES" < "no".
+        lower = answers.str.lower()  # Effects are on the later class, and "YES" < "no".
+        return lower if lower.nunique() == answers.nunique() else answers
     return answers

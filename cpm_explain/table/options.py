@@ -51,6 +51,10 @@ class TableSettings(Settings):
     categorical: Annotated[
         Columns, Option(metavar="COLS", help="These columns' numbers are codes, not amounts.")
     ] = None
+    model_input: Annotated[
+        list[str] | None,
+        Option(metavar="COL=FORM", help="How the model takes a column, if that is in doubt."),
+    ] = None
     row: Annotated[
         list[int] | None,
         Option(metavar="LINE", help="Explain the row on this line of the file. May be repeated."),

@@ -35,8 +35,9 @@ def check_groups(name: str, groups: pd.Series) -> list[str]:
             f"--protected {name} needs two groups of at least {MIN_ROWS} rows each. Add rows, or "
             "merge small groups."
         )
-    small = ", ".join(sizes.index[sizes < MIN_ROWS])
-    return [f"Groups of {name} with under {MIN_ROWS} rows are not compared: {small}."] * bool(small)
+    if not (small := (sizes < MIN_ROWS).sum()):
+        return []
+    return [f"{small} group(s) of {name} have under {MIN_ROWS} rows, and are not compared."]
 
 
 def group_gaps(

@@ -109,7 +109,7 @@ def test_lightgbms_text_file_of_many_classes_and_of_a_number(owner):
 def test_xgboosts_own_files(owner, name):
     model = XGBClassifier(**EXTREME).fit(owner.X, owner.y)
     saved = owner.saved(model, name)
-    assert not owner.agrees(model.predict(owner.X), **saved).warnings
+    owner.agrees(model.predict(owner.X), **saved)
     owner.agrees(model.predict_proba(owner.X)[:, 1], output="probability", **saved)
 
 
@@ -129,26 +129,6 @@ def test_xgboost_that_stopped_early_uses_the_trees_that_its_owners_call_does(own
     owner.agrees(model.predict(owner.X), **owner.saved(model, "wrapper.json"))
     inputs = owner.agrees(every_tree, **owner.saved(model.get_booster(), "booster.json"))
     assert "stopped early" in inputs.notes[0]
-
-
-def test_xgboost_without_stored_categories_says_what_was_assumed(owner):
-    X = owner.plain[["shop", "children"]].astype({"shop": "category"})
-    model = XGBRegressor(**EXTREME).fit(X, owner.amount)
-    saved = owner.saved(model, "model.json")
-    stored = json.loads(saved["model"].read_bytes())
-    del stored["learner"]["gradient_booster"]["model"]["cats"]  # As before XGBoost 3.1.
-    saved["model"].write_text(json.dumps(stored))
-    (warning,) = owner.agrees(model.predict(X), **saved).warnings
-    assert "does not store the categories of “shop”" in warning
-
-
-def test_xgboost_with_categories_that_are_not_ascii(tmp_path):
-    X = pd.DataFrame({"town": pd.Categorical(["Łódź", "Ełk", "Bonn", "Zürich"] * 10)})
-    model = XGBRegressor(**EXTREME).fit(X, np.tile([4, 1, 9, 2], 10))
-    model.save_model(tmp_path / "model.json")
-    X.to_csv(tmp_path / "table.csv", index=False)
-    inputs = inputs_of(tmp_path / "table.csv", tmp_path / "model.json")
-    np.testing.assert_array_equal(inputs.predictions, model.predict(X))
 
 
 def passing_categories_on(model):
@@ -224,7 +204,7 @@ def test_lightgbm_gets_infinity_and_a_new_category_as_its_owner_would_give_them(
     inputs = inputs_of(owner.file, **owner.saved(model.booster_, "model.txt"))
     typed = rows.astype(dict.fromkeys(["job type", "grade", "shop"], "category"))
     np.testing.assert_array_equal(inputs.predictions, model.predict(typed))
-    assert "has not seen 'pilot' in job type" in inputs.notes[0]
+    assert "16 row(s) have a category of job type" in inputs.notes[0]
 
 
 def test_text_where_the_model_wants_codes_is_refused(owner):

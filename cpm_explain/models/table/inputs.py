@@ -1,82 +1,126 @@
 """Giving a model the input that its owner's code gives it: its names, spellings and dtypes."""
 
 import re
+import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
+from cpm_core.cmic.predictions import ModelError
 from cpm_core.errors import InputError
+from cpm_core.names import choose
 from cpm_explain.models import boosters
+from cpm_explain.models.table.forms import DTYPE_KINDS, Forms, forms_of
 from cpm_explain.models.table.opening import OpenedModel
-from cpm_explain.models.table.trained_values import Learned, as_numbers, as_trained, learned_values
-from cpm_explain.reading.source import Source, limit_categories
+from cpm_explain.models.table.trained_values import Learned, learned_values
+from cpm_explain.models.table.trials import Trials, same
+from cpm_explain.reading.source import ColumnSettings, Source, limit_categories
 from cpm_explain.reading.user_columns import ReadColumn
 
 Columns = dict[str, ReadColumn]
 
 
+class InputSettings(ColumnSettings, Protocol):
+    """The options that say what a model is given."""
+
+    ignore: list[str] | None
+    missing: list[str] | None
+    model_input: list[str] | None
+
+
 @dataclass(frozen=True)
 class ModelInputs:
-    """`X` has the columns that the model is given. `warnings` say where its input is in doubt."""
+    """`X` has the columns that the model is asked with, and `answers` are its predictions."""
 
     X: pd.DataFrame
     answers: pd.Series
     columns: Columns
     notes: list[str]
-    warnings: list[str]
 
 
-def connect(
-    model: OpenedModel, source: Source, read: Callable[[Iterable[str]], Columns], ignored: set[str]
-) -> ModelInputs:
-    """Settle what `model` is given, and ask it about every row. `read` reads some columns."""
-    notes = list(model.notes)
-    if model.names is not None:
-        names = {_column_for(source, name): name for name in model.names}
-        if len(names) < len(model.names):
-            raise InputError("Two of the model's columns match one of the file's. Add the other.")
-        columns = read(names)
+def connect(given: Any, source: Source, settings: InputSettings) -> tuple[OpenedModel, ModelInputs]:
+    """Open the `given` model, settle what it takes, and ask it about every row."""
+    offered = source.file.cells.drop(columns=list(source.columns(settings.ignore)))
+    is_array = isinstance(source.data, np.ndarray) or sparse.issparse(source.data)
+    model = OpenedModel(given, source.data if is_array else offered)
+    names = {_column_for(source, name): name for name in model.names}
+    if len(names) < len(model.names):
+        raise InputError("Two of the model's columns match one of the file's. Add the other.")
+    names = names or {name: name for name in offered}
+    columns = source.read(names, settings) if source.is_file else source.as_they_are(names)
+
+    def ask_with(used: Iterable[str]) -> ModelInputs:
+        return _connect(model, source, settings, {name: names[name] for name in used}, columns)
+
+    if model.names:
+        inputs = ask_with(names)
+    elif model.width:
+        inputs = ask_with(_by_position(columns, model.width, bool(settings.ignore)))
     else:
-        columns = _by_position(read(c for c in source.file.cells if c not in ignored), model.width)
-        names = {name: name for name in columns}
-        if source.is_file:
-            notes.append("The model does not name its columns, so it got them in the file's order.")
+        inputs = _with_or_without_ids(ask_with, columns)
+    for name in inputs.X if source.is_file else ():
+        limit_categories(name, inputs.X[name])
+    return model, inputs
 
+
+def _with_or_without_ids(
+    ask_with: Callable[[Iterable[str]], ModelInputs], columns: Columns
+) -> ModelInputs:
+    """Nothing says whether a function reads the columns that are set aside, so it is asked."""
+    aside = [name for name in columns if columns[name].aside]
+    try:
+        with_them = ask_with(columns) if aside else None
+    except InputError:
+        with_them = None
+    try:
+        without = ask_with(name for name in columns if name not in aside)
+    except InputError:
+        if not aside:
+            raise
+        return ask_with(columns)
+    if with_them and not same(with_them.answers.to_numpy(), without.answers.to_numpy()):
+        listed = ",".join(aside)
+        raise InputError(
+            f"The model does not name its columns, and answers differently without {listed}. "
+            f"Say whether it was trained on them, with --keep {listed} or --ignore {listed}."
+        )
+    return without
+
+
+def _connect(
+    model: OpenedModel,
+    source: Source,
+    settings: InputSettings,
+    names: dict[str, str],
+    read: Columns,
+) -> ModelInputs:
+    """`names` maps each column that the model gets to the model's own name for it."""
+    columns = {name: read[name] for name in names}
     learned = learned_values(model.model, list(names.values()))
+    stored = {name: learned.get(own, Learned()) for name, own in names.items()}
     native = _native_categories(model, names, columns)
-    X = pd.DataFrame(index=source.file.cells.index)
-    warnings = []
-    for name, own_name in names.items():
-        X[name] = columns[name].values
-        stored = learned.get(own_name, Learned())
-        is_native = name in native and stored.categories is None
-        known = native[name] if is_native else None
-        if known is not None:
-            stored = replace(stored, categories=known.tolist())
-        unseen: list[Any] = []
+    told = _forms_told(source, settings)
+    forms = {}
+    notes = list(model.notes)
+    for name, column in columns.items():
+        is_native = name in native and stored[name].categories is None
+        if is_native and (known := native[name]) is not None:
+            stored[name] = replace(stored[name], categories=known.tolist())
+        found = Forms({"values": column.values})
         if source.is_file:
-            X[name], unseen, dropped = as_trained(source.file, columns[name].values, name, stored)
-            limit_categories(name, X[name])
-            if dropped:
-                notes.append(f"The model was given {dropped[0]!r} in {name} as a missing value.")
-        if is_native and not isinstance(X[name].dtype, pd.CategoricalDtype):
-            if known is None:
-                warnings.append(
-                    f"The model does not store the categories of “{name}”, so they were taken in "
-                    "sorted order from these rows. If it was trained on others, its answers here "
-                    "are wrong: pass the training dtypes to explain_table in Python."
-                )
-                known = X[name].astype("category").cat.categories
-            unseen = X[name][~X[name].isin(known)].dropna().tolist()
-            X[name] = pd.Categorical(X[name].where(X[name].isin(known)), known)
-        elif source.is_file and model.is_booster and not is_native:
-            X[name] = as_numbers(X[name], source.file.text(name), model.trees[0])
-        if unseen:
-            counts = " To the model that is a missing value." if is_native else ""
-            notes.append(f"The model has not seen {unseen[0]!r} in {name}.{counts}")
+            found = forms_of(source.file, name, column, stored[name], bool(settings.missing))
+        values = next(iter(found.likely.values()))
+        if source.is_file or is_native:
+            notes += _unseen(name, values, stored[name])
+        if is_native:
+            found = _as_native(values, native[name])
+        elif source.is_file and model.is_booster and column.kind == "category":
+            found = Forms({"values": _as_numbers(name, values, column.values)})
+        forms[name] = _as_told(name, found, told.get(name))
 
     # LightGBM itself put the underscores there. Other steps know the name with its spaces.
     space = "_" if "lightgbm" in map(boosters.library_of, model.trees) else " "
@@ -86,33 +130,99 @@ def connect(
         else own
         for name, own in names.items()
     }
-    return ModelInputs(X, _first_answers(model, X), columns, notes, warnings)
+    X = _settled(model, source, forms, columns, stored)
+    if isinstance(model.model, boosters.BoosterModel) and not sparse.issparse(source.data):
+        model.model.settle_missing(X, settings.missing)
+    if source.is_file and not model.names:
+        notes.append("The model does not name its columns, so it got them in the file's order.")
+    for name in X:
+        if X[name].dtype.kind == "O":
+            columns[name] = ReadColumn(X[name], "category")
+    return ModelInputs(X, _first_answers(model, X, forms), columns, notes)
 
 
-def _first_answers(model: OpenedModel, X: pd.DataFrame) -> pd.Series:
-    """In the owner's container or, if the model fails on that, a pandas frame or an array."""
-    failures = []
-    for like in [model.like, None] if model.names else [model.like, None, np.empty(0)]:
-        model.like = like
-        try:
-            if (shape := np.shape(model.answer(X.head(2))))[1:] > (1,):
-                raise InputError(
-                    f"The model gives {shape[1]} outputs for each row, and a report explains one. "
-                    "Add that one to the table as a column, and use --prediction COL. Or choose it "
-                    "in Python, with the model's own columns in X: "
-                    "explain_table(X, lambda rows: numpy.asarray(model.predict(rows))[:, 0])."
-                )
-            return model.predict(X).set_axis(X.index)
-        except InputError:
-            raise
-        except Exception as error:  # The model is the user's own code.
-            failures.append(error)
-    why = str(failures[0]).partition("\nStack trace")[0][:300]
-    raise InputError(
-        f"The model failed on the table's columns ({type(failures[0]).__name__}: {why}). "
-        "Save it as one pipeline that starts from these columns, or use --prediction on a "
-        "column of its outputs."
-    ) from failures[0]
+def _forms_told(source: Source, settings: InputSettings) -> dict[str, str]:
+    told = {}
+    for given in settings.model_input or ():
+        name, _, form = given.rpartition("=")
+        if not name:
+            raise InputError(f"Write --model-input COL=FORM, such as pay=text, and not {given!r}.")
+        told[source.column(name)] = form
+    return told
+
+
+def _as_told(name: str, forms: Forms, told: str | None) -> Forms:
+    every = forms.likely | forms.on_request
+    if told is not None:
+        form = choose(told, every, f"form of {name}")
+        return Forms({form: every[form]})
+    if not forms.likely:
+        raise InputError(
+            f"The model does not store the categories of {name!r}, and knows them only by number. "
+            f"If these rows have all that it was trained on, add --model-input '{name}=sorted'. Or "
+            "give a DataFrame or a Parquet file with the training dtypes."
+        )
+    return forms
+
+
+def _settled(
+    model: OpenedModel,
+    source: Source,
+    forms: dict[str, Forms],
+    columns: Columns,
+    stored: dict[str, Learned],
+) -> pd.DataFrame:
+    """The table for the rules. Sets the model's container, and the text that it parses itself."""
+    model.spellings = {}
+    trials = Trials(model, forms, source.file.cells.index)
+    containers = [source.data, None] if not source.is_file else [None]
+    containers += [np.empty(0)] if model.width and not model.names else []
+    containers += [polars.DataFrame()] if (polars := sys.modules.get("polars")) else []
+    for container in containers:
+        model.like = container
+        if trials.find_working_forms():
+            for name in trials.doubtful:
+                trials.settle(name)
+            break
+    else:
+        model.like = source.data  # So that the failure which is reported is the first.
+
+    X = pd.DataFrame({name: forms[name].likely[form] for name, form in trials.chosen.items()})
+    spellings = {}
+    for name, form in trials.chosen.items():
+        column = columns[name]
+        if not source.is_file or column.kind == "category" or stored[name].categories is not None:
+            continue
+        needs_spelling = form == "fractions" or X[name].dtype.kind not in DTYPE_KINDS[column.kind]
+        if needs_spelling and (spelled := trials.spellings(name, column.values)) is not None:
+            spellings[name] = spelled
+            X[name] = column.values
+    model.spellings = spellings
+    return X
+
+
+def _first_answers(model: OpenedModel, X: pd.DataFrame, forms: dict[str, Forms]) -> pd.Series:
+    try:
+        if (shape := np.shape(model.answer(X.head(20))))[1:] > (1,):
+            raise InputError(
+                f"The model gives {shape[1]} outputs for each row, and a report explains one. "
+                "Add that one to the table as a column, and use --prediction COL. Or choose it "
+                "in Python, with the model's own columns in X: "
+                "explain_table(X, lambda rows: numpy.asarray(model.predict(rows))[:, 0])."
+            )
+        return model.predict(X).set_axis(X.index)
+    except ModelError as error:
+        others = [
+            f" If it was trained on {name} as {cells.dropna().iloc[0]} for line "
+            f"{cells.first_valid_index()}, add --model-input '{name}={form}'."
+            for name in forms
+            for form, cells in forms[name].on_request.items()
+        ]
+        raise InputError(
+            f"The model failed on the table's columns ({error.failure}). Save it as one pipeline "
+            "that starts from these columns, or use --prediction on a column of its outputs."
+            + "".join(others)
+        ) from error
 
 
 def _column_for(source: Source, name: str) -> str:
@@ -136,15 +246,52 @@ def _bare(name: object) -> str:
     return re.sub(r"[\W_]", "", str(name)).casefold()
 
 
-def _by_position(columns: Columns, wanted: int | None) -> Columns:
-    if len(columns) != wanted:
-        columns = {name: column for name, column in columns.items() if not column.aside}
-    if wanted not in (None, len(columns)):
+def _by_position(columns: Columns, width: int, some_are_ignored: bool) -> list[str]:
+    """Leaving out a column that the model reads would let another, such as the label, slide in."""
+    names = list(columns)
+    if len(names) > width:
+        for name, column in columns.items():
+            is_id = column.aside and column.values.nunique() > 1
+            if is_id and (some_are_ignored or column.kind != "number" or name == "column_1"):
+                names.remove(name)
+    if len(names) != width:
         raise InputError(
-            f"The model takes {wanted} columns and does not name them, and the file offers "
+            f"The model takes {width} columns and does not name them, and the file offers "
             f"{len(columns)}. Leave out the others with --ignore COL, or fit it on a DataFrame."
         )
-    return columns
+    return names
+
+
+def _unseen(name: str, values: pd.Series, learned: Learned) -> list[str]:
+    """A note that counts them. It goes into the report, so it quotes none."""
+    if learned.categories is None:
+        return []
+    unseen = values[values.notna() & ~values.isin([*learned.categories, learned.missing])]
+    note = f"{len(unseen):,} row(s) have a category of {name} that the model has not seen."
+    return [note] if len(unseen) else []
+
+
+def _as_native(values: pd.Series, known: pd.Index | None) -> Forms:
+    """As a pandas category, where one that the model has not seen is a missing value."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return Forms({"values": values})
+    if known is None:
+        return Forms({}, {"sorted": values.astype("category")})
+    return Forms({"values": values.where(values.isin(known)).astype(pd.CategoricalDtype(known))})
+
+
+def _as_numbers(name: str, values: pd.Series, labels: pd.Series) -> pd.Series:
+    """A booster takes every column that is not a category as numbers."""
+    if values.dtype.kind != "O":
+        return values
+    if pd.api.types.infer_dtype(values) == "boolean":
+        return values.astype(float)
+    line = (labels.notna() & pd.to_numeric(labels, errors="coerce").isna()).idxmax()
+    raise InputError(
+        f"The model reads {name!r} as numbers, and line {line} has {str(values[line])[:40]!r}. If "
+        "the column was encoded before training, give the encoded table, or save that step and "
+        "the model as one pipeline."
+    )
 
 
 def _native_categories(
@@ -152,7 +299,7 @@ def _native_categories(
 ) -> boosters.Categories:
     """The table's columns that reach a booster as pandas categories."""
     spelled = {own.replace(" ", "_"): name for name, own in names.items()}
-    if model.names is None:
+    if not model.names:
         spelled |= {f"Column_{i}": name for i, name in enumerate(names)}
 
     def column(feature: str) -> str | None:

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, is_classifier, is_regressor
+from scipy.special import expit
 
 from cpm_core.cmic.predictions import TableModel
+from cpm_core.errors import InputError
 from cpm_explain.models import boosters
 from cpm_explain.models.table.trained_values import parts
 
@@ -15,9 +16,9 @@ from cpm_explain.models.table.trained_values import parts
 class OpenedModel(TableModel):
     """A model that is asked with the report's table, which may have other columns and names.
 
-    `kind` is "classes" or "number" if the model says which it predicts, and else "auto". `width`
-    is the number of its columns, and `trees` are the boosters in it. `inputs.connect` sets
-    `headings`, which maps each column that the model gets to the name that it gets it by.
+    `width` is the number of its columns, and `trees` are the boosters in it. `inputs.connect` sets
+    `headings`, which maps each column that the model gets to the name that it gets it by, and
+    `spellings`, which turn the table's numbers and dates back into the text that it parses itself.
     """
 
     def __init__(self, model: Any, like: Any = None) -> None:
@@ -25,26 +26,47 @@ class OpenedModel(TableModel):
         self.name = getattr(last, "__name__", type(last).__name__)
         self.trees = list(_boosters_in(model))
         self.is_booster = boosters.booster_of(model) is not None
-        self.kind = "auto"
         self.notes: list[str] = []
         if boosters.booster_of(model) is model:
             model = boosters.BoosterModel(model)
             self.name = boosters.LIBRARIES[model.library]
-            self.kind = "classes" if hasattr(model, "classes_") else "number"
             self.notes = model.notes
-        elif isinstance(model, BaseEstimator) and (is_classifier(model) or is_regressor(model)):
-            self.kind = "classes" if is_classifier(model) else "number"
         super().__init__(model, like)
-        self.model = model
         self.width = getattr(model, "n_features_in_", None)
-        self.classes = np.asarray(getattr(model, "classes_", ())).tolist()
-        self.probabilities = self.asking(model, "predict_proba") if self.classes else None
+        if self.width == 0:  # As CatBoost's is after unpickling.
+            self.width = len(getattr(model, "feature_names_", ()))
+        self.margins = self.asking(model, "decision_function")
+        self._predict_proba: Any = self.asking(model, "predict_proba")
+        self.has_probabilities = bool(self.classes and self._predict_proba)
+        # With this objective, XGBoost's predict_proba returns the margin.
+        objective = getattr(getattr(last, "best_estimator_", last), "objective", None)
+        self._needs_expit = objective == "binary:logitraw"
         self.headings: dict[str, Any] = {}
+        self.spellings: dict[str, pd.Series] = {}
 
     def given(self, frame: pd.DataFrame) -> Any:
         if self.headings:
-            frame = frame[list(self.headings)].rename(columns=self.headings)
+            frame = frame[list(self.headings)]
+            for name, spelled in self.spellings.items():
+                frame[name] = spelled.loc[frame[name]].set_axis(frame.index)
+            frame = frame.rename(columns=self.headings)
         return super().given(frame)
+
+    def probability(self, frame: pd.DataFrame, of_class: Any) -> np.ndarray:
+        answers = self._predict_proba(frame)
+        if isinstance(answers, pd.DataFrame) and set(answers) == set(self.classes):
+            answers = answers[self.classes]
+        table = np.asarray(answers, float).reshape(len(frame), -1)
+        if self._needs_expit:
+            table = expit(table[:, -1:])
+        if table.shape[1] == 1:
+            table = np.hstack([1 - table, table])
+        if table.shape[1] != len(self.classes):
+            raise InputError(
+                f"The model has {len(self.classes)} classes, and predict_proba() gives "
+                f"{table.shape[1]} numbers for each row. Use --output label."
+            )
+        return table[:, self.classes.index(of_class)]
 
 
 def _boosters_in(model: Any) -> Iterator[Any]:

@@ -5,15 +5,16 @@ from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
-from scipy.special import logit
+from scipy.special import expit, logit
 
-from cpm_core.cmic.predictions import MAX_CLASSES, OutputType, TableModel
+from cpm_core.cmic.predictions import MAX_CLASSES, OutputType, TableModel, as_predictions
 from cpm_core.errors import InputError
 from cpm_core.names import cell_text, choose
 from cpm_explain.models.table.opening import OpenedModel
 
 RARE = 0.05  # Labels other than the commonest are rare below this share of the rows.
 _NEAREST_TO_CERTAIN = 1e-12  # So that log-odds are finite.
+_ROUNDING = 1e-6
 
 
 class OutputSettings(Protocol):
@@ -47,6 +48,11 @@ class Output:
         if not self.uses_probability:
             return answers if self.of_class is None else np.asarray(answers) == self.of_class
         chances = np.asarray(answers, dtype=float)
+        if (outside := np.abs(chances - 0.5) > 0.5 + _ROUNDING).any():
+            raise InputError(
+                f"The model gave {chances[outside][0]:.4g} as a probability. If that is a margin "
+                "or a score, use --output label, or explain a function that returns it."
+            )
         if self.kind == "log-odds":
             return logit(chances.clip(_NEAREST_TO_CERTAIN, 1 - _NEAREST_TO_CERTAIN))
         return chances if self.threshold is None else chances >= self.threshold
@@ -59,7 +65,7 @@ class Output:
 
     def notes(self, answers: pd.Series) -> list[str]:
         limit = -logit(_NEAREST_TO_CERTAIN)
-        if self.kind != "log-odds" or not (certain := int((answers.abs() > limit - 0.01).sum())):
+        if self.kind != "log-odds" or not (certain := np.isclose(answers.abs(), limit).sum()):
             return []
         return [
             f"The model is certain of {certain:,} row(s). Their log-odds count as ±{limit:.1f}, "
@@ -96,15 +102,16 @@ def choose_output(
 ) -> Output:
     """`answers` are the model's predictions. With no model, they are all that there is."""
     wanted = Output(settings.output or "label", threshold=settings.threshold)
-    if model is not None and model.probabilities:
+    is_classifier = model is not None and model.kind_of(answers) == "classes"
+    if model and model.has_probabilities and (is_classifier or wanted.uses_probability):
         return _of_classifier(model.classes, answers, wanted, settings)
     if wanted.uses_probability:
         # Not a few whole numbers, which are labels: the answers must be probabilities themselves.
         if answers.dtype.kind != "f" or not answers.between(0, 1).all() or answers.nunique() < 2:
             raise InputError(
                 "There is no probability to explain: the answers are not numbers from 0 to 1, and "
-                "there is no predict_proba(). Leave out --output and --threshold, or give a model "
-                "or a column that has probabilities."
+                "there is no predict_proba() with classes_. Leave out --output and --threshold, or "
+                "give a model or a column that has probabilities."
             )
         name = "yes" if settings.class_ is None else settings.class_
         return replace(wanted, of_class=name, rest="no" if name == "yes" else f"not {name}")
@@ -156,12 +163,29 @@ def answering_with(output: Output, model: OpenedModel) -> TableModel:
     """The model, with `output` as its answer."""
 
     def answer(rows: pd.DataFrame) -> Any:
-        if output.uses_probability and model.probabilities:
-            place = model.classes.index(output.of_class)
-            return output.of(np.asarray(model.probabilities(rows))[:, place])
-        return output.of(model.answer(rows))
+        if not (output.uses_probability and model.has_probabilities):
+            return output.of(as_predictions(model.answer(rows), len(rows)))
+        chances = as_predictions(model.probability(rows, output.of_class), len(rows))
+        if output.kind == "log-odds" and model.margins and len(model.classes) == 2:
+            # A logistic model's margin is its log-odds, exact where the probability rounds to 1.
+            margins = np.ravel(model.margins(rows))[: len(rows)]
+            margins = margins if output.of_class == model.classes[1] else -margins
+            if np.allclose(expit(margins), chances, rtol=0, atol=_ROUNDING):
+                return margins
+        return output.of(chances)
 
     answering = TableModel(model)
     answering.answer = answer
-    answering.scorer = model.probabilities if output.kind == "label" else None
+    answering.scorer = model.scorer if output.kind == "label" else None
     return answering
+
+
+def require_agreement(output: Output, labels: pd.Series, answers: pd.Series) -> None:
+    """Whatever its threshold, a model gives a class where its probability is higher."""
+    has = labels == output.of_class
+    if output.uses_probability and answers[has].mean() < answers[~has].mean():
+        raise InputError(
+            f"The model's probability of {output.of_class!r} is lower where it predicts that class "
+            "than elsewhere. See that predict_proba() is in the order of classes_, or use "
+            "--output label."
+        )

@@ -1,4 +1,4 @@
-"""A file's cells as a model had them in training: their spelling, type and missing values."""
+"""What the encoders and imputers inside a model have learned of each column."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -9,17 +9,6 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.compose import ColumnTransformer
-
-from cpm_core.errors import InputError
-from cpm_core.names import cell_text
-from cpm_explain.models import boosters
-from cpm_explain.reading.spellings import MISSING
-from cpm_explain.reading.user_files import UserFile, label_key
-
-_MISSING_TO_PANDAS = {"", "NA", "N/A", "n/a", "NULL", "null", "None", "NaN", "nan", "<NA>"}
-_MISSING_TO_PANDAS |= {"#N/A", "#NA", "#N/A N/A", "-NaN", "-nan"}
-_MISSING_TO_PANDAS |= {"1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"}
-_INFINITE = {"inf": np.inf, "-inf": -np.inf}
 
 
 @dataclass
@@ -70,73 +59,3 @@ def _steps_and_columns(step: Any, names: Sequence[Any]) -> Iterator[tuple[Any, l
     else:
         for part in parts(step):
             yield from _steps_and_columns(part, names)
-
-
-def as_trained(
-    file: UserFile, values: pd.Series, name: str, learned: Learned
-) -> tuple[pd.Series, list[str], list[str]]:
-    """The column, the texts that the model has not seen, and those that it gets as missing.
-
-    `values` are the column as it was read, and so tidied. An encoder would take "Private" for a
-    new category if it learned " Private", and many then go on in silence.
-    """
-    known = learned.categories
-    if values.dtype.kind != "O" and not any(isinstance(one, str) for one in known or ()):
-        return values, [], []
-    if known is None:
-        return _as_pandas_reads(file, values, name, learned.missing)
-
-    known = [*known, learned.missing] if isinstance(learned.missing, str) else known
-    spelled = {label_key(one): one for one in known} | {str(one).strip(): one for one in known}
-    texts = file.text(name)
-    found = {}
-    unseen = []
-    dropped = []
-    for text in texts.unique().tolist():
-        keys = [text]
-        if text not in _MISSING_TO_PANDAS:
-            keys += [label_key(text), text.lstrip("0")]
-        if matches := [spelled[key] for key in keys if key in spelled]:
-            found[text] = matches[0]
-        elif text in _MISSING_TO_PANDAS or label_key(text) in MISSING:
-            found[text] = learned.missing
-            dropped.append(text)
-        else:
-            found[text] = text
-            unseen.append(text)
-    column = pd.Series([found[text] for text in texts.tolist()], texts.index, dtype=object)
-    typed = column if learned.missing is None else column.infer_objects()
-    return typed, unseen, list(filter(None, dropped))
-
-
-def _as_pandas_reads(
-    file: UserFile, values: pd.Series, name: str, missing: Any
-) -> tuple[pd.Series, list[str], list[str]]:
-    """For text that no encoder describes: the model's own code may test for any spelling."""
-    filled = values.dropna()
-    if filled.str.fullmatch(r"\d+").all():  # Codes, which the model must have as numbers.
-        return pd.to_numeric(values), [], []
-    if set(filled.str.lower()) <= {"true", "false"}:
-        return values.str.lower().map({"true": True, "false": False}), [], []
-    texts = file.text(name)
-    absent = texts.isin(_MISSING_TO_PANDAS - {missing})
-    cells = file.cells[name].astype(object).map(cell_text, na_action="ignore").astype(object)
-    cells[absent] = missing
-    typed = cells if missing is None else cells.infer_objects()
-    return typed, [], list(filter(None, texts[absent].unique()))
-
-
-def as_numbers(values: pd.Series, texts: pd.Series, booster: Any) -> pd.Series:
-    """A booster takes every column that is not a category as numbers."""
-    if values.dtype.kind in "iufb":
-        infinite = texts.map(_INFINITE)  # To LightGBM these are large numbers, and not missing.
-        keep = boosters.library_of(booster) == "lightgbm" and infinite.notna().any()
-        return values.fillna(infinite) if keep else values
-    if pd.api.types.infer_dtype(values) == "boolean":
-        return values.astype(float)
-    line = texts.map(label_key).isin(MISSING).idxmin()
-    raise InputError(
-        f"The model reads {values.name!r} as numbers, and line {line} has {texts[line][:40]!r}. If "
-        "the column was encoded before training, give the encoded table, or save that step and "
-        "the model as one pipeline."
-    )
