@@ -84,13 +84,13 @@ def test_intervals_cover_the_true_parts_of_an_interaction():
     assert (np.mean(covered, axis=0) >= 0.85).all()
 
 
-def test_each_group_is_set_against_the_largest_and_small_ones_are_named():
+def test_each_group_is_set_against_the_largest_and_small_ones_are_counted():
     rows = people(300).assign(sex=["a"] * 60 + ["b"] * 180 + [None] * 50 + ["c"] * 10)
     model = lambda rows: rows["sex"].map({"a": 1.5, "b": 4.5}).fillna(0.5)  # noqa: E731
     summary = explain_table(rows, model, protected="sex").summary
     parts = {name: (one["gap"], one["direct"]) for name, one in summary["protected"].items()}
     assert parts == {"a": (-3, -3), "missing": (-4, -4)}
-    assert "Groups of sex with under 20 rows are not compared: c." in summary["notes"]
+    assert "1 group(s) of sex have under 20 rows, and are not compared." in summary["notes"]
 
 
 def test_a_concept_makes_groups_of_a_number():

@@ -1,6 +1,7 @@
 """A model gets what its owner gives it. Each expected value comes from the owner's own call."""
 
 import json
+from dataclasses import replace
 
 import lightgbm
 import numpy as np
@@ -25,6 +26,10 @@ from cpm_core import CMIC, InputError
 from cpm_core.cmic.columns import as_frame
 from cpm_core.cmic.predictions import TableModel
 from cpm_explain import explain_table
+from cpm_explain.reading.source import Source
+from cpm_explain.reading.user_files import read_file
+from cpm_explain.table.inputs import table_inputs
+from cpm_explain.table.options import TableSettings
 
 RNG = np.random.default_rng(0)
 SHOPS = pd.DataFrame(
@@ -356,6 +361,34 @@ def test_notes_count_rare_categories_and_do_not_name_them(csv):
     notes = explain_table(file, model, protected="owner").summary["notes"]
     assert "Quill" not in str(notes)
     assert "1 row(s) have a category of owner" in notes[0] and "1 group(s) of owner" in notes[1]
+
+
+def test_a_function_gets_headings_and_cells_with_or_without_their_spaces(tmp_path):
+    file = tmp_path / "table.csv"
+    file.write_text("rent, owner\n" + "1.5, chain\n2.5, family\n0.5, chain\n" * 10)
+    expected = [2.5, 2.5, 1.5] * 10
+    agrees(file, lambda rows: rows["rent"] + (rows[" owner"] == " chain"), expected)
+    agrees(file, lambda rows: rows["rent"] + (rows["owner"] == "chain"), expected)
+
+
+def test_a_guessed_encoding_does_not_make_a_category_unseen(csv):
+    X = SHOPS.assign(town=pd.Categorical(["Besançon", "Orléans", "Nîmes"] * 40))
+    model = LGBMRegressor(**LIGHT).fit(X, X["town"].cat.codes)
+    source = Source.of_file(read_file(csv(X, encoding="cp1252"), encoding="cp1251"), csv(X))
+    source = replace(source, file=replace(source.file, guessed_encoding="cp1251"))
+    with pytest.raises(InputError, match="guessed to be cp1251.*--encoding"):
+        table_inputs(source, model, TableSettings())
+
+
+def test_a_time_of_day_reaches_a_model_as_a_number_only_on_request(csv):
+    file = csv(SHOPS.assign(opens=["9:30", "10:15", "8:45"] * 40))
+    hours = SHOPS.assign(opens=[9.5, 10.25, 8.75] * 40)
+    model = LinearRegression().fit(hours, hours["opens"])
+    with pytest.raises(
+        InputError, match="opens as 9.5 for line 2, add --model-input 'opens=values'"
+    ):
+        inputs_of(file, model)
+    agrees(file, model, hours["opens"], model_input=["opens=values"])
 
 
 def kinds_of_model(X, y):

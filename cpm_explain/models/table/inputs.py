@@ -4,6 +4,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any, Protocol
 
 import numpy as np
@@ -115,7 +116,7 @@ def _connect(
             found = forms_of(source.file, name, column, stored[name], bool(settings.missing))
         values = next(iter(found.likely.values()))
         if source.is_file or is_native:
-            notes += _unseen(name, values, stored[name])
+            notes += _unseen(name, values, stored[name], source.file.guessed_encoding)
         if is_native:
             found = _as_native(values, native[name])
         elif source.is_file and model.is_booster and column.kind == "category":
@@ -178,14 +179,19 @@ def _settled(
     containers = [source.data, None] if not source.is_file else [None]
     containers += [np.empty(0)] if model.width and not model.names else []
     containers += [polars.DataFrame()] if (polars := sys.modules.get("polars")) else []
-    for container in containers:
+    headings = [model.headings]
+    if source.is_file and not model.names:  # A function may know " age" with its space.
+        headings.append({name: source.file.headings.get(name) or name for name in forms})
+    for container, named in product(containers, headings):
         model.like = container
+        model.headings = named
         if trials.find_working_forms():
             for name in trials.doubtful:
                 trials.settle(name)
             break
-    else:
-        model.like = source.data  # So that the failure which is reported is the first.
+    else:  # So that the failure which is reported is the first.
+        model.like = source.data
+        model.headings = headings[0]
 
     X = pd.DataFrame({name: forms[name].likely[form] for name, form in trials.chosen.items()})
     spellings = {}
@@ -262,11 +268,18 @@ def _by_position(columns: Columns, width: int, some_are_ignored: bool) -> list[s
     return names
 
 
-def _unseen(name: str, values: pd.Series, learned: Learned) -> list[str]:
+def _unseen(
+    name: str, values: pd.Series, learned: Learned, guessed_encoding: str | None
+) -> list[str]:
     """A note that counts them. It goes into the report, so it quotes none."""
     if learned.categories is None:
         return []
     unseen = values[values.notna() & ~values.isin([*learned.categories, learned.missing])]
+    if guessed_encoding and (odd := [one for one in unseen.unique() if not str(one).isascii()]):
+        raise InputError(
+            f"The model has not seen {odd[0]!r} in {name}, and the file's encoding was guessed to "
+            f"be {guessed_encoding}. Name the right one with --encoding."
+        )
     note = f"{len(unseen):,} row(s) have a category of {name} that the model has not seen."
     return [note] if len(unseen) else []
 
