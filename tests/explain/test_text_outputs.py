@@ -74,7 +74,13 @@ TWO = "classes", {"a": [0.8, 0.1], "b": [0.2, 0.9]}
         ([9, 1], {"output": "score"}, ("score", {"score": [9, 1]})),
         (np.array([300, 850]), {}, ("score", {"score": [300, 850]})),
         ([-4, 3], {}, ("score", {"score": [-4, 3]})),
-        ([[-2.0, 3.0], [2.5, -1.5]], {}, ("score", {"1": [3, -1.5]})),
+        ([[-2.0, 3.0], [2.5, -1.5]], {}, ("score", {"0": [-2, 2.5], "1": [3, -1.5]})),
+        ([[1 - m, m] for m in np.log([1 / 4, 9])], {"classes": "a,b", "output": "logits"}, TWO),
+        (
+            [["a", "b"], ["a", "a"]],
+            {},
+            ("labels", {"0: a": [1, 1], "1: a": [0, 1], "1: b": [1, 0]}),
+        ),
         ([[80.0, 20.0]], {}, ("score", {"0": [80], "1": [20]})),
     ],
 )
@@ -95,6 +101,7 @@ def test_each_form_of_answer(rows, settings, expected):
         ([[3.0, 1.0]], {"output": "labels"}, "no probabilities.*--output logits"),
         (["neg", "pos"], {"classes": "Good,Bad"}, "the model's classes are neg, pos"),
         ([[0.2, 0.3, 0.5]], {"classes": "a,b"}, "one for each number"),
+        ([[0.2, 0.8]], {"classes": "a,b,c"}, "one for each number"),
     ],
 )
 def test_an_answer_that_is_lacking_or_has_two_readings_is_refused(rows, settings, message):

@@ -12,10 +12,11 @@ _AS_NUMBERS = {"no": "0", "false": "0", "yes": "1", "true": "1"}
 _MOST_CONTRARY = 0.2  # of the texts; a rare class may be so by chance
 
 
-def renamed(own: list[str], names: list[str]) -> dict[str, str]:
+def renamed(own: list[str], names: list[str], may_lack_some: bool = False) -> dict[str, str]:
     """The one of `names` for each of the model's `own` classes, in any order and letter case.
 
-    Order counts only where the model merely numbers its classes.
+    Order counts only where the model merely numbers its classes. `own` may lack some if it is
+    only the labels that have been seen.
     """
     spelling = {fold(name): name for name in names}
     matched = {name: spelling[fold(name)] for name in own if fold(name) in spelling}
@@ -24,7 +25,7 @@ def renamed(own: list[str], names: list[str]) -> dict[str, str]:
     numbers = _numbers(own)
     if numbers and len(own) == len(names):
         return dict(zip(sorted(own, key=numbers.__getitem__), names, strict=True))
-    if numbers and set(numbers.values()) <= set(range(len(names))):
+    if numbers and may_lack_some and set(numbers.values()) <= set(range(len(names))):
         return {name: names[number] for name, number in numbers.items()}
     unmatched = [name for name in own if name not in matched]
     unused = [name for name in names if name not in matched.values()]

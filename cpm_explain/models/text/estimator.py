@@ -18,8 +18,8 @@ def open_estimator(estimator: Any, name: str) -> TextModel:
         return TextModel(name, partial(_probabilities, estimator))
     if hasattr(estimator, "__sklearn_tags__") and is_regressor(estimator):
         return TextModel(name, estimator.predict, output=SCORE)
-    output = CLASSES if hasattr(estimator, "classes_") else None
-    return TextModel(name, estimator.predict, output=output)
+    has_classes = any(map(np.isscalar, getattr(estimator, "classes_", ())))
+    return TextModel(name, estimator.predict, output=CLASSES if has_classes else None)
 
 
 def _probabilities(estimator: Any, texts: list[str]) -> pd.DataFrame:

@@ -54,7 +54,7 @@ def as_answers(rows: list[Any], texts: list[str], names: list[str], output: str 
     if predicted is not None and kind == CLASSES:
         table, decisions = own_decisions(table, predicted.map(cell_text).set_axis(table.index))
     if names and names != list(table.columns[-1:]):  # One name is enough for one probability.
-        new_name = renamed(list(table.columns), names)
+        new_name = renamed(list(table.columns), names, table.isin([0, 1]).all(axis=None))
         table = table.T.groupby(new_name).sum().T.reindex(columns=names, fill_value=0.0)
         decisions = None if decisions is None else decisions.map(new_name)
     return Answers(table, kind, decisions)
@@ -64,6 +64,8 @@ def _cells(rows: list[Any]) -> pd.DataFrame:
     are_lists = all(isinstance(row, list | tuple | set) for row in rows)
     parts = [part for row in rows for part in row] if are_lists else []
     if parts and all(isinstance(part, str) for part in parts):  # the labels that apply
+        if len(rows[0]) > 1 and all(len(row) == len(rows[0]) for row in rows):  # or one per output
+            return pd.get_dummies(pd.DataFrame(rows), prefix_sep=": ", dtype=float)
         return pd.DataFrame([dict.fromkeys(sorted(row), 1.0) for row in rows]).fillna(0.0)
     if parts and all(isinstance(part, Mapping) for part in parts):  # as a pipeline answers
         if all(len(row) == 1 for row in rows):
@@ -128,8 +130,8 @@ def _are_labels(values: pd.Series, names: list[str], output: str | None) -> bool
 
 def _as_meant(table: pd.DataFrame, output: str | None) -> tuple[pd.DataFrame, str]:
     """Probabilities with a column for every class, or else scores, and which of those it is."""
-    if table.shape[1] == 2 and _add_up_to_one(table) and not _are_probabilities(table):
-        table = table.iloc[:, 1:]  # predict_proba gives a margin m as [1 - m, m]
+    if output == LOGITS and table.shape[1] == 2 and _add_up_to_one(table):
+        table = table * [0, 1]  # XGBoost's predict_proba gives a logit m as [1 - m, m].
     has_several = table.shape[1] > 1
     are_logarithms = has_several and np.allclose(logsumexp(table, axis=1), 0, atol=_ROUNDING)
     if output == LOGITS or (are_logarithms and output != SCORE):
