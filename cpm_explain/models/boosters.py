@@ -15,7 +15,7 @@ from scipy.special import expit, softmax
 
 from cpm_core.errors import InputError
 from cpm_explain.models import damage
-from cpm_explain.reading.user_files import label_key
+from cpm_explain.reading.categories import label_key
 
 LIBRARIES = {"lightgbm": "LightGBM", "xgboost": "XGBoost"}  # Each is also an extra's name.
 _MISSING_CODES = tuple(sign * (10**n - 1) for n in range(2, 8) for sign in (-1, 1))  # As -999.

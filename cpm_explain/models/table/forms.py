@@ -8,9 +8,10 @@ from typing import Any
 import pandas as pd
 
 from cpm_explain.models.table.trained_values import Learned
+from cpm_explain.reading.categories import label_key
 from cpm_explain.reading.spellings import MISSING
 from cpm_explain.reading.user_columns import ReadColumn
-from cpm_explain.reading.user_files import UserFile, label_key
+from cpm_explain.reading.user_files import UserFile
 
 DTYPE_KINDS = {"number": "iuf", "date": "M"}
 _MISSING_TO_PANDAS = {"", "NA", "N/A", "n/a", "NULL", "null", "None", "NaN", "nan", "<NA>"}
