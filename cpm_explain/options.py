@@ -14,8 +14,8 @@ from cpm_core.files import digest
 from cpm_core.names import choose
 
 MAX_EXAMPLES = 20
-# These say where things lie or how they are opened. What they hold goes into the digest instead.
-_NOT_IN_DIGEST = ("file", "out", "model", "prompt", "run_model_code")
+# None of these changes a finding. For a file, its content goes into the digest instead.
+_NOT_IN_DIGEST = ("file", "out", "model", "prompt", "run_model_code", "quote")
 
 Say = Callable[[str], None]  # tells the user what is being done
 
@@ -27,6 +27,9 @@ Out = Annotated[Path, Option(help="A new or empty folder, or this same run's own
 class Settings:
     """Each field, here and in a subclass, is a flag of the command and a keyword in Python."""
 
+    quote: Annotated[
+        bool, Option("--quote", help="Put real rows or texts, and rare values, into the report.")
+    ] = False
     run_model_code: Annotated[
         bool,
         Option("--run-model-code", help="Let --model be code or a pickle. Loading either runs it."),

@@ -24,6 +24,8 @@ def load_report(folder: str | PathLike[str]) -> TableReport | TextReport:
     stored = read_versioned_json(folder / SUMMARY, "report's folder", FORMAT_VERSION)
     try:
         kind, upgrade = _KINDS[stored["command"]]
+        if stored["format_version"] < 3:
+            stored["quoted"] = True
         report = kind.read(upgrade(stored) | {"format_version": FORMAT_VERSION}, folder)
         # Between them these read the whole summary, so any damage shows now.
         repr(report)

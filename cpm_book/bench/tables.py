@@ -46,7 +46,7 @@ def recurrence(X: pd.DataFrame, model: Any, seed: int) -> tuple[int, int]:
     stated = []
     found = []
     for rows in halves:
-        summary = explain_table(X.iloc[rows], model, output="label", seed=seed).summary
+        summary = explain_table(X.iloc[rows], model, output="label", seed=seed, quote=True).summary
         cmic = CMIC(model, random_state=seed).fit(X.iloc[rows])
         meanings = {row["concept"]: row["meaning"] for row in summary["effects"]}
         assert meanings == {name: str(rule) for name, rule in cmic.concepts_.meanings.items()}

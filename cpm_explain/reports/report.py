@@ -1,5 +1,6 @@
 """What every report can do: print its findings, show its page, and save its folder."""
 
+import re
 import sys
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -32,15 +33,14 @@ class Report(ABC, Generic[KindOfSummary]):
         """The whole page, as HTML."""
 
     def save(self, out: str | PathLike[str]) -> Path:
-        """Write the report into a new or empty folder, and return the path of its page."""
-        with folder.report_folder(Path(out), self.summary["run"]) as scratch:
-            self._write(scratch)
-        return Path(out) / folder.PAGE
+        """Write the report into a new or empty folder, or its own, and return its page's path."""
+        names = folder.write(Path(out), self.summary["run"], self.summary["quoted"], self._write)
+        return Path(out) / names[folder.PAGE]
 
     def _write(self, scratch: Path) -> None:
         write_json(scratch / folder.SUMMARY, self.summary)
         folder.write_csv(scratch / folder.EFFECTS, self.effects)
-        if len(self.edits):
+        if self.summary["quoted"] and len(self.edits):
             folder.write_csv(scratch / folder.EDITS, self.edits)
         body = self._repr_html_()
         folder.write_notebook(scratch / folder.NOTEBOOK, body, self._opening())
@@ -52,6 +52,6 @@ class Report(ABC, Generic[KindOfSummary]):
 
     def __repr__(self) -> str:
         # A cell may hold a terminal's control codes, and a console's encoding may lack ≥.
-        text = "".join(c if c.isprintable() or c == "\n" else "?" for c in self._opening())
+        text = re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", self._opening())
         encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
         return text.encode(encoding, "backslashreplace").decode(encoding)

@@ -13,6 +13,7 @@ class Summary(TypedDict):
     command: str
     run: str  # a digest of the data, the model and the settings
     title: str
+    quoted: bool  # whether it was made with --quote
     seed: int
     rows: int
     notes: list[str]

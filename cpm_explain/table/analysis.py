@@ -1,5 +1,6 @@
 """Run CMIC on a user's table, and gather all that the report shows as plain data."""
 
+import math
 import warnings
 from importlib.metadata import version
 from typing import Any
@@ -12,17 +13,21 @@ from cpm_core.cmic.columns import kind_of
 from cpm_core.cmic.fitting.storage import graph_to_json
 from cpm_core.cmic.predictions import OutputType
 from cpm_core.errors import InputError
-from cpm_core.names import choose, fold
+from cpm_core.names import cell_text, choose, fold
 from cpm_explain.options import Say
 from cpm_explain.reading.source import Source
+from cpm_explain.reading.user_files import label_key
+from cpm_explain.reports.privacy import FEWEST_ROWS, pseudonyms
 from cpm_explain.reports.summary import FORMAT_VERSION, as_stored
 from cpm_explain.table import rows, sentences
 from cpm_explain.table.findings import findings
 from cpm_explain.table.inputs import TableInputs, table_inputs
+from cpm_explain.table.made_up import rounded_curves
+from cpm_explain.table.masking import Mask
 from cpm_explain.table.options import MAX_CONCEPTS, TableSettings
 from cpm_explain.table.own_concepts import OwnConcepts
 from cpm_explain.table.protected import check_groups, group_gaps
-from cpm_explain.table.summary import Curve, Effect, Measure, TableSummary
+from cpm_explain.table.summary import Curve, Edit, Effect, Measure, TableSummary
 
 _USUAL_CONCEPTS = 12
 _CELLS_SEARCHED = 500_000
@@ -47,26 +52,30 @@ def analyse(
         say(f"Finding concepts in {len(inputs.X):,} rows and {inputs.X.shape[1]} columns.")
         cmic = _fit_cmic(inputs, rules, own.roots, settings)
         members = cmic.transform(inputs.X).astype(bool)
-        lines = lines or rows.example_lines(inputs, members, settings.examples)
-        examples = [rows.example(cmic, inputs, members, line) for line in lines]
+        mask = _mask(cmic, source, inputs, settings)
+        shown = rows.ShownRows(cmic, mask, members, settings.quote)
+        examples = shown.examples(lines, settings.examples)
+        meanings = {
+            name: mask.own_rule(own.texts[name], rule) if name in own.texts else mask.rule(rule)
+            for name, rule in cmic.concepts_.meanings.items()
+        }
+        effects = cmic.effects_.assign(meaning=cmic.effects_["concept"].map(meanings))
+        edits = rows.edits_table(cmic, inputs)
+        described = [
+            _described(row, mask, members, edits, shown.edit(row) if settings.examples else None)
+            for row in effects.to_dict("records")
+        ]
+        curves = _curves(cmic, mask)
         leaking_columns = _leaking_columns(inputs)
 
-    # A user's concept keeps the user's words.
-    texts = own.texts
-    effects = cmic.effects_.copy()
-    effects["meaning"] = [texts.get(row.concept, row.meaning) for row in effects.itertuples()]
     for switch in (switch for example in examples for switch in example["switches"]):
-        switch["meaning"] = texts.get(switch["concept"], switch["meaning"])
-    edits = rows.edits_table(cmic, inputs)
-    described = [
-        _described(row, inputs, members, edits, show_row=settings.examples > 0)
-        for row in effects.to_dict("records")
-    ]
+        switch["meaning"] = meanings[switch["concept"]]
     effects["outcome"] = [row["outcome"] for row in described]
     summary: TableSummary = {
         "title": "",
         "findings": [],
         "run": "",
+        "quoted": settings.quote,
         "format_version": FORMAT_VERSION,
         "command": "explain table",
         "version": version("cpm-core"),
@@ -78,15 +87,15 @@ def analyse(
         "model": as_stored({"name": model_name} | inputs.about),
         "by_experiment": inputs.model is not None,
         "output": "number" if inputs.numeric else "classes",
-        "measure": _measure(inputs),
-        "classes": list(map(inputs.output.spell, cmic.classes_)),
-        "predictions": _distribution(inputs),
+        "measure": _measure(inputs, mask),
+        "classes": list(map(mask.answer, cmic.classes_)),
+        "predictions": _distribution(inputs, mask),
         "completeness": cmic.completeness_,
         "completeness_measure": "R²" if inputs.numeric else "AUC",
         "search": str(cmic.search_),
         "effects": described,
-        "curves": _curves(cmic, inputs),
-        "own_concepts": texts,
+        "curves": curves,
+        "own_concepts": {name: meanings[name] for name in own.texts},
         "roots": own.roots,
         "protected": protected,
         "graph": graph_to_json(cmic.graph_),
@@ -94,7 +103,7 @@ def analyse(
         "columns": inputs.columns,
         "may_be_codes": inputs.may_be_codes,
         "leaking_columns": leaking_columns,
-        "input_warnings": inputs.warnings,
+        "input_warnings": [],
         "notes": [*inputs.notes, *small_groups, *cmic.notes_],
     }
     summary = as_stored(summary)
@@ -163,59 +172,83 @@ def _protected(
     return group_gaps(name, groups, columns, X, as_numbers(inputs.predictions), ask, rng), notes
 
 
-def _measure(inputs: TableInputs) -> Measure:
+def _mask(cmic: CMIC, source: Source, inputs: TableInputs, settings: TableSettings) -> Mask:
+    names = list(dict.fromkeys(name for columns in cmic.effects_["columns"] for name in columns))
+    if settings.quote:
+        return Mask(inputs, names, 1, {})
+    return Mask(inputs, names, FEWEST_ROWS, _rare_classes(source, inputs, settings))
+
+
+def _rare_classes(source: Source, inputs: TableInputs, settings: TableSettings) -> dict[Any, str]:
+    """Pseudonyms. A class from --class, or one of a user's model's two, is no row's secret."""
+    output = inputs.output
+    counts = {} if output.of_class is None else {output.of_class: 0}
+    if not inputs.numeric:
+        counts |= inputs.predictions.value_counts().rename(output.spell).to_dict()
+    is_own_model = inputs.about["source"] == "model"
+    is_unnamed = inputs.model is None and output.uses_probability  # Its class is just "yes".
+    if settings.class_ is not None or is_unnamed or (is_own_model and len(counts) <= 2):
+        return {}
+    if counts and not is_own_model:  # A fitted model may seldom give a class that many rows have.
+        cells = source.file.labels(inputs.about["name"]).value_counts().rename(label_key)
+        counts = {c: max(n, cells.get(label_key(cell_text(c)), 0)) for c, n in counts.items()}
+    return pseudonyms(counts, "class")
+
+
+def _measure(inputs: TableInputs, mask: Mask) -> Measure:
     output = inputs.output
     labels = inputs.labels
     return {
         "output": output.kind,
-        "class": output.of_class,
+        "class": mask.classes.get(output.of_class, output.of_class),
         "threshold": output.threshold,
         "because_rare": output.because_rare,
         "label_share": None if labels is None else (labels == output.of_class).mean(),
     }
 
 
-def _distribution(inputs: TableInputs) -> dict[str, float]:
+def _distribution(inputs: TableInputs, mask: Mask) -> dict[str, float]:
     """Each class's share of the predictions, or a number's mean and usual range."""
     values = inputs.predictions
     if inputs.numeric:
-        return {"mean": values.mean(), "low": values.quantile(0.05), "high": values.quantile(0.95)}
+        low, high = values.quantile([0.05, 0.95])
+        if high > low:  # Rounded as the page rounds them, since each may be one row's answer.
+            digits = 2 - math.floor(math.log10(high - low))
+            low, high = round(low, digits), round(high, digits)
+        return {"mean": values.mean(), "low": low, "high": high}
     shares = values.value_counts(normalize=True)
-    return {str(inputs.output.spell(name)): share for name, share in shares.items() if share}
+    return {str(mask.answer(name)): share for name, share in shares.items() if share}
 
 
 def _described(
-    effect: dict, inputs: TableInputs, members: pd.DataFrame, edits: pd.DataFrame, show_row: bool
+    effect: dict, mask: Mask, members: pd.DataFrame, edits: pd.DataFrame, edit: Edit | None
 ) -> Effect:
     """Add the mean prediction on each side of the concept, unadjusted, and one of its edits."""
+    inputs = mask.inputs
     values = inputs.predictions if inputs.numeric else inputs.predictions == effect["outcome"]
     has = members[effect["concept"]]
-    example = None if pd.isna(effect["example"]) else effect["example"]
-    edit = None
-    if show_row and example is not None:
-        edit = rows.shown_edit(edits.loc[example], effect["columns"], inputs.X)
     added = {
-        "outcome": inputs.output.spell(effect["outcome"]),
+        "outcome": mask.answer(effect["outcome"]),
         "mean_with": values[has].mean(),
         "mean_without": values[~has].mean(),
         "edits": (edits["concept"] == effect["concept"]).sum(),
-        "example": example,
+        "example": None if pd.isna(effect["example"]) else effect["example"],
         "edit": edit,
     }
     return as_stored(effect | added)
 
 
-def _curves(cmic: CMIC, inputs: TableInputs) -> list[Curve]:
+def _curves(cmic: CMIC, mask: Mask) -> list[Curve]:
     return [
         {
             "concept": str(concept),
-            "outcome": inputs.output.spell(outcome),
+            "outcome": mask.answer(outcome),
             "column": str(column),
-            "kind": kind_of(inputs.X[column]),
-            "values": list(map(rows.cell, points["value"])),
+            "kind": kind_of(mask.inputs.X[column]),
+            "values": [mask.cell(column, value) for value in points["value"]],
             "means": points["mean"].tolist(),
         }
-        for (concept, outcome, column), points in cmic.curves_.groupby(
+        for (concept, outcome, column), points in rounded_curves(cmic, mask).groupby(
             ["concept", "outcome", "column"], sort=False
         )
     ]

@@ -166,10 +166,11 @@ def _experiment(row: Effect, summary: TableSummary) -> Finding:
         evidence.append(
             "The other half of the rows gave a different rule, so its wording is unsure."
         )
+    edit = row["edit"]
     return {
         "claim": claim,
         "evidence": " ".join(evidence),
-        "example": _edit(row["edit"], summary) if row["changed"] and row["edit"] else "",
+        "example": _edit(edit, summary) if edit and edit["cells"] and row["changed"] else "",
         "comparison": _comparison(row, summary),
     }
 
@@ -201,9 +202,11 @@ def _extremes(curve: Curve, summary: TableSummary) -> str:
 
 def _edit(edit: Edit, summary: TableSummary) -> str:
     cells = listed([f"{name} from {old} to {new}" for name, old, new in edit["cells"]])
-    place = "On line" if summary["row_name"] == "line" else "In row"
+    place = "In a made-up row"
+    if "line" in edit:
+        place = f"{'On line' if summary['row_name'] == 'line' else 'In row'} {edit['line']}"
     return (
-        f"{place} {edit['line']}, changing {cells} takes the model's answer from "
+        f"{place}, changing {cells} takes the model's answer from "
         f"{answer(edit['before'], summary)} to {answer(edit['after'], summary)}."
     )
 

@@ -27,7 +27,8 @@ from cpm_explain.table.summary import TableSummary
 class TableReport(Report[TableSummary]):
     """What `explain_table` returns. A notebook shows it, and `print` gives its findings.
 
-    `summary`, `effects` and `edits` hold what summary.json, effects.csv and edits.csv do.
+    `summary` and `effects` hold what summary.json and effects.csv do. `edits` names real rows, so
+    it is saved only with `quote`.
     """
 
     @classmethod
@@ -99,7 +100,7 @@ def make_report(
     is_object = model is not None and not saved
     run = settings.run_digest(source.about["sha256"], own.texts, own.roots, saved)
     if out is not None and not is_object:
-        folder.check_out(Path(out), run)
+        folder.check_out(Path(out), run, settings.quote)
     name = None
     notes = []
     if saved:
@@ -110,8 +111,8 @@ def make_report(
         notes = [str(one.message) for one in caught if one.category is InconsistentVersionWarning]
     summary, effects, edits = analyse(source, model, name, own, settings, say)
     summary["notes"] += notes[:1]
-    # A model in memory has no file to tell it by, so all that was found out about it does.
-    summary["run"] = digest([run, summary]) if is_object else run
+    # A model in memory has no file to tell it by, so its answers do.
+    summary["run"] = digest([run, edits.to_csv(), summary["completeness"]]) if is_object else run
     report = TableReport(summary, effects, edits)
     if out is not None:
         say("Writing the report.")

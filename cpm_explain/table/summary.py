@@ -27,7 +27,7 @@ class Finding(TypedDict):
 
 
 class Edit(TypedDict):
-    line: Any
+    line: NotRequired[Any]  # A made-up row has none.
     before: Any
     after: Any
     cells: ChangedCells
@@ -96,7 +96,7 @@ class Switch(TypedDict):
 
 
 class Example(TypedDict):
-    line: Any
+    line: NotRequired[Any]
     prediction: Any
     cells: dict[str, str]
     concepts: list[str]

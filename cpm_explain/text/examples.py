@@ -1,4 +1,4 @@
-"""A few held-out texts in full: the prediction, the what-ifs, and the words behind it."""
+"""A few texts in full: the prediction, the what-ifs, and the words behind it."""
 
 import re
 from typing import Any
@@ -21,10 +21,10 @@ _LARGE_GAP = 0.1
 _WORD = re.compile(r"(\s*)([^\W\u3000-\u9fff]+(?:['’]\w+)*|\S)")
 
 
-def examples(
+def held_out_texts(
     proxy: ReportProxy, labels: pd.DataFrame, count: int, generator: np.random.Generator
-) -> list[Example]:
-    """Drawn at random from the held-out texts: short ones first, and each class in turn."""
+) -> dict[str, dict[str, str]]:
+    """Drawn at random, short ones first and each class in turn, with their known labels."""
     cache = proxy.cache
     pairs = proxy.test
     texts = generator.permutation(pairs["text"].unique().tolist()).tolist()
@@ -37,7 +37,7 @@ def examples(
     ).sort_values("excess", kind="stable")
     turns = table.groupby("class").cumcount().to_numpy()
     chosen = table["text"].iloc[turns.argsort(kind="stable")[:count]]
-    return [_example(proxy.fit, cache, text, _known_labels(text, pairs, labels)) for text in chosen]
+    return {text: _known_labels(text, pairs, labels) for text in chosen}
 
 
 def _known_labels(text: str, pairs: pd.DataFrame, labels: pd.DataFrame) -> dict[str, str]:
@@ -46,7 +46,9 @@ def _known_labels(text: str, pairs: pd.DataFrame, labels: pd.DataFrame) -> dict[
     return pairs[pairs["text"] == text].set_index("concept")["base_value"].dropna().to_dict()
 
 
-def _example(fit: FittedProxy, cache: BlackBoxCache, text: str, known: dict[str, str]) -> Example:
+def example(proxy: ReportProxy, text: str, known: dict[str, str]) -> Example:
+    fit = proxy.fit
+    cache = proxy.cache
     classes = cache.black_box.classes
     before = probabilities(cache.logits([text]))[0]
     changes = [(c, value) for c, value in fit.proxy.interventions.listed if known.get(c) != value]

@@ -149,9 +149,10 @@ def _warnings(summary: TextSummary, effects: pd.DataFrame) -> list[str]:
     if summary["model_labelled"]:
         source = "An earlier report's zero-shot model gave the labels."
         if summary["labeller"]:
+            file = "labels.csv" if summary["quoted"] else "the labels.csv that --quote writes"
             source = (
                 f"The zero-shot model {summary['labeller']} gave the labels, and no person has "
-                "checked them. You can correct labels.csv, and run the command on that file."
+                f"checked them. You can correct {file}, and run the command on that file."
             )
         warnings.append(
             f"These concepts are model-labelled: {', '.join(summary['model_labelled'])}. {source} "
@@ -202,7 +203,7 @@ def _cautions(summary: TextSummary) -> list[str]:
     if summary["pairs"] == "spliced":
         cautions.append(
             "A program made the edits, from clauses of your other texts. Where one clause carries "
-            "two topics, an edit can change both. Read some in edits.csv before you rely on them."
+            "two topics, an edit can change both. With --quote, edits.csv has them all to read."
         )
     if summary["pairs"] != "human":
         cautions.append(

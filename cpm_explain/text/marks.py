@@ -10,10 +10,15 @@ _PIECE = re.compile(r"\s*(?:[^\W\u3000-\u9fff]+(?:['’]\w+)*|\S)")
 _CONTEXT = 15  # words that are shown on each side of a change
 
 
+def words_of(text: str) -> list[str]:
+    """Words and signs, each with the space before it."""
+    return _PIECE.findall(f" {text}")
+
+
 def marked_words(text: str, edited: str) -> list[tuple[str, str]]:
     """Runs of words, each with KEPT, REMOVED or ADDED. A long run that was kept is shortened."""
-    old = _PIECE.findall(f" {text}")
-    new = _PIECE.findall(f" {edited}")
+    old = words_of(text)
+    new = words_of(edited)
     matcher = SequenceMatcher(None, old, new, autojunk=False)
     runs = []
     for action, old_start, old_end, new_start, new_end in matcher.get_opcodes():

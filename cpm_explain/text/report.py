@@ -34,7 +34,8 @@ LABELS = "labels.csv"
 class TextReport(Report[TextSummary]):
     """What `explain_text` returns. A notebook shows it, and `print` gives its findings.
 
-    `summary`, `effects`, `edits` and `labels` hold what the files of those names do.
+    `summary` and `effects` hold what the files of those names do. `edits` and `labels` hold real
+    texts, so they are saved only with `quote`.
     """
 
     labels: pd.DataFrame
@@ -56,8 +57,11 @@ class TextReport(Report[TextSummary]):
 
     def _write(self, scratch: Path) -> None:
         super()._write(scratch)
-        if len(self.labels):
-            folder.write_csv(scratch / LABELS, self.labels)
+        if self.summary["quoted"]:
+            if len(self.labels):
+                folder.write_csv(scratch / LABELS, self.labels)
+        elif made_up := [edit for edits in self.summary["shown_edits"] for edit in edits]:
+            folder.write_csv(scratch / folder.EDITS, pd.DataFrame(made_up))
         if self.proxy is not None:
             self.proxy.save(scratch / PROXY)
 
@@ -115,7 +119,7 @@ def make_report(
         inputs = within_limit(inputs, model.limit, settings.long)
     run = settings.run_digest(source.about["sha256"], model.try_out(inputs.texts, settings.seed))
     if out is not None:
-        folder.check_out(Path(out), run)
+        folder.check_out(Path(out), run, settings.quote)
     with _unfinished(run) as work:
         summary, *rest = analyse(inputs, source.about["name"], model, settings, work, say)
         report = TextReport(summary | {"run": run}, *rest)

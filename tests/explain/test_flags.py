@@ -43,7 +43,7 @@ def test_sheet(table):
 def test_encoding(table):
     file = save({"town": np.where(AGES >= 40, "Łódź", "Ełk"), "answer": OLD}, encoding="cp1250")
     assert "--encoding cp1250" in table(file, "--ignore", "Łódź"), "the warning precedes the error"
-    summary = table(file, "--encoding", "cp1250")
+    summary = table(file, "--encoding", "cp1250", "--quote")
     assert {row["cells"]["town"] for row in summary["examples"]} == {"Łódź", "Ełk"}
 
 
@@ -125,8 +125,8 @@ sys.exit(", ".join({"numpy", "pandas", "torch"} & set(sys.modules)) or 0)
 
 
 def test_missing(table):
-    file = save({"region": np.where(AGES >= 40, "NA", "EU"), "age": AGES % 7, "answer": OLD})
+    file = save({"region": np.where(AGES >= 40, "?", "EU"), "age": AGES % 7, "answer": OLD})
     assert table(file)["columns"][0]["missing"] == 40
-    summary = table(file, "--missing", "?")
+    summary = table(file, "--missing", "none")
     assert summary["columns"][0]["missing"] == 0
-    assert summary["effects"][0]["meaning"] in ("region = NA", "region = EU")
+    assert summary["effects"][0]["meaning"] in ("region = ?", "region = EU")

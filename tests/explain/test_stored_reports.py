@@ -34,8 +34,10 @@ def stored(tmp_path):
     [
         ("table", 1, 2, ["Line 2: the model predicts “yes”", "one step of a smooth slope"]),
         ("table", 2, 4, ["Each finding is an experiment", "The gap between groups"]),
+        ("table", 3, 3, ["In a made-up row", "Made-up row 1", "This report quotes no rows"]),
         ("text", 1, 1, ["slice for food", "The proxy (CPM_HI)", "What moves critic on l.csv"]),
-        ("text", 2, 1, ["<ins", "Effect of edits"]),
+        ("text", 2, 1, ["<ins", "Effect of edits", "may quote real texts"]),
+        ("text", 3, 1, ["A made-up edit", "This report quotes no texts"]),
     ],
 )
 def test_every_version_opens_with_its_own_answers(stored, tmp_path, kind, version, images, phrases):
@@ -89,14 +91,18 @@ def test_a_folder_with_no_summary_or_with_unreadable_edits_is_refused(stored, tm
 
 def table_report():
     rows = pd.DataFrame({"age": np.resize(np.arange(20, 30), 100), "town": ["a", "b"] * 50})
-    return explain_table(rows, lambda rows: np.where(rows["age"] >= 25, "01", "02"))
+    return explain_table(rows, lambda rows: np.where(rows["age"] >= 25, "01", "02"), quote=True)
 
 
 def text_report():
     food = ["1", "NA?"] * 30
     texts = pd.DataFrame({"text": [f"={n} {one}" for n, one in enumerate(food)], "food": food})
     return explain_text(
-        texts, lambda texts: [0.9 * ("?" in t) for t in texts], concepts="food", pairs="sampled"
+        texts,
+        lambda texts: [0.9 * ("?" in t) for t in texts],
+        concepts="food",
+        pairs="sampled",
+        quote=True,
     )
 
 

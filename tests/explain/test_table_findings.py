@@ -108,7 +108,7 @@ def chance(model):
 )
 def test_every_number_is_got_again_by_calling_the_model(model, ask, kind):
     rows = patients()
-    report = explain_table(rows, model, protected="plan")
+    report = explain_table(rows, model, protected="plan", quote=True)
     summary = report.summary
     outputs = pd.Series(ask(rows))
     assert summary["measure"]["output"] == kind and len(summary["findings"]) >= 2

@@ -38,7 +38,7 @@ def test_the_model_gets_the_frames_own_columns_and_rows_keep_their_labels(rows):
         return approves(given)
 
     before = rows.copy()
-    report = explain_table(rows, model, row="client 3")
+    report = explain_table(rows, model, row="client 3", quote=True)
     pd.testing.assert_frame_equal(rows, before)
     assert set(report.effects["columns"][0]) == {"age", "<b>home</b>"}
     assert [row["line"] for row in report.summary["examples"]] == ["client 3"]
@@ -54,7 +54,7 @@ def test_a_notebook_shows_it_with_text_as_text_and_keeps_its_own_style(rows):
     assert "&lt;b&gt;home" in html and "<b>" not in html
 
 
-def test_without_examples_no_cell_of_a_real_row_is_shown(rows):
+def test_without_examples_no_row_is_shown(rows):
     summary = explain_table(rows, approves, examples=0).summary
     assert not summary["examples"] and not summary["findings"][0]["example"]
     assert all(row["edit"] is None for row in summary["effects"])
@@ -67,9 +67,11 @@ def test_it_saves_what_the_command_does(rows, cpm, elsewhere):
     booster = lightgbm.train({"objective": "binary", "verbose": -1, "num_threads": 1}, data, 20)
     booster.save_model("model.txt")
     X.to_csv("table.csv", index=False)
-    flags = "--model=model.txt", "--output=probability", "--protected=my home"
+    flags = "--model=model.txt", "--output=probability", "--protected=my home", "--quote"
     assert cpm("explain", "table", "table.csv", *flags, "--out=command")[0] == 0
-    report = explain_table(X, booster, output="probability", protected="my home", out="python")
+    report = explain_table(
+        X, booster, output="probability", protected="my home", out="python", quote=True
+    )
     report.save("python")
     command, python = elsewhere / "command", elsewhere / "python"
     for name in ("effects.csv", "edits.csv"):

@@ -64,7 +64,7 @@ def test_the_report_finds_the_one_concept_that_the_model_reads(explain, elsewher
     assert summary["rows"] == 400 and summary["pairs"] == "spliced"
     assert effect(summary, "food", "poor", "fine", "positive")["effect"] > 0.7
     assert abs(effect(summary, "service", "poor", "fine", "positive")["effect"]) < 0.1
-    assert effect(summary, "service", "poor", "absent-minded", "positive")["flag"] == (
+    assert effect(summary, "service", "poor", "rare value 1", "positive")["flag"] == (
         "not edited, rare"
     )
     assert effect(summary, "food", "poor", "fine", "positive")["by_proxy"] > 0.7
@@ -92,7 +92,8 @@ def test_each_token_is_credited_to_its_own_word(explain):
     plain = plain.assign(text=plain["text"].str.lower() + " it wasn't bland, really")
     scores = []
     for table in (plain, plain.assign(text=plain["text"].str.upper().str.replace(" ", "  "))):
-        summary = explain(table, "--concepts=food", "--pairs=sampled", "--steps=1", "--examples=1")
+        flags = "--concepts=food", "--pairs=sampled", "--steps=1", "--examples=1", "--quote"
+        summary = explain(table, *flags)
         shutil.rmtree("out")
         (example,) = summary["examples"]
         words = [word.lower() for word in example["words"]]
@@ -105,7 +106,7 @@ def test_what_a_user_wrote_stays_text(explain, elsewhere):
     concept, values = "<i>$a$ {b}</i>", {"negative": "=1+1", "positive": r"$\frac{ {{x}}"}
     table = REVIEWS[["text", "food"]].head(80).replace(values).rename(columns={"food": concept})
     table["text"] += " <script>alert(1)</script>"
-    explain(table, "--concepts", concept, "--steps", 2, "--method", "hi")
+    explain(table, "--concepts", concept, "--steps", 2, "--method", "hi", "--quote")
     page = (elsewhere / "out/report.html").read_text(encoding="utf-8")
     assert not re.search("<script|<i>", page)
     assert all(escape(name) in page for name in (concept, *values.values()))
@@ -157,6 +158,7 @@ def test_model_labels_are_called_so_and_an_interrupted_run_goes_on(explain, nli,
     monkeypatch.setattr(checkpoint.FileCheckpoint, "offer", offer)
     monkeypatch.setattr(checkpoint, "SECONDS_BETWEEN_SAVES", 0)
     options = REVIEWS[["text"]].head(80), "--concepts=food,parking", "--labeller", nli, "--steps=5"
+    options += ("--quote",)
     options += "--pairs=sampled", "--examples=0"
     with pytest.raises(InputError, match="disk is full"):
         explain(*options)

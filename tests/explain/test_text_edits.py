@@ -36,7 +36,7 @@ def test_the_ignored_concept_gets_no_effect_and_the_cause_its_own(elsewhere, fau
 def test_the_files_that_it_writes_can_be_corrected_and_fed_back(elsewhere):
     table = confounded_reviews(200)
     table["text"] = "=1+1 <b>. " + table["text"]
-    first = explain_text(table, food_critic, concepts=CONCEPTS, out="first")
+    first = explain_text(table, food_critic, concepts=CONCEPTS, out="first", quote=True)
     page = (elsewhere / "first/report.html").read_text(encoding="utf-8")
     assert "<del" in page and "<ins" in page and "1 <b>" not in page
     assert page.index("Effect of edits") < page.index("Goes with, in sampled pairs")

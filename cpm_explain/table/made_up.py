@@ -1,0 +1,67 @@
+"""Rows that are nobody's, to illustrate a report. Every answer for them is the model's own."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from cpm_core.cmic import CMIC
+from cpm_core.cmic.beyond.interventions import with_donated
+from cpm_core.cmic.columns import column_kinds, read_table
+from cpm_core.cmic.predictions import OutputType
+from cpm_explain.table.inputs import TableInputs
+from cpm_explain.table.masking import HIDDEN, Mask
+
+ORDINARY_ROWS = 200  # The first made-up rows, which are spread over the whole table.
+_ROWS_A_SIDE = 20  # The rest are for each side of each concept, however rare.
+_CURVE_ROWS = 300
+
+
+def made_up_rows(inputs: TableInputs, members: pd.DataFrame, mask: Mask) -> TableInputs:
+    """Each has the medians of five real rows with like concepts and predictions, rounded."""
+    assert inputs.model is not None
+    has = members.to_numpy().T
+    order = np.lexsort([pd.factorize(inputs.predictions, sort=True)[0], *has])
+    parts = [_neighbours(order, ORDINARY_ROWS, mask.fewest)]
+    for side in (*has, *~has):
+        parts.append(_neighbours(order[side[order]], _ROWS_A_SIDE, mask.fewest))
+    groups = np.vstack(parts)
+    used = inputs.X.iloc[groups.ravel()]
+    medians = {}
+    for name, column in read_table(used, column_kinds(used)).items():
+        # Of categories in any order, the middle one is the majority's if there is a majority.
+        middle = column.values.reshape(groups.shape).argsort(kind="stable")[:, mask.fewest // 2]
+        medians[name] = groups[np.arange(len(groups)), middle]
+    X = with_donated(inputs.X, groups[:, 0], medians)
+    for name in mask.names:
+        X[name] = mask.rounded(X[name])
+    return replace(inputs, X=X, predictions=inputs.model.predict(X))
+
+
+def _neighbours(rows: np.ndarray, count: int, size: int) -> np.ndarray:
+    """(count, size): runs of `rows`, evenly spread. Too few rows are repeated."""
+    starts = np.linspace(0, max(len(rows) - size, 0), count).astype(int)
+    return rows.take(starts[:, None] + np.arange(size), mode="wrap")
+
+
+def rounded_curves(cmic: CMIC, mask: Mask) -> pd.DataFrame:
+    """`cmic.curves_`, measured again wherever a point was at a rare value."""
+    inputs = mask.inputs
+    output = OutputType(cmic.classes_)
+    points: list[tuple] = []
+    for (concept, name), curves in cmic.curves_.groupby(["concept", "column"], sort=False):
+        real = pd.Series(curves["value"].unique(), dtype=inputs.X[name].dtype, name=name)
+        values = mask.rounded(real).drop_duplicates()
+        values = values[[mask.cell(name, value) != HIDDEN for value in values]]
+        if values.equals(real):
+            points += curves.itertuples(index=False, name=None)
+        elif len(values) > 1 and inputs.model is not None:
+            rows = cmic.edits_["row"][cmic.edits_["concept"] == concept].to_numpy(int)
+            rows = rows[:: -(-len(rows) // _CURVE_ROWS)]
+            asked = with_donated(inputs.X, np.tile(rows, len(values)), {})
+            asked[name] = values.repeat(len(rows)).reset_index(drop=True)
+            answers = output.targets(inputs.model.predict(asked))
+            means = answers.reshape(len(values), len(rows), -1).mean(axis=1).T
+            for outcome, curve in zip(output.names, means, strict=True):
+                points += [(concept, outcome, name, *xy) for xy in zip(values, curve, strict=True)]
+    return pd.DataFrame(points, columns=cmic.curves_.columns, dtype=object)

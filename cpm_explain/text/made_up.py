@@ -1,0 +1,103 @@
+"""Texts that are nobody's, to illustrate a report. They are made of phrases that many share."""
+
+from collections import Counter
+from functools import cache
+from itertools import islice, product
+
+import numpy as np
+import pandas as pd
+
+from cpm_core.names import fold
+from cpm_core.proxy.splice.clauses import split, stands_alone, uncapitalised
+from cpm_core.proxy.splice.editor import ABSENT_NAMES
+from cpm_explain.reports.privacy import FEWEST_ROWS
+from cpm_explain.text.averages import CHANGE
+from cpm_explain.text.marks import words_of
+
+_MOST_CHARACTERS = 500_000  # that are searched for phrases
+_MOST_WORDS = 8
+_LEAST_SHARE = 0.85  # of the texts with a phrase, that have its value
+_FEWEST_USES = 3
+_SENTENCES_A_VALUE = 3
+_CONCEPTS_A_TEXT = 3
+
+
+class Phrases:
+    """For each value of a concept, a few sentences: the phrases that mark it in `pairs`.
+
+    `real` are the user's texts. At least five unrelated ones have each phrase.
+    """
+
+    def __init__(self, pairs: pd.DataFrame, real: list[str], are_own_edits: bool) -> None:
+        self._real = real
+        pairs = pairs.fillna({"base_value": ""}).sample(frac=1, random_state=0, ignore_index=True)
+        other = {"text": "counterfactual", "counterfactual": "text", "value": "base_value"}
+        reverses = pairs.rename(columns=other | {"base_value": "value"})
+        both = pd.concat([pairs, reverses]).sort_index(kind="stable").reset_index(drop=True)
+        ends = cache(_clause_ends)
+        written = _not_too_many((both if are_own_edits else pairs).drop_duplicates("text"))
+        said = [(row.group, phrase) for row in written.itertuples() for phrase in ends(row.text)]
+        sharers = Counter(phrase for _, phrase in set(said))
+
+        # Edits are used alone where there are some, since only they change nothing else.
+        both = both[both["is_edit"] == both.groupby("concept")["is_edit"].transform("any")]
+        found = [
+            (row.concept, row.base_value, phrase, rank, len(phrase))
+            for row in _not_too_many(both.drop_duplicates(["text", "concept"])).itertuples()
+            for phrase, rank in ends(row.text).items()
+            if sharers[phrase] >= FEWEST_ROWS
+            and not (row.is_edit and phrase in ends(row.counterfactual))
+        ]
+        uses = pd.DataFrame(found, columns=["concept", "value", "phrase", "rank", "length"])
+        marks = uses.groupby(["concept", "value", "phrase"], as_index=False).agg(
+            rank=("rank", "max"), uses=("rank", "size"), score=("length", "sum")
+        )
+        share = marks["uses"] / marks.groupby(["concept", "phrase"])["uses"].transform("sum")
+        marks = marks[(share >= _LEAST_SHARE) & (marks["uses"] >= _FEWEST_USES)]
+        self.sentences: dict[tuple, list[str]] = {}
+        for key, some in marks.sort_values("score", ascending=False).groupby(["concept", "value"]):
+            for _, alike in some.groupby("rank"):  # The best rank comes last, and wins.
+                made = (f"{one[0].upper()}{one[1:]}." for one in alike["phrase"])
+                usable = list(islice(filter(self._is_nobodys, made), _SENTENCES_A_VALUE))
+                if usable and fold(key[1]) not in ABSENT_NAMES:
+                    self.sentences[key] = usable
+
+    def _is_nobodys(self, text: str) -> bool:
+        return bool(text) and not any(one in text for one in self._real)
+
+    def edits(self, changes: pd.DataFrame) -> pd.DataFrame:
+        """A few for each change. Each starts with a sentence on another concept, if any."""
+        rows = []
+        for concept, *values in changes.itertuples(index=False):
+            own = [s for (name, _), some in self.sentences.items() if name == concept for s in some]
+            start = next((found[0] for found in self.sentences.values() if found[0] not in own), "")
+            for sides in product(*(self.sentences.get((concept, one), [""]) for one in values)):
+                texts = [f"{start} {side}".strip() for side in sides]
+                if texts[0] != texts[1] and all(map(self._is_nobodys, texts)):
+                    rows.append((*texts, concept, *values))
+        return pd.DataFrame(rows, columns=["text", "counterfactual", *CHANGE])
+
+    def texts(self, count: int, generator: np.random.Generator) -> dict[str, dict[str, str]]:
+        """Up to `count` texts on several concepts, each with the values that it was made for."""
+        keys = [key for key in self.sentences if key[1]]
+        made = {}
+        for _ in range(count):
+            values = dict(keys[place] for place in generator.permutation(len(keys)))
+            chosen = list(values.items())[:_CONCEPTS_A_TEXT]
+            made[" ".join(generator.choice(self.sentences[key]) for key in chosen)] = dict(chosen)
+        return {text: values for text, values in made.items() if self._is_nobodys(text)}
+
+
+def _not_too_many(pairs: pd.DataFrame) -> pd.DataFrame:
+    return pairs[pairs["text"].str.len().cumsum() <= _MOST_CHARACTERS]
+
+
+def _clause_ends(text: str) -> dict[str, int]:
+    """Phrases, ranked by how well they read alone: a clause's start, its end, or all of it."""
+    ranks = {}
+    for clause in split(text):
+        words = words_of(clause.words) if stands_alone(clause.words) else []
+        for size in range(1, min(len(words), _MOST_WORDS) + 1):
+            ranks[uncapitalised("".join(words[:size]))] = 0
+            ranks[uncapitalised("".join(words[-size:]))] = 1 + (size == len(words) > 1)
+    return ranks
