@@ -9,7 +9,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from cpm_core.cmic.columns import as_frame, discrete_codes, group_rows, kind_of
+from cpm_core.cmic.columns import as_frame, discrete_codes, group_rows, kind_of, without_arrow
 from cpm_core.cmic.identify import IdFormula, NotIdentified, back_door_sets
 from cpm_core.cmic.resampling import Cells, Placebo, mean_of
 from cpm_core.cmic.structure import SINK, Edge, as_edges
@@ -234,6 +234,7 @@ def causal_effect(
 
 
 def _outcome_values(series: pd.Series, value: Any) -> np.ndarray:
+    series = without_arrow(series)  # Arrow would cast infinity to True, to compare with booleans.
     if unusable := int((series.isna() | series.isin([np.inf, -np.inf])).sum()):
         raise InputError(
             f"{unusable} values of the outcome {series.name!r} are missing or infinite. "

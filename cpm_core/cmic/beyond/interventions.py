@@ -12,12 +12,13 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from cpm_core.cmic.columns import Table
+from cpm_core.cmic.columns import Table, kind_of, read_column
 from cpm_core.cmic.conditions import Rule
 from cpm_core.cmic.predictions import OutputType, TableModel
 
 ROWS_EDITED = 2000
 _FIRST_PROBE = 64
+_RARE_PROBES = 200
 _CELLS_PER_CALL = 500_000
 
 
@@ -135,7 +136,21 @@ def unread_columns(
     for ask in [model.scores, model.predict] if model.scorer else [model.predict]:
         for size in (_FIRST_PROBE, ROWS_EDITED):
             names = _unmoved(ask, probe.iloc[:size], frame.iloc[donors[:size]], names)
+        if len(frame) > ROWS_EDITED:  # The donors may have missed a value that few rows hold.
+            rare = {name: np.resize(_rare_rows(frame[name]), _RARE_PROBES) for name in names}
+            spare = with_donated(frame, donors[:_RARE_PROBES], rare)
+            names = _unmoved(ask, probe.iloc[:_RARE_PROBES], spare, names)
     return names
+
+
+def _rare_rows(series: pd.Series) -> np.ndarray:
+    """A row for each category, rarest first, or for a number's two ends and a missing value."""
+    column = read_column(series, kind_of(series))
+    if column.kind == "category":
+        _, rows, counts = np.unique(column.values, return_index=True, return_counts=True)
+        return rows[np.argsort(counts, kind="stable")]
+    ends = [np.where(column.missing, np.inf, sign * column.values).argmin() for sign in (1, -1)]
+    return np.array([*ends, column.missing.argmax()])
 
 
 def _unmoved(

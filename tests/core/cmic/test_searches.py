@@ -101,3 +101,22 @@ def test_the_other_accounts(applicants, concepts, searched, words):
     own = {"rich": {"income": (55, None)}}
     cmic = CMIC(lender, concepts=concepts, extra_concepts=own, max_rows=100).fit(applicants)
     assert cmic.search_ == SearchAccount(concepts, 100, searched, 3) and words in str(cmic.search_)
+
+
+def test_a_column_that_matters_in_one_row_of_many_is_not_called_unread():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(50_000, 5)), columns=["age", "high", "low", "gap", "idle"])
+    X["country"] = rng.choice(["a", "b"], len(X))
+    X.loc[[7, 8, 9, 10], ["high", "low", "gap", "country"]] = [
+        [99, 0, 0, "a"],
+        [0, -99, 0, "a"],
+        [0, 0, np.nan, "a"],
+        [0, 0, 0, "c"],
+    ]
+
+    def price(rows):
+        special = [rows["high"] > 50, rows["low"] < -50, rows["gap"].isna(), rows["country"] == "c"]
+        return rows["age"] + sum(special)
+
+    cmic = CMIC(price, concepts="none", extra_concepts={"old": {"age": (1, None)}}, random_state=0)
+    assert "Never seen to move the model: idle." in cmic.set_params(max_rows=500).fit(X).notes_
