@@ -135,7 +135,8 @@ class CMIC(TransformerMixin, BaseEstimator):
     def as_published(cls, model: Any = None, **settings: Any) -> "CMIC":
         """The paper's steps: clusters, quartile meanings and SELF. `settings` may change any."""
         paper = {"concepts": "clusters", "meanings": "quartiles", "graph_score": "self"}
-        return cls(model, **(paper | settings))
+        settings = paper | settings
+        return cls(model, **settings)
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> "CMIC":
         """Explain the model on the rows of `X`. With no model, `y` holds its predictions."""
