@@ -263,25 +263,35 @@ def _extra_header_rows(header: list[Any], below: list[list[Any]]) -> int:
 
 
 def _is_subheader(cells: list[Any], header: list[Any], body: list[list[Any]]) -> bool:
-    """Whether no cell of a row is like its column, and at least two are unlike theirs."""
-    unlike = blanks = 0
+    """Whether no cell of a row is like its column, and the row has two signs of a heading.
+
+    A blank or a rare category is a weak sign: rows of data have them too.
+    """
+    strong = weak = 0
+    has_free_text = False
     for place, cell in enumerate(_to_width(cells, len(header))):
         head, name = fold(cell), fold(header[place])
         column = _column(body, place)
         counts = Counter(column)
         numeric = sum(bool(_DIGIT_FIRST.match(one)) for one in column) > 0.9 * len(column)
         if head in MISSING | MISSING_IF_NUMERIC:
-            blanks += not head.strip("-") and len(column) == len(body)
-        elif len(counts) == 1 and head in counts:  # A ticked box repeats the name of its choice.
-            unlike += not name
+            weak += not head.strip("-") and len(column) == len(body)
+        elif list(counts) == [head] and len(column) < len(body):
+            strong += not name  # A ticked box repeats the name of its choice.
         elif head in counts or (numeric and _is_like_numbers(str(cell), column)):
             return False
         elif head.replace(" ", "") == name.replace(" ", ""):
-            unlike += 2
-        elif numeric or not name or (len(counts) < len(column) / 5 and min(counts.values()) > 1):
-            unlike += 2 if head.endswith("?") or head == "response" else 1
+            strong += 2
+        elif not numeric and len(counts) >= len(column) / 5:
+            has_free_text = True
+        elif head.endswith("?") or head == "response":
+            strong += 2
+        elif numeric or not name:
+            strong += 1
+        else:
+            weak += 1
     dashes = not "".join(map(str, cells)).strip("-: ")
-    return dashes or (unlike > 0 and unlike + blanks > 1)
+    return dashes or strong > 1 or (strong == 1 and weak > 0 and not has_free_text)
 
 
 def _is_like_numbers(cell: str, column: list[str]) -> bool:

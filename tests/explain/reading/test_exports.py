@@ -171,3 +171,16 @@ def test_comments_do_not_make_spaces_the_separator(opened, rest):
         *(f"s{n}{rest}" for n in range(8)),
     ]
     assert opened("\n".join(lines)).text("Student ID").tolist() == [f"s{n}" for n in range(8)]
+
+
+@pytest.mark.parametrize(
+    "first",
+    [["ward", "rare", "odd", 1], ["home", "rare", "odd", None], ["home", None, "odd", "tbc"]],
+)
+def test_rare_labels_beside_an_id_are_data(table_of, first):
+    rows = [
+        ["P-0", *first],
+        *([f"P-{n}", "ward", "ab"[n % 2], "xy"[n % 2], n] for n in range(1, 40)),
+    ]
+    read = table_of([[None, "place", "tone", "mood", "n"], *rows])
+    assert read == as_texts([["column_1", "place", "tone", "mood", "n"], *rows])
