@@ -24,7 +24,7 @@ sphinx:
   config:
     bibtex_reference_style: author_year
     nb_merge_streams: true
-    myst_heading_anchors: 2
+    myst_heading_anchors: 3
     autodoc_typehints: none
     napoleon_attr_annotations: false
     autodoc_member_order: bysource
