@@ -28,7 +28,7 @@ _CLEAR_LEAD = 0.03  # In chardet's confidence, which is low for any table.
 
 def decode(data: bytes, encoding: str | None) -> tuple[str, str]:
     """The text, and the name of its encoding, which chardet detects unless it is given."""
-    encoding = encoding or _sure_encoding(data)
+    encoding = encoding or _likeliest_encoding(data)
     try:
         return data.decode(encoding), encoding.lower()
     except (LookupError, UnicodeError) as error:
@@ -38,8 +38,8 @@ def decode(data: bytes, encoding: str | None) -> tuple[str, str]:
         ) from error
 
 
-def _sure_encoding(data: bytes) -> str:
-    """chardet's answer, unless cp1252, the commonest, fits as well and gives other letters."""
+def _likeliest_encoding(data: bytes) -> str:
+    """chardet's answer. Of those that fit about equally well, cp1252 is by far the commonest."""
     ranking = chardet.detect_all(
         data,
         ignore_threshold=True,
@@ -50,14 +50,7 @@ def _sure_encoding(data: bytes) -> str:
     confidence = {one["encoding"]: one["confidence"] for one in ranking}
     if (best := ranking[0]["encoding"]) is None:
         raise InputError("The file is binary. Save a table as CSV, and other text as UTF-8.")
-    is_close = confidence[best] - confidence.get("cp1252", 0) < _CLEAR_LEAD
-    if is_close and (text := data.decode(best, "replace")) != data.decode("cp1252", "replace"):
-        word = next(word for word in re.split("[ ,;\t\r\n]", text) if not word.isascii())[:40]
-        raise InputError(
-            f"The file's encoding is unclear: as {best} it has {word!r}. Save it as UTF-8, or name "
-            f"the encoding: --encoding {best}, or --encoding cp1252 for western Europe."
-        )
-    return best
+    return "cp1252" if confidence.get("cp1252", -1) > confidence[best] - _CLEAR_LEAD else best
 
 
 def without_padding(text: str) -> str:

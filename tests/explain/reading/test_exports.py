@@ -143,14 +143,16 @@ def test_the_cells_and_headings_are_kept_as_written(opened):
     assert file.headings["job"] == " job"
 
 
-@pytest.mark.parametrize(
-    ("encoding", "cell"),
-    [("cp1252", "naïve"), ("cp1252", "Ñandú año"), ("cp1250", "Győr"), ("cp850", "Zürich")],
-)
-def test_an_unclear_encoding_is_refused_until_it_is_named(opened, encoding, cell):
+@pytest.mark.parametrize("cell", ["£969", "naïve", "Ñandú año", "âge", "Don’t – “x”"])
+@pytest.mark.parametrize("rows", [1, 400])
+def test_a_western_table_with_few_words_is_read_and_its_encoding_is_named(opened, cell, rows):
+    file = opened(("a,b\n" + f"{cell},1\nplain,2\n" * rows).encode("cp1252"))
+    assert file.text("a").iloc[0] == cell and file.guessed_encoding == "cp1252"
+
+
+@pytest.mark.parametrize(("encoding", "cell"), [("cp1250", "Győr"), ("cp850", "Zürich")])
+def test_a_rarer_encoding_is_read_when_it_is_named(opened, encoding, cell):
     content = f"a,b\n{cell},1\nplain,2\n".encode(encoding)
-    with pytest.raises(InputError, match="encoding is unclear.*--encoding cp1252"):
-        opened(content)
     assert opened(content, encoding=encoding).text("a").iloc[0] == cell
 
 
