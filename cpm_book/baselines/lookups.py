@@ -7,8 +7,7 @@ import pandas as pd
 import torch
 
 from cpm_book.baselines.base import Baseline
-from cpm_core.proxy.black_box import BlackBoxCache
-from cpm_core.proxy.loading import new_black_box
+from cpm_book.models.backbones import sentence_encoder
 
 
 class Lookup(Baseline):
@@ -55,12 +54,11 @@ class Matching(Lookup):
     """The K texts with the new value that are nearest in embedding (Gat et al., 2023)."""
 
     def fit(self) -> None:
-        classes = self.data.cache.black_box.classes
-        self.encoder = BlackBoxCache(new_black_box(self.data.pretrained, classes, 0), 0)
+        self.encode = sentence_encoder(self.data.pretrained)
         self.known = self.embed(list(self.data.texts["text"]))
 
     def embed(self, texts: list[str]) -> torch.Tensor:
-        return torch.nn.functional.normalize(self.encoder.mean_states(texts), dim=-1).cpu()
+        return torch.nn.functional.normalize(self.encode(texts), dim=-1).cpu()
 
     def substitutes(self, texts: list[str], intervention_id: int, gold: pd.DataFrame) -> np.ndarray:
         pool = self.having(intervention_id)

@@ -21,13 +21,12 @@ def sentences(text: str) -> list[str]:
 
 def embedder(backbone: str = "minilm") -> TextFunction:
     """A function from texts to unit vectors, which reads no text twice."""
-    from cpm_core.proxy.black_box import BlackBoxCache
-    from cpm_core.proxy.loading import new_black_box
+    from cpm_book.models.backbones import sentence_encoder
 
-    encoder = BlackBoxCache(new_black_box(backbone, ["unused", "head"], 0), 0)
+    encode = sentence_encoder(backbone)
 
     def embed(texts: list[str]) -> np.ndarray:
-        vectors = encoder.mean_states(texts).cpu().numpy().astype(float)
+        vectors = encode(texts).cpu().numpy().astype(float)
         return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
     return embed

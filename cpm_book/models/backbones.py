@@ -1,19 +1,23 @@
 """What the runs and baselines need of a pretrained model, besides a classifier."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForMaskedLM
 
 from cpm_core.errors import InputError
 from cpm_core.files import digest, sha256
 from cpm_core.names import fold
+from cpm_core.proxy.black_box import BlackBoxCache
 from cpm_core.proxy.loading import (
     backbone_source,
     check_family,
     config_file,
     load_pretrained,
     load_tokenizer,
+    new_black_box,
 )
 from cpm_core.proxy.networks.families import family_of
 from cpm_core.proxy.networks.lstm import LSTMConfig
@@ -38,6 +42,18 @@ def model_revision(source: str) -> str:
     if not Path(source).is_dir():
         return config_file(source).parent.name
     return digest({path.name: sha256(path) for path in Path(source).iterdir() if path.is_file()})
+
+
+def sentence_encoder(backbone: str) -> Callable[[list[str]], torch.Tensor]:
+    """A function from texts to the mean token of the last block. It reads no text twice."""
+    cache = BlackBoxCache(new_black_box(backbone, ["unused", "head"], 0), 0)
+    network = cache.black_box.network
+
+    def compute(texts: list[str]) -> torch.Tensor:
+        states = network.tokens(cache.states(texts, network), 0, network.depth)
+        return torch.stack([tokens.mean(0) for tokens in states.split()])
+
+    return lambda texts: cache.cached("mean states", texts, compute)
 
 
 def open_language_model(backbone: str) -> tuple[Any, Any]:

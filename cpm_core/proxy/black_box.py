@@ -166,16 +166,6 @@ class BlackBoxCache:
             self.black_box.is_checked = True
         return self.cached("logits", texts, lambda some: self.black_box.logits(some, self))
 
-    def mean_states(self, texts: Sequence[str]) -> Tensor:
-        """(texts, width): the mean token of the last block, as sentence embeddings are made."""
-        network = self.black_box.network
-
-        def compute(some: list[str]) -> Tensor:
-            states = network.tokens(self.states(some, network), self.depth, network.depth)
-            return torch.stack([tokens.mean(0) for tokens in states.split()])
-
-        return self.cached("mean states", texts, compute)
-
     @torch.no_grad()
     def cached(self, key: Hashable, texts: Sequence[str], compute: Callable) -> Tensor:
         """`compute(texts)`, a row for each. Under one `key`, no text is computed twice."""
