@@ -4,6 +4,7 @@ import json
 import pickle
 import re
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,11 +15,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.multioutput import MultiOutputClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from table_reports import inputs_of
 from xgboost import XGBClassifier, XGBRegressor
 
 from cpm_core import CMIC, InputError
+from cpm_core.cmic import causal_effect
 from cpm_explain import explain_table
 from cpm_explain.models.files import load_model
 
@@ -122,6 +124,21 @@ def test_xgboosts_file_says_whether_it_is_a_classifier(tmp_path):
         model.fit(TRIPS, LATE).save_model(tmp_path / "model.json")
         found = inputs_of(TRIPS, tmp_path / "model.json")
         np.testing.assert_allclose(found.predictions, model.predict(TRIPS))
+
+
+def test_cmic_takes_a_models_word_for_whether_whole_numbers_are_classes():
+    own = {"concepts": "none", "extra_concepts": {"far": {"km": (50, None)}}}
+    depots = DecisionTreeClassifier().fit(TRIPS, TRIPS["km"] // 4)
+    assert CMIC(depots, **own).fit(TRIPS).classes_ == tuple(depots.classes_)
+    fares = DecisionTreeRegressor().fit(TRIPS[["km"]], 10 * (TRIPS["km"] // 50))
+    assert CMIC(fares, **own).fit(TRIPS).effects_["intervention"].tolist() == [10]
+
+
+def test_arrow_booleans_are_not_missing():
+    frame = TRIPS.gt(TRIPS.median()).convert_dtypes(dtype_backend="pyarrow")
+    frame["near"] = ~frame["km"]
+    effect = causal_effect(frame, nx.DiGraph([("km", "near")]), "km", "near", True, False)
+    assert effect.effect == -1
 
 
 @pytest.mark.parametrize("explain", [explain_table, lambda rows, model: CMIC(model).fit(rows)])

@@ -45,6 +45,7 @@ class FitInputs:
         predictions = as_predictions(y, len(frame)) if model is None else model.predict(frame)
         if model is not None:
             model.require_one_answer(frame, predictions)
+            output = model.kind_of(predictions) if output == "auto" else output
         self.frame = frame
         self.model = model
         self.output = OutputType.of(predictions, output)

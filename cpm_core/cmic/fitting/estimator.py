@@ -76,8 +76,8 @@ class CMIC(TransformerMixin, BaseEstimator):
     hidden
         Pairs of nodes that share an unobserved cause.
     output
-        Whether the predictions are ``"classes"`` or a ``"number"``. With ``"auto"``, text, two
-        values, or up to 20 whole numbers are classes.
+        Whether the predictions are ``"classes"`` or a ``"number"``. With ``"auto"``, a classifier
+        or regressor says which. Otherwise text, two values, or up to 20 whole numbers are classes.
     max_rows
         Concepts and graph come from a sample of at most this many rows. Effects use every row.
     random_state

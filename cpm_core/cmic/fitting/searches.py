@@ -16,8 +16,8 @@ from cpm_core.cmic.concepts import mine_concepts
 
 _ACCOUNTS = {
     "rules": "The rules were found in {searched:,} rows, and looked for again in {others:,} other "
-    "rows, whose values also made the thresholds exact. Completeness scores each search's rules on "
-    "the other's rows.",
+    "rows. Those also served to adjust the thresholds slightly. Completeness scores each search's "
+    "rules on the other's rows.",
     "observed": "The rules were found in {searched:,} rows, with none kept back to check them. "
     "For completeness the search was repeated {folds} times, each time without one of {folds} "
     "parts of those rows, and scored on that part.",
