@@ -1,7 +1,7 @@
 """From a user's table and settings to what CMIC needs: features, and a model or its answers."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
@@ -39,7 +39,6 @@ class TableInputs:
     columns: list[dict[str, Any]]
     notes: list[str]
     output: Output
-    warnings: list[str] = field(default_factory=list)
     may_be_codes: bool = False
     labels: pd.Series | None = None
 
@@ -129,7 +128,7 @@ def _column_inputs(source: Source, settings: TableSettings) -> TableInputs:
         )
     uses = {name: f"the {about['source']}"} | dict.fromkeys(features, "used")
     described = source.described(columns, uses)
-    return TableInputs(X, answers, model, about, described, notes, output, [], may_be_codes)
+    return TableInputs(X, answers, model, about, described, notes, output, may_be_codes)
 
 
 def _given_model_inputs(source: Source, given_model: Any, settings: TableSettings) -> TableInputs:
