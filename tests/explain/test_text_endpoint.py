@@ -273,16 +273,26 @@ def test_a_full_disk_stops_the_calls_and_loses_no_stored_reply(server, monkeypat
     assert judged(server) == GOOD and len(server.requests) == CALLS + 1
 
 
-def test_replies_in_the_cache_are_found_and_outlive_it(server, elsewhere):
-    fingerprint = digest(["judge", server.url, PROMPT, ["bad", "good"]])
-    rows = [(digest([fingerprint, turn, "Soup."]), "good") for turn in (0, 1)]
-    (elsewhere / "cache").mkdir()
-    with closing(sqlite3.connect(elsewhere / "cache/replies.sqlite")) as old, old:
+def store_in_cache(folder, rows):
+    (folder / "cache").mkdir()
+    with closing(sqlite3.connect(folder / "cache/replies.sqlite")) as old, old:
         old.execute("CREATE TABLE replies (key TEXT PRIMARY KEY, reply TEXT)")
         old.executemany("INSERT INTO replies VALUES (?, ?)", rows)
-    assert model(server).ask(["Soup."]).table["good"].tolist() == [1]
+
+
+def test_replies_in_the_cache_are_found_and_outlive_it(elsewhere):
+    store_in_cache(elsewhere, [("a key", "The soup was cold.")])
+    assert ReplyStore().get(["a key"]) == {"a key": "The soup was cold."}
     shutil.rmtree(elsewhere / "cache")
-    assert model(server).ask(["Soup."]).table["good"].tolist() == [1] and not server.requests
+    assert ReplyStore().get(["a key"]) == {"a key": "The soup was cold."}
+
+
+def test_a_class_that_was_stored_without_its_reply_is_not_trusted(server, elsewhere):
+    """It may have been read from "Not good"."""
+    fingerprint = digest(["judge", server.url, PROMPT, ["bad", "good"]])
+    store_in_cache(elsewhere, [(digest([fingerprint, turn, "Soup."]), "good") for turn in (0, 1)])
+    model(server).ask(["Soup."])
+    assert len(server.requests) == 2
 
 
 def test_by_default_replies_are_stored_outside_the_cache(server, elsewhere, monkeypatch):

@@ -45,7 +45,7 @@ class PromptedModel(TextModel):
     def _named(self, texts: list[str]) -> list[str | None]:
         """Each text's class, or None if the model did not get to answer."""
         calls = {
-            digest([self.fingerprint, turn, text]): text
+            digest(["reply", self.fingerprint, turn, text]): text
             for turn, some in enumerate([texts, texts[:_TEXTS_ASKED_TWICE]])
             for text in some
         }
