@@ -27,6 +27,7 @@ from cpm_book.runs.records import Record
 MATCHES = "matches"
 BETTER = "better"
 WORSE = "worse"
+FAILS_HARDER = "fails harder"
 INCONCLUSIVE = "inconclusive"
 CANNOT_RUN = "cannot be run"
 VERDICTS = (MATCHES, BETTER, WORSE, INCONCLUSIVE, NOT_RUN, CANNOT_RUN)
@@ -109,6 +110,17 @@ def judge(rule: LedgerRule, low: float, high: float, published: float = math.nan
         return INCONCLUSIVE
     side = "lower" if high <= agreeing.left else "higher"
     return BETTER if rule.get("better") == side else WORSE
+
+
+def judge_gap(rule: LedgerRule, gap: float, margin: float, meant_to_fail: bool = False) -> str:
+    """The verdict on our mean minus the paper's, whose 95% interval reaches `margin` each way."""
+    if abs(gap) <= rule["tolerance"]:
+        return MATCHES if abs(gap) + margin < 2 * rule["tolerance"] else INCONCLUSIVE
+    if abs(gap) <= margin:
+        return INCONCLUSIVE
+    if rule.get("better") == ("lower" if gap < 0 else "higher"):
+        return BETTER
+    return FAILS_HARDER if meant_to_fail else WORSE
 
 
 def _agreeing_range(rule: LedgerRule, published: float) -> pd.Interval:
