@@ -1,9 +1,11 @@
 """The `cpm` command. Each command imports what it needs, so that `cpm --help` is instant."""
 
 import gc
+import io
 import json
 import os
 import sys
+from importlib import metadata
 from pathlib import Path
 from typing import Annotated
 
@@ -24,7 +26,6 @@ from cpm_book.runs.spec import Spec, pairs_for
 from cpm_core.errors import InputError
 
 app = typer.Typer(
-    help="What would the model have said if a concept had been different?",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -36,6 +37,21 @@ app.command()(verify.verify)
 app.command()(assign)
 app.command()(mark)
 explain.register(app)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"cpm {metadata.version('cpm-core')}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """What would the model have said if a concept had been different?"""
 
 
 @app.command()
@@ -152,6 +168,8 @@ def bench(as_json: AsJson = False) -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe's encoding may lack some letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     # Importing torch or pandas makes millions of objects, and no garbage worth looking for.
     gc.set_threshold(50_000, 20, 100)
     os.environ.setdefault("CPM_PROGRESS", "1")

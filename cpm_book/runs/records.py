@@ -1,6 +1,7 @@
 """A run's record: `record.json`, and `arrays.npz`, whose checksum it holds."""
 
 import platform
+import re
 import shutil
 import subprocess
 from collections.abc import Iterable, Mapping
@@ -162,13 +163,14 @@ def provenance() -> dict[str, Any]:
 
 
 def checked_out(root: Path) -> tuple[str, bool]:
-    """The commit at `root`, or "" if there is none, and whether files have changed since."""
+    """The commit at `root`, or "" if there is none, and whether files were changed or added."""
     if not (root / ".git").exists() or not shutil.which("git"):
         return "", False
-    command = ["git", "describe", "--always", "--dirty", "--exclude=*", "--abbrev=40"]
-    answer = subprocess.run(command, cwd=root, capture_output=True, text=True)
-    commit, _, dirty = answer.stdout.strip().partition("-")
-    return commit, bool(dirty)
+    command = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "-unormal"]
+    status = subprocess.run(command, cwd=root, capture_output=True).stdout
+    commit = re.search(rb"^# branch.oid ([0-9a-f]+)$", status, re.MULTILINE)
+    changed = any(not line.startswith(b"#") for line in status.splitlines())
+    return commit[1].decode() if commit else "", changed
 
 
 def _processor() -> str:

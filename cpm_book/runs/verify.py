@@ -49,21 +49,13 @@ def check_records(folders: list[Path]) -> list[Problem]:
     return problems
 
 
-def differences(
-    stored: Mapping[str, Any], found: Mapping[str, Any], tolerance: float
-) -> Iterator[tuple[str, Any, Any]]:
-    """Each metric that is further off than `tolerance`, or is missing from one side."""
-    for name in {**stored, **found}:
-        then = stored.get(name)
-        now = found.get(name)
-        agree = then is now if then is None or now is None else abs(then - now) <= tolerance
-        if not agree:
-            yield name, then, now
-
-
 def _check_metrics(record: Record, key: str, found: Mapping[str, Any]) -> Iterator[str]:
-    for name, then, now in differences(record[key], found, METRIC_TOLERANCE):
-        yield f"{key}.{name} is {then}, but the stored predictions give {now}"
+    for name in {**record[key], **found}:
+        then = record[key].get(name)
+        now = found.get(name)
+        agree = then is now if then is None or now is None else abs(then - now) <= METRIC_TOLERANCE
+        if not agree:
+            yield f"{key}.{name} is {then}, but the stored predictions give {now}"
 
 
 def _check_name(record: Record, expected: str) -> Iterator[str]:

@@ -98,18 +98,26 @@ def replay(path: Path) -> Replay:
 def _noting_records() -> Iterator[set[str]]:
     """The paths of the records used in the block. Only a worker process is ever watched so."""
     paths = set()
-    read = Record.__getitem__
+    plain = {name: vars(Record)[name] for name in ("__getitem__", "arrays")}
 
-    def note_and_read(self: Record, key: str) -> Any:
+    def item(record: Record, key: str) -> Any:
         if key not in _SEARCH_KEYS:
-            paths.add(self.path)
-        return read(self, key)
+            paths.add(record.path)
+        return record.content[key]
 
-    Record.__getitem__ = note_and_read  # type: ignore[method-assign]
+    def arrays(record: Record) -> Any:  # even if an earlier chapter has opened them
+        paths.add(record.path)
+        return plain["arrays"].__get__(record)
+
+    def set_attributes(attributes: dict[str, Any]) -> None:
+        for name, attribute in attributes.items():
+            setattr(Record, name, attribute)
+
+    set_attributes({"__getitem__": item, "arrays": property(arrays)})
     try:
         yield paths
     finally:
-        Record.__getitem__ = read  # type: ignore[method-assign]
+        set_attributes(plain)
 
 
 def _imports(source: str, used: set[str]) -> str:
