@@ -19,6 +19,7 @@ sphinx:
     - sphinx-mathjax-offline
     - sphinx_exercise
     - cpm_book.site.without_thebe
+    - cpm_book.site.search
     - sphinx.ext.autodoc
     - sphinx.ext.napoleon
   config:

@@ -11,7 +11,15 @@ import pandas as pd
 from scipy import stats
 
 from cpm_book.datasets.synthetic import STUDY_CONCEPTS
-from cpm_book.ledger.entry import LedgerEntry, LedgerRule, Line, judge, make_entries, read_rules
+from cpm_book.ledger.entry import (
+    LedgerEntry,
+    LedgerRule,
+    Line,
+    judge,
+    judge_claim,
+    make_entries,
+    read_rules,
+)
 from cpm_book.runs.cmic import FIRST_SEED, GRID, TRUE_LABELS, CmicRun, CmicSpec, grid_scores
 from cpm_book.runs.cmic_models import CLASSIFIERS
 from cpm_book.runs.records import all_records
@@ -116,7 +124,7 @@ class Comparisons:
 
             count = self._cells("5", dataset, model)["value"].count()
             line = self._cell(dataset, model, count, causes)
-            context = line._replace(label=f"{line.label}, {variant} score", verdict="")
+            context = line._replace(label=f"{line.label}, by the {variant} score", verdict="")
             yield line if variant == "published" else context
 
     def missed_causes(self) -> Iterator[Line]:
@@ -163,7 +171,8 @@ class Comparisons:
         return cells[cells["classifier"] == model] if model else cells
 
     def _cell(self, dataset: str, model: str, published: float, statistic: Statistic) -> Line:
-        label = f"{dataset.title()}, {'true labels' if model == TRUE_LABELS else model}"
+        name = "true labels" if model == TRUE_LABELS else model
+        label = f"{dataset.title()}, {name}: {self.rule['quantity']}"
         return self._line(label, [dataset], [model], statistic, published)
 
     def _line(
@@ -187,10 +196,14 @@ class Comparisons:
         values = [statistic(*(self.runs[spec] for spec in specs)) for specs in specs_by_seed]
         mean = float(np.mean(values))
         margin = stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)
-        low, high = mean - margin, mean + margin
+        low, high = np.clip([mean - margin, mean + margin], *self.rule["possible"])
         ours = f"{mean:{style}} [{low:{style}}, {high:{style}}]"
-        verdict = judge(self.rule, low, high, published)
-        return Line(label, quoted, ours, verdict, [self.runs[spec].record for spec in needed])
+        records = [self.runs[spec].record for spec in needed]
+        by_seed = dict(enumerate(values, FIRST_SEED))
+        line = Line(label, quoted, ours, records=records, by_seed=by_seed)
+        if "expected" in self.rule:
+            return line._replace(**judge_claim(self.rule, low, high, values))
+        return line._replace(verdict=judge(self.rule, low, high, published))
 
 
 def _effects(run: CmicRun) -> pd.DataFrame:

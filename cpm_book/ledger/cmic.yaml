@@ -1,4 +1,5 @@
-# The ledger's rules for the CMIC paper. entry.py explains the keys.
+# The ledger's rules for the CMIC paper. entry.py explains the keys. An interval is cut to the range
+# `possible`, and `quantity` names what a cell holds.
 
 departures:
   - &clusters The paper does not give the clustering's settings, so we chose them.
@@ -9,20 +10,25 @@ departures:
 
 shared: # an entry takes these keys with `<<`, and may replace any of them
   - &real
-    chapter: cmic/bank-and-divorce
     datasets: [bank, divorce]
+    possible: [0, .inf]
     departures: [*clusters, *defaults, *logistic]
   - &meanings
     <<: *real
-    rule: We can compare only the length of the meanings. The mean number of conditions for a
-      cause is within a factor of two of the paper's.
+    rule: We can compare only the length of the meanings. A line matches if the mean number of
+      conditions for a cause is within a factor of two of the paper's.
+    how: The mean number of conditions in the meanings of the direct causes.
+    quantity: conditions in a meaning
+    possible: [1, .inf]
     within: [published / 2, published * 2]
     compare: meaning_lengths
     digits: 1
   - &graphs
     <<: *real
-    rule: SELF's mean number of direct causes is within a factor of two of the number of relevant
-      concepts in Table 5.
+    rule: A line matches if SELF's mean number of direct causes is within a factor of two of the
+      number of relevant concepts in Table 5.
+    how: The number of edges into the prediction, in the graph of the variant published or logistic.
+    quantity: direct causes
     within: [published / 2, published * 2]
     compare: cause_counts
     digits: 1
@@ -31,34 +37,43 @@ shared: # an entry takes these keys with `<<`, and may replace any of them
       - *defaults
       - SELF predicts a node by its most common value, in place of boosted trees.
   - &ari
-    chapter: cmic/synthetic-study
+    chapter: cmic/synthetic-study#step-1-are-the-concepts-found
+    how: Each planted concept's best adjusted Rand index with a found one, averaged. The planted
+      concepts are the array truth, and the found ones are the array of each variant.
+    possible: [-1, 1]
     compare: rand_indices
     digits: 3
     departures: [*clusters]
 
 entries:
   Table 1. What earlier methods do:
-    chapter: cmic/concepts-graphs-effects
+    chapter: cmic/concepts-graphs-effects#three-steps
     rule: This table is a comparison in words. We quote it.
   Table 2. The synthetic concepts:
     concludes: these are the planted concepts
-    chapter: cmic/synthetic-study
-    rule: Our generator's ranges equal the published ones.
+    chapter: cmic/synthetic-study#the-planted-truth
+    rule: A line matches if our generator's ranges equal the published ones.
     within: [0, 0] # the largest difference
     compare: concept_ranges
     departures: ["The last row, printed as A3, is read as A4."]
   Table 3. The classifiers' F1:
     <<: *real
+    chapter: cmic/bank-and-divorce#the-classifiers-table-3
     concludes: the classifiers reach these scores
-    rule: Our mean is within 0.05 of the published F1.
+    rule: A line matches if our mean is within 0.05 of the published F1.
+    how: The F1 of the array predictions against labels, on the rows held_out.
+    quantity: F1
+    possible: [0, 1]
     within: [published - 0.05, published + 0.05]
     better: higher
     compare: f1_scores
     departures: [*defaults]
   Table 4. Running time:
     <<: *real
+    chapter: cmic/bank-and-divorce#the-running-time-table-4
     concludes: CMIC runs in these times
-    rule: Our time is below the published time.
+    rule: A line matches if our time is below the published time.
+    how: The seconds of the variant published, averaged over the five classifiers' records.
     below: published
     compare: running_times
     digits: 1
@@ -66,9 +81,13 @@ entries:
       - We use another machine. Our times are CPU seconds on one core, averaged over the classifiers.
   Table 5. The concepts' effects:
     <<: *real
+    chapter: &effects cmic/bank-and-divorce#the-effects-table-5
     concludes: the concepts have effects of about these sizes
     rule: Our clusters cannot be matched with the paper's, so we compare the size of the strongest
-      effect in each column of the table. Our mean is within 0.1 of the paper's.
+      effect in each column of the table. A line matches if our mean is within 0.1 of the paper's.
+    how: The largest absolute effect of a direct cause.
+    quantity: strongest effect
+    possible: [0, 1]
     within: [published - 0.1, published + 0.1]
     compare: strongest_effects
     departures:
@@ -79,38 +98,44 @@ entries:
         marginal distributions.
   Table 6. The flip test:
     <<: *real
-    concludes: flipping a relevant concept changes predictions
-    tested_by: [Claim 4]
+    chapter: &flip_test cmic/bank-and-divorce#the-flip-test-table-6
+    concludes: flipping a relevant concept changes about this share of the predictions
     rule: We average the percentage of predictions that change over our strongest causes, taking as
-      many as the paper lists. The result is within 10 points of the paper's.
+      many as the paper lists. A line matches if that is within 10 points of the paper's.
+    how: 100 times the column changed of the variant published, averaged over the strongest causes.
+    quantity: per cent changed
+    possible: [0, 100]
     within: [published - 10, published + 10]
     compare: flip_rates
     digits: 1
     departures: [*clusters, *defaults, *logistic, *flips]
   Table 7. The concepts' meanings on Bank:
     <<: *meanings
+    chapter: &words cmic/bank-and-divorce#the-descriptions-tables-7-and-8
     concludes: the concepts have meanings of about this length
     datasets: [bank]
     departures: [*clusters, *lambda, *logistic]
   Table 8. The concepts' meanings on Divorce:
     <<: *meanings
+    chapter: *words
     concludes: the concepts have meanings of about this length
     datasets: [divorce]
     departures: [*clusters, *lambda]
 
   Figure 1. The three steps:
-    chapter: cmic/concepts-graphs-effects
+    chapter: cmic/concepts-graphs-effects#three-steps
     rule: This figure is a diagram. We draw it again from a real fit.
   Figure 2. A graph with a back door:
-    chapter: cmic/concepts-graphs-effects
+    chapter: cmic/concepts-graphs-effects#what-is-an-effect
     rule: This figure is a diagram. We draw it again.
   Figure 3. The synthetic study's graph:
-    chapter: cmic/synthetic-study
+    chapter: cmic/synthetic-study#the-planted-truth
     rule: This figure is a diagram. We draw it again.
   Figure 4. ARI against biclustering:
     <<: *ari
     concludes: CMIC finds concepts better than biclustering does
-    rule: The paper gives no number. CMIC's mean best ARI minus biclustering's is above zero.
+    rule: The paper gives no number. A line matches if CMIC's mean best ARI minus biclustering's is
+      above zero.
     above: 0
     expected: above 0
     variants:
@@ -120,16 +145,18 @@ entries:
     minus: biclustering
   Figure 5. The graphs on Bank:
     <<: *graphs
+    chapter: &causes cmic/bank-and-divorce#the-graphs-figures-5-and-6
     concludes: about this many concepts cause the prediction
     datasets: [bank]
   Figure 6. The graphs on Divorce:
     <<: *graphs
+    chapter: *causes
     concludes: about this many concepts cause the prediction
     datasets: [divorce]
 
   Claim 1. CMIC extracts high-quality concepts:
     <<: *ari
-    rule: The planted concepts' mean best ARI is above 0.8.
+    rule: A line matches if the planted concepts' mean best ARI is above 0.8.
     above: 0.8
     expected: high
     variants:
@@ -139,30 +166,44 @@ entries:
       default: Our default
   Claim 2. No classifier has all of the true labels' concepts:
     <<: *real
-    rule: Every classifier lacks at least one of the direct causes of the true labels, so the share
-      that lack one is 1.
+    chapter: *effects
+    rule: We take the share of the classifiers that lack a direct cause of the true labels. A line
+      matches if that share is 1.
+    how: The share of the five classifiers whose graph lacks a direct cause of the true labels' graph.
+    possible: [0, 1]
     within: [1, 1]
     compare: missed_causes
     expected: "1"
   Claim 3. Better classifiers have effects nearer the true labels':
     <<: *real
+    chapter: *effects
     rule: For each classifier on both data sets, we take its F1 and the mean distance between its
-      effects and those of the true labels. The correlation of the two is below zero.
+      effects and those of the true labels. The line matches if their correlation is below zero.
+    how: The correlation, over ten records, of the F1 with the mean absolute difference between the
+      record's effects and those in the true labels' record.
+    possible: [-1, 1]
     below: 0
     compare: f1_against_distance
     expected: below 0
   Claim 4. Flipping a relevant concept changes predictions:
     <<: *real
-    rule: "Flipping a direct cause changes more predictions than flipping another concept: the
-      difference, in points, is above zero."
+    chapter: *flip_test
+    rule: We take the percentage of predictions that change on flipping a direct cause, minus that on
+      flipping another concept. A line matches if that is above zero.
+    how: 100 times the mean of the column changed over the direct causes, minus that over the other
+      concepts, averaged over the five classifiers' records.
+    possible: [-100, 100]
     above: 0
     compare: flips_beyond_control
     expected: above 0
     departures: [*clusters, *defaults, *logistic, *flips, The paper has no such control.]
   Claim 5. On Bank, older clients with no housing loan say yes after a long call:
     <<: *real
-    rule: In most seeds, some cause with a positive effect on the true labels has a rule that names
-      age, housing and duration.
+    chapter: *words
+    rule: The line matches if, in most seeds, some cause with a positive effect on the true labels
+      has a rule that names age, housing and duration.
+    how: 1 if the meaning of a direct cause with a positive effect names all three columns, or else 0.
+    possible: [0, 1]
     above: 0.5
     compare: named_columns
     columns: [age, housing, duration]

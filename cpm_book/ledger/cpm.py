@@ -1,8 +1,10 @@
 """The comparisons that `cpm.yaml` names, computed from the text records."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
 from itertools import product
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,15 +15,19 @@ from cpm_book.ledger.entry import (
     LedgerRule,
     Line,
     judge,
+    judge_claim,
+    judge_gap,
     make_entries,
     read_rules,
 )
 from cpm_book.runs import claims, cpm_results
-from cpm_book.runs.cpm_results import METRICS, MODELS, QUOTED_ONLY, paper_table
+from cpm_book.runs.cpm_results import MEAN_OF_SOURCES, METRICS, MODELS, QUOTED_ONLY, paper_table
 from cpm_book.runs.measures import Measure, Run, error, other_black_boxes, self_error
-from cpm_book.runs.plan import LEARNING_CURVE, sweep
-from cpm_book.runs.records import Record, all_records
+from cpm_book.runs.plan import LEARNING_CURVE, PAPER_SEEDS, specs_for, sweep
+from cpm_book.runs.records import Record, all_records, text_record
+from cpm_book.runs.seeds import Sample, Spread, margin, pooled
 
+_PRINTED_AS_ZERO = 0.005  # the largest deviation that the paper prints as 0.00
 _MOMENTS = {"black box": 0, "first epoch": 1, "kept": -1}  # rows of `example_attribution`
 # Each concept's clause in the book's first example sentence, by the word that opens it.
 _CLAUSES = {"noise": "the", "ambiance": "and", "service": "but", "food": "and"}
@@ -46,52 +52,111 @@ def runs_on_other_black_boxes() -> pd.DataFrame:
     return _runs_by("Black box", ((one["black_box"][:8], one) for one in others))
 
 
+def missing_runs() -> pd.DataFrame:
+    """A row for each model and seed, with the planned runs that have no record."""
+    runs = defaultdict(list)
+    for spec in specs_for([], "book"):
+        if not text_record(spec.name):
+            runs[MODELS[spec.backbone], spec.seed].append(_short_name(spec.name, spec.seed))
+    rows = [(*key, len(names), ", ".join(names)) for key, names in runs.items()]
+    return pd.DataFrame(rows, columns=["Model", "Seed", "Count", "Runs"])
+
+
+def _short_name(name: str, seed: int) -> str:
+    return name.partition(f"-seed{seed}-")[2]
+
+
 def _runs_by(heading: str, records: Iterable[tuple[str, Record]]) -> pd.DataFrame:
     """The runs' short names, gathered by model, seed and the value that each record comes with."""
     runs = defaultdict(list)
     for value, record in records:
         backbone, seed = record["spec"]["backbone"], record["spec"]["seed"]
-        runs[MODELS[backbone], seed, value].append(record.folder.name.partition(f"-seed{seed}-")[2])
+        runs[MODELS[backbone], seed, value].append(_short_name(record.folder.name, seed))
     rows = [(*key, ", ".join(names)) for key, names in runs.items()]
     return pd.DataFrame(rows, columns=["Model", "Seed", heading, "Runs"])
 
 
 def published_cells(rule: LedgerRule) -> Iterator[Line]:
-    """Each cell of a printed table. One that is illegible has no verdict."""
+    """Each cell of a printed table, and then as context the cells that it lacks."""
     table = rule["table"].format(**rule)
     cells = paper_table(table)
+    ours = cache(partial(cpm_results.ours, table))
+    printed_rows = list(dict.fromkeys(zip(cells["counterfactuals"], cells["method"], strict=True)))
+
+    def measured(model: str, pairs: str, method: str, metric: str) -> Line:
+        line = Line(cell_label(model, pairs, method, metric, table), "")
+        if found := ours(model, pairs, method, metric):
+            how = cpm_results.in_words(table, method, metric)
+            line = _with_measure(line, found, f"{found.mean:z.2f}")._replace(how=how)
+        return line
+
     for cell in cells.itertuples():
-        place = (cell.model, cell.counterfactuals, cell.method, cell.metric)
-        mark = "?" if cell.legible == "no" else ""
-        line = Line(cell_label(*place), f"{cell.mean:.2f}{mark}")
-        if np.isnan(cell.mean):
-            line = line._replace(published="illegible", verdict="")
-        elif cell.method == QUOTED_ONLY:
-            line = line._replace(verdict=CANNOT_RUN)
-        if found := cpm_results.ours(table, *place):
-            for_metric = rule | rule["for_metric"].get(cell.metric, {})
-            verdict = judge(for_metric, *found.interval, cell.mean) if line.verdict else ""
-            line = line._replace(ours=f"{found:z.2f}", verdict=verdict, records=found.records)
+        illegible = np.isnan(cell.mean)
+        printed = "illegible" if illegible else f"{cell.mean:.2f}{'?' * (cell.legible == 'no')}"
+        method = rule["computed_as"].get(cell.method, cell.method)
+        if method != cell.method:  # The printed definition is context.
+            place = (cell.model, cell.counterfactuals, cell.method, cell.metric)
+            yield measured(*place)._replace(published=printed, verdict="")
+        place = (cell.model, cell.counterfactuals, method, cell.metric)
+        line = measured(*place)._replace(published=printed)
+        if illegible or method == QUOTED_ONLY:
+            line = line._replace(verdict="" if illegible else CANNOT_RUN)
+        elif found := ours(*place):
+            alike = [(pairs, method) for pairs, name in printed_rows if name == cell.method]
+            spread = _spread(found, ours, alike, cell.metric)
+            line = line._replace(**_judge_cell(rule, cell, Sample(found.mean, found.seeds, spread)))
         yield line
-    if "more_rows" in rule:
-        yield from _unpublished_cells(rule, cells)
-
-
-def _unpublished_cells(rule: LedgerRule, cells: pd.DataFrame) -> Iterator[Line]:
-    """Context, where it has been run: the table's rows for MiniLM, and the rule's `more_rows`."""
-    printed_rows = dict.fromkeys(zip(cells["counterfactuals"], cells["method"], strict=True))
-    printed_models = set(cells["model"])
+    if "more_rows" not in rule:
+        return
     for model in MODELS.values():
-        rows = [] if model in printed_models else list(printed_rows)
-        for (pairs, method), metric in product(rows + rule["more_rows"], cells["metric"].unique()):
-            if found := cpm_results.ours(rule["number"], model, pairs, method, metric):
-                label = cell_label(model, pairs, method, metric)
-                yield Line(label, "", f"{found:z.2f}", "", found.records)
+        rows = ([] if model in set(cells["model"]) else printed_rows) + rule["more_rows"]
+        for (pairs, method), metric in product(rows, cells["metric"].unique()):
+            if (line := measured(model, pairs, method, metric)).ours:
+                yield line._replace(verdict="")
 
 
-def cell_label(model: str, pairs: str, method: str, metric: str) -> str:
+def _spread(
+    found: Measure, ours: Callable[..., Measure | None], alike: list[tuple[str, str]], metric: str
+) -> Spread | None:
+    """A cell's own, or else that of the rows `alike` on every model, or else the proxies'."""
+    if found.seeds >= len(PAPER_SEEDS):
+        return pooled([found.by_seed.values()])
+    for rows in (alike, [("human", "CPM_IN"), ("human", "CPM_HI")]):
+        cells = (ours(model, *row, metric) for model in MODELS.values() for row in rows)
+        if spread := pooled(cell.by_seed.values() for cell in cells if cell):
+            return spread
+    return None
+
+
+def _judge_cell(rule: LedgerRule, cell: Any, ours: Sample) -> dict[str, Any]:
+    """A line's `verdict` and `basis`."""
+    rule = rule | rule["for_metric"].get(cell.metric, {})
+    theirs = Sample(cell.mean, 1, None)
+    if not np.isnan(cell.std):
+        seeds = rule["paper_seeds"]
+        theirs = Sample(cell.mean, seeds, Spread(max(cell.std, _PRINTED_AS_ZERO), seeds - 1))
+    gap = ours.mean - theirs.mean
+    half_width = margin(ours, theirs)
+    return {
+        "verdict": judge_gap(rule, gap, half_width, cell.method in rule["meant_to_fail"]),
+        "basis": f"gap {gap:+z.3f} ± {half_width:.3f}",
+    }
+
+
+def cell_label(model: str, pairs: str, method: str, metric: str, table: str = "1") -> str:
+    """Names a quantity, the same in every table. Plain "CPM_HI" is the library's."""
+    is_error = metric in METRICS.values()
+    if method == MEAN_OF_SOURCES:
+        method = "CPM_HI"
+    elif is_error and cpm_results.estimate_of(method) == "effect_single_source":
+        method += " (one source)"
     training = "" if pairs == "none" else f", {pairs} pairs"
-    return f"{model}, {method}{training}: {metric.replace('_', ' ')}"
+    itself = " in explaining itself" if table == "3" else ""
+    return f"{model}, {method}{training}: {metric.replace('_', ' ')}{itself}"
+
+
+def _with_measure(line: Line, found: Measure, text: str) -> Line:
+    return line._replace(ours=text, records=found.records, by_seed=found.by_seed)
 
 
 def dataset_sizes(rule: LedgerRule) -> Iterator[Line]:
@@ -109,14 +174,21 @@ def dataset_sizes(rule: LedgerRule) -> Iterator[Line]:
 
 def attribution_shares(rule: LedgerRule) -> Iterator[Line]:
     for label, sides in rule["sides"].items():
-        recorded = [(Run("bert", "hi", variant=name).records(), moment) for name, moment in sides]
-        if not all(records for records, _ in recorded):
+        used = []
+        columns = {}
+        for side, (variant, moment) in enumerate(sides):
+            records = Run("bert", "hi", variant=variant).records()
+            columns[side] = {one["spec"]["seed"]: _recorded_share(one, moment) for one in records}
+            used += records
+        shares = pd.DataFrame(columns).dropna()  # a row for each seed that both sides have
+        if shares.empty:
             yield Line(label, "higher")
             continue
-        first, second = (_recorded_share(records[0], moment) for records, moment in recorded)
-        verdict = judge(rule, first - second, first - second)
-        used = [records[0] for records, _ in recorded]
-        yield Line(label, "higher", f"{first:.2f} against {second:.2f}", verdict, used)
+        leads = shares[0] - shares[1]
+        used = [record for record in used if record["spec"]["seed"] in leads]
+        ours = "{:.2f} against {:.2f}".format(*shares.mean())
+        line = Line(label, "higher", ours, records=used, by_seed=leads.to_dict())
+        yield line._replace(**judge_claim(rule, leads.min(), leads.max(), leads))
 
 
 def _recorded_share(record: Record, moment: str) -> float:
@@ -195,8 +267,8 @@ def _interval_line(rule: LedgerRule, label: str, found: Measure | None) -> Line:
     expected = rule["expected"].format(**rule)
     if found is None:
         return Line(label, expected)
-    verdict = judge(rule, *found.interval)
-    return Line(label, expected, f"{found:z.3f}", verdict, found.records)
+    line = _with_measure(Line(label, expected), found, f"{found:z.3f}")
+    return line._replace(**judge_claim(rule, *found.interval, found.by_seed.values()))
 
 
 _COMPARISONS = {

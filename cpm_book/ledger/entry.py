@@ -2,8 +2,9 @@
 
 `cpm.yaml` and `cmic.yaml` hold each entry's rule, under its heading:
 
-- `rule` states in words which values agree with the paper. For `judge`, `within` gives the two ends
-  of that range, or `above` or `below` gives its one end. Each end is an expression.
+- `rule` states in words when a line matches. `judge_gap` takes a `tolerance`. For `judge`, `within`
+  gives the two ends of a range, or `above` or `below` gives its one end. Each end is an expression.
+- `how` says how one seed's figure follows from its records.
 - `better` is "lower" or "higher", if a value outside the range on that side is a better result.
 - `concludes` is what the paper concludes from a table or figure. The entry's own lines test that,
   unless `tested_by` names the claims that do. A claim's conclusion is its title.
@@ -14,7 +15,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,7 +31,7 @@ WORSE = "worse"
 FAILS_HARDER = "fails harder"
 INCONCLUSIVE = "inconclusive"
 CANNOT_RUN = "cannot be run"
-VERDICTS = (MATCHES, BETTER, WORSE, INCONCLUSIVE, NOT_RUN, CANNOT_RUN)
+VERDICTS = (MATCHES, BETTER, WORSE, FAILS_HARDER, INCONCLUSIVE, NOT_RUN, CANNOT_RUN)
 
 # What can become of a conclusion, besides the last three verdicts.
 HOLDS = "holds"
@@ -50,18 +51,22 @@ class Line(NamedTuple):
     ours: str = ""
     verdict: str = NOT_RUN
     records: Sequence[Record] = ()
+    by_seed: Mapping[int, float] = {}
+    basis: str = ""  # of the verdict, such as the gap
+    how: str = ""  # in place of the entry's
 
 
 class LedgerEntry(NamedTuple):
     item: str  # "Table 1", "Figure 2" or "Claim 3"
     title: str
-    chapter: str  # below book/, with no suffix
+    chapter: str  # below book/, with no suffix, and perhaps "#" and a section
     rule: str
     lines: Sequence[Line] = ()
     departures: Sequence[str] = ()  # how our experiment differs from the paper's
     command: str = ""  # fills the lines that are not run
     concludes: str = ""
     tested_by: Sequence["LedgerEntry"] = ()
+    how: str = ""
 
     @property
     def tally(self) -> Counter[str]:
@@ -76,7 +81,7 @@ class LedgerEntry(NamedTuple):
     def verdict(self) -> str:
         """Whether the paper's conclusion holds."""
         counts = self.evidence
-        agreeing = counts[MATCHES] + counts[BETTER]
+        agreeing = counts[MATCHES] + counts[BETTER] + counts[FAILS_HARDER]
         if counts[WORSE]:
             return MIXED if agreeing else FAILS
         if agreeing:
@@ -110,6 +115,18 @@ def judge(rule: LedgerRule, low: float, high: float, published: float = math.nan
         return INCONCLUSIVE
     side = "lower" if high <= agreeing.left else "higher"
     return BETTER if rule.get("better") == side else WORSE
+
+
+def judge_claim(
+    rule: LedgerRule, low: float, high: float, seeds: Collection[float]
+) -> dict[str, Any]:
+    """A line's `verdict` and `basis`. It matches only if each seed's figure does too."""
+    held = sum(judge(rule, one, one) == MATCHES for one in seeds)
+    verdict = judge(rule, low, high)
+    return {
+        "verdict": INCONCLUSIVE if verdict == MATCHES and held < len(seeds) else verdict,
+        "basis": f"holds on {held} of {len(seeds)} seeds" if len(seeds) > 1 else "",
+    }
 
 
 def judge_gap(rule: LedgerRule, gap: float, margin: float, meant_to_fail: bool = False) -> str:
@@ -156,4 +173,5 @@ def _entry(rule: LedgerRule, lines: Iterable[Line]) -> LedgerEntry:
         departures=rule.get("departures", ()),
         command=rule.get("command", "").format(**rule) if incomplete else "",
         concludes=rule.get("concludes", ""),
+        how=rule.get("how", "").format(**rule),
     )

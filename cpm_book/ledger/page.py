@@ -6,9 +6,11 @@ from collections.abc import Sequence
 
 from IPython.display import display
 
-from cpm_book.ledger.entry import NO_RESULT, VERDICTS, LedgerEntry
+from cpm_book.ledger.entry import MATCHES, NO_RESULT, VERDICTS, LedgerEntry
 from cpm_book.runs.records import record_url
 from cpm_explain.reports.templates import fill
+
+LEDGER = "book/audit/ledger"  # the chapter that shows the entries
 
 
 def anchor(*names: str) -> str:
@@ -21,15 +23,6 @@ def counts_in_words(counts: Counter[str]) -> str:
     return ", ".join(f"{verdict} {counts[verdict]}" for verdict in VERDICTS if counts[verdict])
 
 
-def conclusion(entry: LedgerEntry) -> str:
-    """One sentence on whether what the paper concludes from this item holds."""
-    if entry.verdict == NO_RESULT:
-        return ""
-    what = f"The paper's conclusion, that {entry.concludes}" if entry.concludes else "The claim"
-    tests = " and ".join(one.item for one in entry.tested_by)
-    return f"{what}: {entry.verdict}{f' (see {tests})' if tests else ''}."
-
-
 def show(paper: str, entries: Sequence[LedgerEntry]) -> None:
     """A table of verdicts, each row leading to its entry's comparisons below."""
     html = fill(
@@ -37,12 +30,13 @@ def show(paper: str, entries: Sequence[LedgerEntry]) -> None:
         paper=paper,
         entries=entries,
         anchor=anchor,
-        conclusion=conclusion,
+        listed_verdicts=[one for one in VERDICTS if one != MATCHES],
+        no_result=NO_RESULT,
         counts_in_words=counts_in_words,
         record_url=record_url,
     )
     text = []
     for entry in entries:
         text.append(f"{entry.item} | {entry.verdict}")
-        text += [" | ".join(line[:4]) for line in entry.lines]
+        text += [" | ".join([*line[:4], line.basis]) for line in entry.lines]
     display({"text/html": str(html), "text/plain": "\n".join(text)}, raw=True)

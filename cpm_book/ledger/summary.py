@@ -3,15 +3,17 @@
 `link` is the ledger's address from the page that shows the text, or None for no links.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 import pandas as pd
 
-from cpm_book.ledger.cpm import cell_label
-from cpm_book.ledger.entry import BETTER, VERDICTS, WORSE, LedgerEntry, total
+from cpm_book.ledger.cpm import cell_label, missing_runs
+from cpm_book.ledger.entry import BETTER, MATCHES, VERDICTS, WORSE, LedgerEntry, total
 from cpm_book.ledger.page import anchor
-from cpm_book.runs.cpm_results import METRICS
-from cpm_book.runs.plan import PAPER_SEEDS
+from cpm_book.runs.cpm_results import MEAN_OF_SOURCES, METRICS, MODELS, TITLES
+from cpm_book.runs.measures import Run
+from cpm_book.runs.plan import PAPER_SEEDS, specs_for
 
 Papers = Mapping[str, Sequence[LedgerEntry]]  # by "cpm" and "cmic"
 
@@ -22,12 +24,7 @@ _HEADLINE = [
     ("Our CPM_IN", "human", "CPM_IN", "ours"),
     ("The paper's CPM_HI", "human", "CPM_HI", "published"),
     ("Our CPM_HI, with one source as in the paper", "human", "CPM_HI", "ours"),
-    (
-        "Our variant, which averages many sources",
-        "human",
-        "CPM_HI with the mean of sources",
-        "ours",
-    ),
+    ("Our CPM_HI, which averages many sources", "human", MEAN_OF_SOURCES, "ours"),
     ("`plus`, this book's own", "human", "plus", "ours"),
     ("The book's splice editor, with no pairs; it calls the black box", "none", "Splice", "ours"),
     ("The splice editor with `plus`; it calls the black box", "human", "Splice with plus", "ours"),
@@ -42,11 +39,35 @@ def headline(papers: Papers, link: str | None) -> str:
     rows = []
     for heading, pairs, method, side in _HEADLINE:
         labels = [cell_label("BERT", pairs, method, metric) for metric in METRICS.values()]
-        means = {label: getattr(lines[label], side).partition(" ")[0] for label in labels}
+        means = {label: getattr(lines[label], side) for label in labels}
         cells = [_linked(mean, link, "cpm", "Table 1", label) for label, mean in means.items()]
-        seeds = {record["spec"]["seed"] for record in lines[labels[0]].records}
-        rows.append([heading, *cells, len(PAPER_SEEDS if side == "published" else seeds)])
+        seeds = PAPER_SEEDS if side == "published" else lines[labels[0]].by_seed
+        rows.append([heading, *cells, len(seeds)])
     return _table(["Explainer", *METRICS.values(), "Seeds"], rows)
+
+
+def seeds() -> str:
+    """Which text runs have several seeds, and how many of the planned runs are missing."""
+    methods = defaultdict(list)
+    for spec in specs_for([], "book"):
+        count = len(Run(spec.backbone, spec.method, spec.pairs, spec.variant).records())
+        if (spec.profile, spec.seed) == ("book", 0) and count > 1:
+            name = f"{TITLES[spec.method]} {spec.variant}".strip()
+            methods[count, spec.pairs, MODELS[spec.backbone]].append(name)
+    models = defaultdict(list)
+    for (count, pairs, model), names in methods.items():
+        models[count, pairs.replace("none", "no"), _listed(names)].append(model)
+    lines = [
+        f"With {pairs} pairs, {count} seeds are recorded of {names} on {_listed(on)}."
+        for (count, pairs, names), on in models.items()
+    ]
+    missing = missing_runs()["Count"].sum()
+    lines.append(f"Every other text run has one. Planned runs that have no record: {missing}.")
+    return "\n".join(lines)
+
+
+def _listed(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def counts(papers: Papers) -> pd.DataFrame:
@@ -56,10 +77,14 @@ def counts(papers: Papers) -> pd.DataFrame:
 
 
 def totals(papers: Papers, link: str | None) -> str:
-    rows = [
-        [verdict, *(_linked(str(count), link, str(title)) for title, count in row.items())]
-        for verdict, row in counts(papers).iterrows()
-    ]
+    """A count leads to the list of its lines. The matches, being many, have no list."""
+    rows = []
+    for verdict, row in counts(papers).iterrows():
+        cells = []
+        for paper, count in zip(papers, row, strict=True):
+            place = [paper, str(verdict)] if count and verdict != MATCHES else [_TITLES[paper]]
+            cells.append(_linked(str(count), link, *place))
+        rows.append([verdict, *cells])
     return _table(["Our result", *_TITLES.values()], rows)
 
 

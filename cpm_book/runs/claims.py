@@ -1,8 +1,8 @@
 """The CPM paper's claims, each put to a paired test on our records.
 
 A case is a quantity that the claim says is above some threshold. It *holds* if the whole 95%
-interval is above, *fails* if it is all below, and is otherwise *unclear*. The claims' words are in
-`ledger/cpm.yaml`.
+interval and every seed are above, *fails* if the interval is all below, and is otherwise *unclear*.
+The claims' words are in `ledger/cpm.yaml`.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -107,7 +107,7 @@ def verdict(found: Measure | None, threshold: float = 0) -> str:
     if found is None:
         return NOT_RUN
     low, high = found.interval
-    if low > threshold:
+    if min([low, *found.by_seed.values()]) > threshold:
         return HOLDS
     return FAILS if high < threshold else UNCLEAR
 

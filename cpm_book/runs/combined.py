@@ -54,9 +54,10 @@ def _unit(vectors: np.ndarray) -> np.ndarray:
 def combined_error(backbone: str, distance: str, split: str = "test") -> Measure | None:
     """The error of the editor and `plus` together, from their records on one black box."""
     editors, proxies = alongside(Run(backbone, SPLICE, "none"), Run(backbone, "plus"))
-    by_seed = []
+    by_seed = {}
     for editor, proxy in zip(editors, proxies, strict=True):
         name = f"{split}_effect"
         effects = combined_effects(editor.arrays[f"{split}_answers"], proxy.arrays[name])
-        by_seed.append(error(distance, split=split)(editor.arrays | {name: effects}))
-    return Measure(mean_over_seeds(by_seed), (*editors, *proxies)) if by_seed else None
+        score = error(distance, split=split)
+        by_seed[editor["spec"]["seed"]] = score(editor.arrays | {name: effects})
+    return mean_over_seeds(by_seed, [*editors, *proxies])

@@ -25,6 +25,8 @@ SOURCES = {
     "CPM_HI random source": "effect_random_source",
     "CPM_HI probe-based source": "effect_probe_source",
 }
+MEAN_OF_SOURCES = "CPM_HI with the mean of sources"  # the library's. The paper's has one source.
+MEAN_OUTPUT = "Random as the mean output"
 BEST = "BEST_CEBaB"
 CONTROL = "No effect"
 QUOTED_ONLY = "GPT-3"
@@ -60,6 +62,8 @@ def ours(table: str, model: str, pairs: str, method: str, metric: str) -> Measur
         return combined_error(backbone, metric.lower())
     if method in ("Black-box", CONTROL):  # which need only the outputs in an explainer's record
         run = Run(backbone, "hi")
+    elif method == MEAN_OUTPUT:
+        run = Run(backbone, "random", pairs)
     else:
         name = "hi" if method.startswith("CPM_HI") else _key(TITLES, method)
         run = Run(backbone, name, pairs, ABLATIONS.get(method, ""))
@@ -77,12 +81,38 @@ def _score(table: str, method: str, metric: str) -> Score:
             return lambda arrays: 100 * (after(arrays) / before(arrays) - 1)
         return after
     if table == "3":
-        return measures.self_error(metric.lower())
+        return measures.self_error(metric.lower(), estimate_of(method))
     if method == CONTROL:
         return measures.control(metric.lower())
-    if table == "9" or (table, method) == ("1", "CPM_HI"):  # one source, as in the paper
-        return measures.error(metric.lower(), SOURCES.get(method, "effect_single_source"))
-    return measures.error(metric.lower())
+    if method == MEAN_OUTPUT:
+        return measures.mean_output_error(metric.lower())
+    return measures.error(metric.lower(), estimate_of(method))
+
+
+def estimate_of(method: str) -> str:
+    """Which of a record's sets of effects a row of the paper's tables is compared with."""
+    if method.startswith("CPM_HI") and method != MEAN_OF_SOURCES:
+        return SOURCES.get(method, "effect_single_source")
+    return "effect"
+
+
+def in_words(table: str, method: str, metric: str) -> str:
+    """How `ours` computes one seed's figure from a record's arrays."""
+    outputs = "test_black_box" if method == "Black-box" else "test_proxy"
+    if metric == "Macro-F1":
+        return f"The macro-F1 of the likeliest class in {outputs}, against test_label."
+    if table == "fig5":
+        return (
+            "The correlation of a concept's label in test_concepts (−1, 0 or 1) with the last "
+            "column of test_black_box or, after debiasing, of test_debiased."
+        )
+    estimate = {
+        CONTROL: "an effect of zero",
+        COMBINED: "the weighted median of the editor's test_answers and the test_effect of plus",
+        MEAN_OUTPUT: "the mean of (test_effect + the base's output), minus the base's output",
+    }.get(method, f"test_{estimate_of(method)}")
+    itself = " The base's output and the truth both come from test_proxy." if table == "3" else ""
+    return f"The mean error, over the test pairs, of {estimate}.{itself}"
 
 
 def paper_table(number: str) -> pd.DataFrame:

@@ -4,8 +4,9 @@ Every score resamples the same test reviews and the same seeds in the same way, 
 of two is paired.
 """
 
+import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +41,7 @@ class Measure:
 
     values: np.ndarray
     records: tuple[Record, ...] = ()
+    by_seed: dict[int, float] = field(default_factory=dict)
 
     @property
     def mean(self) -> float:
@@ -55,10 +57,15 @@ class Measure:
         return len({record["spec"]["seed"] for record in self.records})
 
     def __sub__(self, other: "Measure") -> "Measure":
-        return Measure(self.values - other.values, self.records + other.records)
+        return self._combine(operator.sub, other)
 
     def __truediv__(self, other: "Measure") -> "Measure":
-        return Measure(self.values / other.values, self.records + other.records)
+        return self._combine(operator.truediv, other)
+
+    def _combine(self, operation: Callable, other: "Measure") -> "Measure":
+        shared = (seed for seed in self.by_seed if seed in other.by_seed)
+        by_seed = {seed: operation(self.by_seed[seed], other.by_seed[seed]) for seed in shared}
+        return Measure(operation(self.values, other.values), self.records + other.records, by_seed)
 
     def __format__(self, spec: str) -> str:
         """As "0.44 [0.41, 0.47]"."""
@@ -71,17 +78,19 @@ Score = Callable[[scores.Arrays], np.ndarray]  # a record's arrays to a `Measure
 
 def measure(records: Sequence[Record], score: Score) -> Measure | None:
     """The mean over the records, which are one for each seed. None if there are none."""
-    if not records:
-        return None
-    return Measure(mean_over_seeds([score(one.arrays) for one in records]), tuple(records))
+    values = {record["spec"]["seed"]: score(record.arrays) for record in records}
+    return mean_over_seeds(values, records)
 
 
-def mean_over_seeds(values: Sequence[np.ndarray]) -> np.ndarray:
+def mean_over_seeds(values: dict[int, np.ndarray], records: Sequence[Record]) -> Measure | None:
     """Each resample also draws the seeds with replacement, so the interval allows for training."""
-    by_seed = np.column_stack(values)  # (1 + resamples, seeds)
-    drawn = np.random.default_rng(1).integers(len(values), size=by_seed.shape)
+    if not values:
+        return None
+    columns = np.column_stack(list(values.values()))  # (1 + resamples, seeds)
+    drawn = np.random.default_rng(1).integers(len(values), size=columns.shape)
     drawn[0] = np.arange(len(values))
-    return np.take_along_axis(by_seed, drawn, axis=1).mean(axis=1)
+    means = np.take_along_axis(columns, drawn, axis=1).mean(axis=1)
+    return Measure(means, tuple(records), {seed: float(one[0]) for seed, one in values.items()})
 
 
 def alongside(*runs: Run) -> list[list[Record]]:
@@ -146,8 +155,23 @@ def control(distance: str = DISTANCES[0]) -> Score:
     return lambda arrays: pair_mean(no_effect_error(scores.true_effects(arrays))[distance], arrays)
 
 
-def self_error(distance: str) -> Score:
-    return lambda arrays: error(distance)(scores.self_explained(arrays))
+def self_error(distance: str, estimate: str = "effect") -> Score:
+    def score(arrays: scores.Arrays) -> np.ndarray:
+        chosen = {**arrays, "test_effect": arrays[f"test_{estimate}"]}
+        return error(distance)(scores.self_explained(chosen))
+
+    return score
+
+
+def mean_output_error(distance: str) -> Score:
+    """Of always predicting the mean output of the training texts that a run of Random drew."""
+
+    def score(arrays: scores.Arrays) -> np.ndarray:
+        before = arrays["test_black_box"][arrays["test_base"]].astype(float)
+        mean_output = (before + arrays["test_effect"]).mean(axis=0)
+        return error(distance)({**arrays, "test_effect": mean_output - before})
+
+    return score
 
 
 def macro_f1(model: str = "proxy") -> Score:

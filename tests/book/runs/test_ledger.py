@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from docutils.nodes import make_id
 
 from cpm_book.ledger import cmic, cpm, entry, page, summary
 from cpm_book.ledger.entry import (
@@ -18,9 +19,9 @@ from cpm_book.ledger.entry import (
 )
 from cpm_book.lessons import published
 from cpm_book.runs import claims
-from cpm_book.runs.cpm_results import paper_table
 from cpm_book.runs.measures import Measure, Run
 from cpm_book.runs.records import Record
+from cpm_book.site.reader.book import Book
 
 ROOT = Path(__file__).parents[3]
 # How many tables and figures each paper has.
@@ -33,18 +34,25 @@ def test_every_table_and_figure_has_a_rule_and_a_chapter(paper):
     counts = PRINTED[paper] | {"Claim": {"cpm": 11, "cmic": 5}[paper]}
     items = [f"{kind} {n}" for kind, count in counts.items() for n in range(1, count + 1)]
     assert [rule["item"] for rule in rules] == items
-    assert all((ROOT / "book" / f"{rule['chapter']}.ipynb").is_file() for rule in rules)
+    book = Book(ROOT)
+    for rule in rules:
+        page, _, section = rule["chapter"].partition("#")
+        headings = re.findall(r"^#+ (.+)", book.prose(Path(f"book/{page}.ipynb")), re.MULTILINE)
+        assert section in map(make_id, headings), rule["item"]
+        if page.startswith("results/") and not rule["item"].startswith("Claim"):
+            assert rule["number"] in section.split("-"), rule["item"]
 
 
 @pytest.mark.parametrize("paper", PRINTED)
 def test_a_rule_states_in_words_the_numbers_that_it_applies(paper):
     for rule in entry.read_rules(paper):
-        applied = set(
-            re.findall(r"[\d.]+", str([rule.get(key) for key in ("within", "above", "below")]))
-        )
-        words = rule["rule"].replace("two", "2").replace("most", "0.5")
+        limits = [rule.get(key) for key in ("within", "above", "below", "tolerance")]
+        applied = set(re.findall(r"[\d.]+", str(limits)))
+        words = rule["rule"].format(**rule).replace("two", "2").replace("most", "0.5")
         stated = set(re.findall(r"\d+(?:\.\d+)?", words))
         assert applied - {"0"} <= stated, rule["item"]
+        if any(limit is not None for limit in limits):  # A rule must not read as a finding.
+            assert "matches if" in words or "tolerance" in words, rule["item"]
 
 
 @pytest.fixture
@@ -87,24 +95,16 @@ def test_the_papers_have_no_more(paper, text, shared_file):
         assert max(map(int, re.findall(pattern, words, re.IGNORECASE))) == PRINTED[paper][kind]
 
 
-def test_a_cpm_cell_is_judged_by_its_distance_from_the_paper(cpm_entries, monkeypatch):
-    cells = published("cpm").query("metric == 'L2' and method == 'CPM_IN'").head(6)
-    cells = cells.assign(mean=[0.5] * 5 + [np.nan], model=list("abcdef"))
-    ours = {"a": 0.5, "b": 0.3, "c": 0.7, "d": 0.54, "f": 0.5}
-
-    def measured(table, model, *cell):
-        return Measure(ours[model] + np.array([0, -0.02, 0.02])) if model in ours else None
-
-    monkeypatch.setattr(cpm, "paper_table", lambda n: cells if n == "1" else paper_table(n))
-    monkeypatch.setattr(cpm.cpm_results, "ours", measured)
-    table = cpm_entries()["Table 1"]
-    verdicts = [line.verdict for line in table.lines]
-    assert verdicts == [MATCHES, BETTER, WORSE, INCONCLUSIVE, NOT_RUN, ""]
-    assert table.lines[0].ours == "0.50 [0.48, 0.52]" and table.command == "cpm reproduce table1"
+def test_a_claim_that_fails_on_one_seed_does_not_match(cpm_entries, monkeypatch):
+    found = Measure(np.full(3, 0.1), by_seed={0: 0.2, 1: 0.11, 2: -0.01})
+    monkeypatch.setattr(claims, "gap", lambda *runs: found)
+    line = cpm_entries()["Claim 10"].lines[0]
+    assert (line.verdict, line.basis) == (INCONCLUSIVE, "holds on 2 of 3 seeds")
+    assert claims.verdict(found) == claims.UNCLEAR
 
 
 def test_a_cell_that_the_paper_lacks_is_shown_with_no_verdict(cpm_entries, monkeypatch):
-    def ours(table, model, pairs, method, metric, profile="book"):
+    def ours(table, model, pairs, method, metric):
         run = {("MiniLM", "Approx"), ("BERT", "TCAV")}
         if table == "6" and metric == "L2" and (model, method) in run:
             return Measure(np.full(3, 0.5), ())
@@ -113,8 +113,8 @@ def test_a_cell_that_the_paper_lacks_is_shown_with_no_verdict(cpm_entries, monke
     monkeypatch.setattr(cpm.cpm_results, "ours", ours)
     table = cpm_entries()["Table 6"]
     assert [line[:4] for line in table.lines if line.ours] == [
-        ("BERT, TCAV: L2", "", "0.50 [0.50, 0.50]", ""),
-        ("MiniLM, Approx: L2", "", "0.50 [0.50, 0.50]", ""),
+        ("BERT, TCAV: L2", "", "0.50", ""),
+        ("MiniLM, Approx: L2", "", "0.50", ""),
     ]
     assert table.verdict == NOT_RUN
 
@@ -172,7 +172,7 @@ def test_a_cmic_verdict_follows_the_published_value_and_needs_its_records(monkey
 
     def forest(paper):
         [table] = cmic.entries(paper)
-        return next(line for line in table.lines if line.label == "Divorce, RF")
+        return next(line for line in table.lines if line.label == "Divorce, RF: F1")
 
     paper = published("cmic")
     line = forest(paper)
@@ -183,7 +183,7 @@ def test_a_cmic_verdict_follows_the_published_value_and_needs_its_records(monkey
     paper.loc[paper["table"] == "3", "value"] += 0.6
     assert forest(paper).verdict == WORSE
     monkeypatch.setattr(cmic, "all_records", lambda kind: [])
-    assert forest(paper)[2:] == ("", NOT_RUN, ())
+    assert forest(paper)[2:5] == ("", NOT_RUN, ())
 
 
 def test_the_page_counts_verdicts_links_records_and_keeps_text_as_text(monkeypatch):
@@ -197,8 +197,9 @@ def test_the_page_counts_verdicts_links_records_and_keeps_text_as_text(monkeypat
     page.show("cpm", [LedgerEntry("Table 1", "Scores", "results/a", "", lines, (), "cpm go")])
     html = shown[0]["text/html"]
     assert "matches 1, worse 1, not run 1" in html and "<code>cpm go</code>" in html
-    assert 'href="../../data/results/text/a-site=3/index.html"' in html and "&lt;b&gt;" in html
-    assert 'id="cpm-table-1-second"' in html and "The claim: holds only in part." in html
+    assert 'href="../../data/results/text/a-site=3/index.html#cpm-table-1-b"' in html
+    assert "&lt;b&gt;" in html and '<a href="#cpm-table-1-second">Table 1. second</a>' in html
+    assert 'id="cpm-table-1-second"' in html and "holds only in part</span>." in html
 
 
 def item(*verdicts, name="Claim 1", title="It works"):
@@ -209,6 +210,8 @@ def test_the_totals_count_each_papers_lines():
     papers = {"cpm": [item(MATCHES, WORSE, ""), item(MATCHES)], "cmic": [item(BETTER)]}
     rows = summary.totals(papers, None).splitlines()
     assert rows[2:5] == ["| matches | 2 | 0 |", "| better | 0 | 1 |", "| worse | 1 | 0 |"]
+    linked = summary.totals(papers, "l.html")
+    assert '| worse | <a href="l.html#cpm-worse">1</a> | <a href="l.html#cmic">0</a> |' in linked
     assert '| It works | <a href="l.html#cmic-claim-1">holds</a> |' in summary.claims(
         papers, "l.html"
     )
@@ -219,3 +222,21 @@ def test_the_differences_name_only_the_items_that_are_better_or_worse():
     differs = item(BETTER, WORSE, WORSE, MATCHES, "", name="Table 2", title="Scores")
     rows = summary.differences({"cpm": [agrees, differs]}, "l.html").splitlines()
     assert rows[2:] == ['| <a href="l.html#cpm-table-2">Table 2</a>. Scores | 1 | 2 | 4 |']
+
+
+def test_the_seeds_in_words_follow_the_records(monkeypatch):
+    seeds = {("roberta", "hi"): 2, ("bert", "hi"): 3, ("bert", "in"): 3}
+    seeds |= {("lstm", "hi"): 3, ("lstm", "in"): 3}
+
+    def records(run):
+        is_main = (run.pairs, run.variant) == ("human", "")
+        return [None] * (seeds.get(run[:2], 1) if is_main else 1)
+
+    monkeypatch.setattr(Run, "records", records)
+    monkeypatch.setattr(cpm, "text_record", lambda name: name != "cebab-gpt2-book-seed1-in-human")
+    assert summary.seeds().splitlines() == [
+        "With human pairs, 3 seeds are recorded of CPM_HI and CPM_IN on BERT and LSTM.",
+        "With human pairs, 2 seeds are recorded of CPM_HI on RoBERTa.",
+        "Every other text run has one. Planned runs that have no record: 1.",
+    ]
+    assert cpm.missing_runs().to_numpy().tolist() == [["GPT-2", 1, 1, "in-human"]]

@@ -1,7 +1,6 @@
 """Scores with intervals, against scikit-learn, scipy and hand calculation."""
 
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -101,7 +100,10 @@ def test_the_closest_baseline_is_found_whichever_pairs_it_had(monkeypatch, pairs
 
 
 def test_an_interval_over_several_seeds_allows_for_the_seeds():
-    seeds = [SimpleNamespace(arrays=value) for value in (0.4, 0.5, 0.9)]
-    found = measures.measure(seeds, lambda value: np.full(2001, value))  # no spread over reviews
+    by_seed = {0: 0.4, 1: 0.5, 2: 0.9}
+    values = {seed: np.full(2001, value) for seed, value in by_seed.items()}  # in every resample
+    found = measures.mean_over_seeds(values, [])
+    assert found.by_seed == by_seed
+    assert (found - Measure(values[1], by_seed={1: 0.5})).by_seed == {1: 0}
     assert found.mean == pytest.approx(0.6)
     assert found.interval == pytest.approx((0.4, 0.9))

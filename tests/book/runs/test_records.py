@@ -74,6 +74,7 @@ def test_plus_beats_the_paper_s_proxies(backbone, seeds, rival, distance):
 
 @pytest.mark.parametrize("method", ["hi", "in", "plus"])
 def test_the_recorded_bounds_cover_and_beat_a_constant(method):
-    pairs = bounded_pairs(recorded("bert", method), 0.9)
-    assert 0.88 <= pairs["covered"].mean() <= 0.93
-    assert pairs["bound"].mean() < pairs["constant"].mean()
+    for record in Run("bert", method).records():
+        pairs = bounded_pairs(record, 0.9)
+        assert 0.88 <= pairs["covered"].mean() <= 0.93
+        assert pairs["bound"].mean() < pairs["constant"].mean()

@@ -1,7 +1,6 @@
 """The editor in the benchmark."""
 
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,6 +9,7 @@ from sklearn.feature_extraction.text import HashingVectorizer
 
 from cpm_book.runs import black_boxes, combined, pipeline, scores, splice_runs
 from cpm_book.runs.combined import combined_effects, median_answers
+from cpm_book.runs.records import write_record
 from cpm_book.runs.spec import Spec
 from cpm_core import ConceptEditor
 
@@ -30,9 +30,12 @@ def test_the_proxy_decides_only_where_the_edits_disagree_or_are_missing():
     np.testing.assert_allclose(found, [UP, [-0.3, 0.3], [-0.3, 0.3]], atol=0.01)
 
 
-def test_the_combined_errors_interval_allows_for_the_seeds(monkeypatch):
+def test_the_combined_errors_interval_allows_for_the_seeds(monkeypatch, tmp_path):
     arrays = {"test_answers": np.array([[UP]]), "test_effect": np.array([UP])}
-    seeds = [SimpleNamespace(arrays=arrays | {"error": value}) for value in (0.4, 0.5, 0.9)]
+    seeds = [
+        write_record(tmp_path / str(seed), "explainer", {"seed": seed}, {}, arrays | {"error": l2})
+        for seed, l2 in enumerate([0.4, 0.5, 0.9])
+    ]
 
     def same_in_every_resample(arrays):
         return np.full(2001, arrays["error"])

@@ -18,6 +18,7 @@ from cpm_book.lessons.ratings import expected_stars
 from cpm_book.runs.cmic import CmicRun
 from cpm_book.runs.measures import Run
 from cpm_book.runs.records import read_record
+from cpm_book.runs.scores import pair_errors
 from cpm_book.site import chapters, pdf
 from cpm_book.site.reader.book import Book
 from cpm_book.site.reader.notebook import convert
@@ -181,6 +182,9 @@ def test_no_link_is_broken():
     paths = [SITE / name for name in PAGES + DECKS]
     soups = {path: BeautifulSoup(path.read_bytes(), "html.parser") for path in paths}
     anchors = {path: {tag["id"] for tag in soup.select("[id]")} for path, soup in soups.items()}
+    for path in SITE.glob("data/results/*/*/index.html"):
+        soups[path] = BeautifulSoup(path.read_bytes(), "html.parser")
+        anchors[path] = {tag["id"] for tag in soups[path].select("[id]")}
     broken, followed = [], 0
     for path, soup in soups.items():
         for tag in soup.select("a[href], img[src]"):
@@ -338,23 +342,84 @@ def test_every_slide_fits_a_projector_and_the_arrow_keys_turn_them(name, browser
     expect(page.locator("section").nth(1)).to_be_in_viewport(ratio=0.99)
 
 
-def test_a_headline_figure_leads_to_its_ledger_line_and_on_to_its_record(visit):
-    records = Run("bert", "in").records()
-    mean = f"{np.mean([record['metrics']['l2'] for record in records]):.2f}"
-    page = visit("book/intro.html")
-    figure = page.locator("tr", has_text="Our CPM_IN").get_by_role("link").first
-    expect(figure).to_have_text(mean)
-    figure.click()
+def follow_to_a_record(page, number):
+    """From the ledger's line that the address names. It is one click, and the number stays."""
+    page.wait_for_load_state()
     line = page.locator("tr:target")
-    expect(line).to_be_in_viewport()
-    expect(line).to_contain_text(f"{mean} [")
-    expect(line.get_by_role("link")).to_have_count(len(records))
+    for part in (line.locator("th"), line.locator(".verdict")):
+        expect(part).to_be_in_viewport(ratio=0.99)
+    ours = line.locator("td").nth(1)
+    expect(ours).to_have_text(number)
+    assert ours.evaluate("cell => getComputedStyle(cell, '::before').content") == '"Ours"'
+    address = page.url
     line.get_by_role("link").last.click()
-    expect(page.locator("h1")).to_have_text("Record cebab-bert-book-seed2-in-human")
-    record = records[-1]
-    for fact in (f"{record['metrics']['l2']:.4f}", record["commit"], record["black_box"]):
-        expect(page.locator("body")).to_contain_text(fact)
+    figure = page.locator(".figure:target")
+    expect(figure).to_be_in_viewport()
+    expect(figure.locator("b")).to_have_text(number)
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+    assert figure.get_by_role("link").first.evaluate("link => link.href") == address
+    return figure
+
+
+def test_a_headline_figure_is_the_same_number_all_the_way_to_its_record(visit):
+    records = Run("bert", "hi").records()
+    errors = [pair_errors(one.arrays, estimate="effect_single_source")["l2"] for one in records]
+    mean = f"{np.mean(errors):.2f}"
+    page = visit("book/intro.html")
+    link = page.locator("tr", has_text="Our CPM_HI, with one source").get_by_role("link").first
+    expect(link).to_have_text(mean)
+    link.click()
+    figure = follow_to_a_record(page, mean)
+    expect(figure).to_contain_text(f"gives {errors[-1].mean():.4f}")
+    expect(figure).to_contain_text("test_effect_single_source")
+    for fact in (records[-1].folder.name, records[-1]["commit"], records[-1]["black_box"]):
+        expect(page.locator("body")).to_contain_text(fact)
+
+
+@pytest.mark.parametrize("verdict", ["worse", "inconclusive"])
+@pytest.mark.parametrize("paper", [0, 1], ids=["cpm", "cmic"])
+def test_a_count_leads_to_a_figure_and_its_record_in_three_clicks(verdict, paper, visit):
+    page = visit("book/intro.html")
+    row = page.locator("tr", has=page.get_by_role("cell", name=verdict, exact=True)).first
+    link = row.get_by_role("link").nth(paper)
+    count = int(link.inner_text())
+    link.click()
+    listed = page.locator(":target li")
+    expect(listed).to_have_count(count)
+    number = listed.first.locator("b").inner_text()
+    listed.first.get_by_role("link").click()
+    expect(page.locator("tr:target .verdict")).to_have_text(verdict)
+    follow_to_a_record(page, number)
+
+
+def test_back_from_a_record_shows_the_line_again(visit):
+    page = visit("book/audit/ledger.html")
+    page.locator("#cpm-table-7 summary").click()
+    line = page.locator("#cpm-table-7 tbody tr").nth(100)
+    line.get_by_role("link").first.click()
+    expect(page.locator(".figure:target")).to_be_visible()
+    page.go_back()
+    expect(line).to_be_in_viewport()
+
+
+def test_a_search_for_a_table_finds_the_ledger_first(browser):
+    with browser.new_page(offline=True) as page:
+        page.goto((SITE / "search.html").as_uri() + "?q=Table 5")
+        links = page.locator("#search-results li > a")
+        for place, paper in enumerate(["cpm", "cmic"]):
+            target = re.compile(f"ledger.html#{paper}-table-5")
+            expect(links.nth(place)).to_have_attribute("href", target, timeout=60_000)
+
+
+def test_a_page_printed_from_the_dark_theme_is_dark_on_white_and_names_its_commit(browser):
+    with browser.new_page(color_scheme="dark") as page:
+        page.goto((SITE / "book/intro.html").as_uri())
+        page.emulate_media(media="print")
+        page.evaluate("dispatchEvent(new Event('beforeprint'))")
+        expect(page.locator("html")).to_have_attribute("data-theme", "light")
+        expect(page.locator(".built-from")).to_be_visible()
+        page.evaluate("dispatchEvent(new Event('afterprint'))")
+        expect(page.locator("html")).to_have_attribute("data-theme", "dark")
 
 
 def test_the_ledgers_summary_fits_a_phones_first_screen(visit):
@@ -369,19 +434,24 @@ def test_nothing_is_clipped_on_paper(name, browser):
         page.emulate_media(media="print")
         page.goto((SITE / f"book/{name}.html").as_uri())
         page.evaluate("dispatchEvent(new Event('beforeprint'))")
-        assert page.locator("article details:not([open]):not(.above-input)").count() == 0
+        assert page.locator("article details:not([open], .above-input, .by-verdict)").count() == 0
         expect(page.locator("article h1")).to_be_visible()
         assert page.evaluate(PAST_THE_SHEET) == []
 
 
-def test_every_sheet_of_the_pdf_names_the_commit(browser, tmp_path):
-    pages = [SITE / "book/intro.html", SITE / "book/results/benchmark.html"]
+def test_every_sheet_of_the_pdf_names_the_commit_and_a_record_is_a_link_away(browser, tmp_path):
+    pages = [SITE / "book/results/benchmark.html", SITE / "data/results/index.html"]
     with browser.new_page() as tab:
         pdf.write_pdf(tab, pages, "<p>commit abc123</p>", tmp_path / "book.pdf")
     book = PdfReader(tmp_path / "book.pdf")
     sheets = [sheet.extract_text() for sheet in book.pages]
     assert len(book.outline) == 2 and all("commit abc123" in sheet for sheet in sheets)
-    assert "cebab-roberta-book-seed0-hi-human" in "".join(sheets)
+    assert all(f"Page {n} of {len(sheets)}" in sheet for n, sheet in enumerate(sheets, 1))
+    name = "text/cebab-roberta-book-seed0-hi-human\n"
+    [entry] = (number for number, sheet in enumerate(sheets) if name in sheet)
+    links = [link.get_object() for sheet in book.pages for link in sheet.annotations or []]
+    places = (link["/Dest"][0].get_object() for link in links if "/Dest" in link)
+    assert entry in set(map(book.get_page_number, places))
 
 
 def test_the_pdfs_links_lead_to_its_own_sheets_and_to_no_file(browser, tmp_path):
