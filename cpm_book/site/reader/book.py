@@ -77,7 +77,8 @@ class Book:
     def section(self, page: Path, slug: str) -> Place | None:
         """The section that a link names as `page.md#slug`, by its heading or its label."""
         for heading in _HEADING.findall(self.prose(page)):
-            if re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") == slug:
+            in_markdown = re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
+            if slug in (in_markdown, make_id(heading)):  # The second is its address in the site.
                 return Place(page, heading, make_id(heading))
         labelled = self.labels.get(slug)
         return labelled if labelled and labelled.page == page else None
