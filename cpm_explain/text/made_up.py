@@ -18,6 +18,7 @@ _MOST_CHARACTERS = 500_000  # that are searched for phrases
 _MOST_WORDS = 8
 _LEAST_SHARE = 0.85  # of the texts with a phrase, that have its value
 _FEWEST_USES = 3
+_START, _END, _WHOLE = range(3)  # parts of a clause, by how well they read alone
 _SENTENCES_A_VALUE = 3
 _CONCEPTS_A_TEXT = 3
 
@@ -56,8 +57,10 @@ class Phrases:
         marks = marks[(share >= _LEAST_SHARE) & (marks["uses"] >= _FEWEST_USES)]
         self.sentences: dict[tuple, list[str]] = {}
         for key, some in marks.sort_values("score", ascending=False).groupby(["concept", "value"]):
-            for _, alike in some.groupby("rank"):  # The best rank comes last, and wins.
-                made = (f"{one[0].upper()}{one[1:]}." for one in alike["phrase"])
+            for rank, alike in some.groupby("rank"):  # The best rank comes last, and wins.
+                # Part of a clause needs a subject, as in "Food: greasy."
+                phrases = alike["phrase"] if rank == _WHOLE else f"{key[0]}: " + alike["phrase"]
+                made = (f"{one[0].upper()}{one[1:]}." for one in phrases)
                 usable = list(islice(filter(self._is_nobodys, made), _SENTENCES_A_VALUE))
                 if usable and fold(key[1]) not in ABSENT_NAMES:
                     self.sentences[key] = usable
@@ -93,11 +96,13 @@ def _not_too_many(pairs: pd.DataFrame) -> pd.DataFrame:
 
 
 def _clause_ends(text: str) -> dict[str, int]:
-    """Phrases, ranked by how well they read alone: a clause's start, its end, or all of it."""
+    """The first and the last few words of each clause, with the rank of each such phrase."""
     ranks = {}
     for clause in split(text):
         words = words_of(clause.words) if stands_alone(clause.words) else []
         for size in range(1, min(len(words), _MOST_WORDS) + 1):
-            ranks[uncapitalised("".join(words[:size]))] = 0
-            ranks[uncapitalised("".join(words[-size:]))] = 1 + (size == len(words) > 1)
+            ranks[uncapitalised("".join(words[:size]))] = _START
+            ranks[uncapitalised("".join(words[-size:]))] = (
+                _WHOLE if size == len(words) > 1 else _END
+            )
     return ranks
