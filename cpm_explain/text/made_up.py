@@ -32,8 +32,8 @@ class Phrases:
     def __init__(self, pairs: pd.DataFrame, real: list[str], are_own_edits: bool) -> None:
         self._real = real
         pairs = pairs.fillna({"base_value": ""}).sample(frac=1, random_state=0, ignore_index=True)
-        other = {"text": "counterfactual", "counterfactual": "text", "value": "base_value"}
-        reverses = pairs.rename(columns=other | {"base_value": "value"})
+        swapped = {"text": "counterfactual", "base_value": "value"}
+        reverses = pairs.rename(columns=swapped | {b: a for a, b in swapped.items()})
         both = pd.concat([pairs, reverses]).sort_index(kind="stable").reset_index(drop=True)
         ends = cache(_clause_ends)
         written = _not_too_many((both if are_own_edits else pairs).drop_duplicates("text"))
@@ -66,7 +66,10 @@ class Phrases:
                     self.sentences[key] = usable
 
     def _is_nobodys(self, text: str) -> bool:
-        return bool(text) and not any(one in text for one in self._real)
+        """It is no real text, and holds none that is longer than a word."""
+        return bool(text) and not any(
+            one in text if " " in one else one == text for one in self._real
+        )
 
     def edits(self, changes: pd.DataFrame) -> pd.DataFrame:
         """A few for each change. Each starts with a sentence on another concept, if any."""
@@ -101,8 +104,7 @@ def _clause_ends(text: str) -> dict[str, int]:
     for clause in split(text):
         words = words_of(clause.words) if stands_alone(clause.words) else []
         for size in range(1, min(len(words), _MOST_WORDS) + 1):
+            is_whole = size == len(words) > 1
             ranks[uncapitalised("".join(words[:size]))] = _START
-            ranks[uncapitalised("".join(words[-size:]))] = (
-                _WHOLE if size == len(words) > 1 else _END
-            )
+            ranks[uncapitalised("".join(words[-size:]))] = _WHOLE if is_whole else _END
     return ranks
