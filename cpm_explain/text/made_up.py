@@ -21,6 +21,7 @@ _FEWEST_USES = 3
 _START, _END, _WHOLE = range(3)  # parts of a clause, by how well they read alone
 _SENTENCES_A_VALUE = 3
 _CONCEPTS_A_TEXT = 3
+_MOST_STARTS = 4
 
 
 class Phrases:
@@ -72,14 +73,16 @@ class Phrases:
         )
 
     def edits(self, changes: pd.DataFrame) -> pd.DataFrame:
-        """A few for each change. Each starts with a sentence on another concept, if any."""
+        """A few for each change, alone or after a sentence on another concept."""
+        is_nobodys = cache(self._is_nobodys)
         rows = []
         for concept, *values in changes.itertuples(index=False):
             own = [s for (name, _), some in self.sentences.items() if name == concept for s in some]
-            start = next((found[0] for found in self.sentences.values() if found[0] not in own), "")
-            for sides in product(*(self.sentences.get((concept, one), [""]) for one in values)):
-                texts = [f"{start} {side}".strip() for side in sides]
-                if texts[0] != texts[1] and all(map(self._is_nobodys, texts)):
+            others = [some[0] for some in self.sentences.values() if some[0] not in own]
+            sides = [self.sentences.get((concept, value), [""]) for value in values]
+            for start, old, new in product([*others[:_MOST_STARTS], ""], *sides):
+                texts = f"{start} {old}".strip(), f"{start} {new}".strip()
+                if old != new and all(map(is_nobodys, texts)):
                     rows.append((*texts, concept, *values))
         return pd.DataFrame(rows, columns=["text", "counterfactual", *CHANGE])
 
