@@ -1,5 +1,6 @@
 """Texts that are nobody's, to illustrate a report. They are made of phrases that many share."""
 
+import re
 from collections import Counter
 from functools import cache
 from itertools import islice, product
@@ -22,6 +23,7 @@ _START, _END, _WHOLE = range(3)  # parts of a clause, by how well they read alon
 _SENTENCES_A_VALUE = 3
 _CONCEPTS_A_TEXT = 3
 _MOST_STARTS = 4
+_STARTS_A_WORD = re.compile(r"\s+\w|[\u3040-\u9fff]")  # Chinese and Japanese have no spaces.
 
 
 class Phrases:
@@ -109,5 +111,6 @@ def _clause_ends(text: str) -> dict[str, int]:
         for size in range(1, min(len(words), _MOST_WORDS) + 1):
             is_whole = size == len(words) > 1
             ranks[uncapitalised("".join(words[:size]))] = _START
-            ranks[uncapitalised("".join(words[-size:]))] = _WHOLE if is_whole else _END
+            if _STARTS_A_WORD.match(words[-size]):
+                ranks[uncapitalised("".join(words[-size:]))] = _WHOLE if is_whole else _END
     return ranks
