@@ -198,7 +198,8 @@ def _proxy(
     pairs = _as_read(for_proxy(pairs), model)
     train = pairs[pairs["part"] == TRAIN]
     say(f"Training a proxy on {len(train):,} pairs of {train['text'].nunique():,} texts.")
-    checkpoint = FileCheckpoint(work / "checkpoint.pt", digest(train["counterfactual"].tolist()))
+    key = digest(train[["counterfactual", "concept", "value"]].to_numpy().tolist())
+    checkpoint = FileCheckpoint(work / "checkpoint.pt", key)
     return train_proxy(
         model.cache, pairs, labels, settings.method, steps, settings.seed, checkpoint
     )
