@@ -10,6 +10,8 @@ from captum.attr import IntegratedGradients
 from torch import Tensor
 
 from cpm_core.proxy.black_box import BlackBox
+from cpm_core.proxy.fast.base import Proxy
+from cpm_core.proxy.fast.models import HiddenProxy
 from cpm_core.proxy.networks.hardware import batch_tokens
 from cpm_core.proxy.networks.network import Network
 from cpm_core.proxy.networks.packed import Packed
@@ -29,6 +31,14 @@ class Attribution(NamedTuple):
     @property
     def gap(self) -> float:
         return float(self.scores.sum()) - self.total
+
+
+def concept_slices(proxy: Proxy) -> dict[str, tuple[int, Tensor]]:
+    """For each concept, the site and the dimensions there that it owns. Only CPM_HI has any."""
+    if not isinstance(proxy, HiddenProxy):
+        return {}
+    concepts = enumerate(proxy.interventions.values)
+    return {name: (proxy.site, proxy.slices[number]) for number, name in concepts}
 
 
 def integrated_gradients(

@@ -1,5 +1,6 @@
 """Where downloads, trained models and checkpoints are kept, and what to do if one is damaged."""
 
+import hashlib
 import json
 import logging
 import os
@@ -7,11 +8,15 @@ import shutil
 import uuid
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import platformdirs
 from filelock import FileLock
 
 from cpm_core.files import atomic_folder, file_checksums, verify_files, write_json
+
+if TYPE_CHECKING:
+    from cpm_core.proxy.black_box import BlackBox
 
 CHECKSUMS = "checksums.json"
 
@@ -20,6 +25,15 @@ def cache_dir() -> Path:
     """Downloads and trained models. Anything here may be deleted."""
     chosen = os.environ.get("CPM_CACHE_DIR")
     return Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("cpm-core")
+
+
+def weights_sha256(black_box: "BlackBox") -> str:
+    """What tells one trained model from another, in the cache and in records."""
+    checksum = hashlib.sha256()
+    for name, weight in sorted(black_box.network.model.state_dict().items()):
+        checksum.update(name.encode())
+        checksum.update(weight.cpu().contiguous().numpy().data)
+    return checksum.hexdigest()
 
 
 def report_damage(path: Path) -> None:

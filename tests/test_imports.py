@@ -38,22 +38,13 @@ TREES = {module: ast.parse(path.read_bytes()) for module, path in PATHS.items()}
 
 
 def imported_names(module):
-    """The full name of all that is imported, inside functions and for type checkers too.
-
-    A package that loads its names on first use lists them for type checkers. That is no import.
-    """
-    is_package = PATHS[module].name == "__init__.py"
-    pending = [TREES[module]]
-    while pending:
-        node = pending.pop()
-        if is_package and isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING":
-            continue
+    """The full name of all that is imported, inside functions and for type checkers too."""
+    for node in ast.walk(TREES[module]):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         if isinstance(node, ast.ImportFrom):
             assert node.level == 0, "relative imports would escape these tests"
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
-        pending.extend(ast.iter_child_nodes(node))
 
 
 @pytest.fixture(scope="module")

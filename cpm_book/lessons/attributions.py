@@ -30,10 +30,10 @@ def through_slices(
     proxy: "CausalProxy", text: str, classes: Sequence[int]
 ) -> tuple[list[str], np.ndarray]:
     """A text's tokens, and their (concepts, tokens) scores through each of CPM_HI's slices."""
-    from cpm_explain.attribution import integrated_gradients
+    from cpm_explain.attribution import concept_slices, integrated_gradients
 
     black_box, model, *_ = proxy.fitted_
-    slices = model.concept_slices()
+    slices = concept_slices(model)
     if not slices:
         raise InputError("Only CPM_HI has slices.")
     found = [

@@ -22,7 +22,7 @@ from cpm_core.files import digest
 from cpm_core.proxy.black_box import BlackBoxCache
 from cpm_core.proxy.loading import new_black_box, open_black_box, save_black_box
 from cpm_core.proxy.networks import hardware
-from cpm_explain.cache import cache_dir, cached_folder
+from cpm_explain.cache import cache_dir, cached_folder, weights_sha256
 from cpm_explain.checkpoint import FileCheckpoint
 
 MODEL = "model"
@@ -106,7 +106,7 @@ class BlackBoxStore:
         if self._cache is None or self._weights != weights:
             self._hold(None)  # frees the last one's memory first
             opened = open_black_box(black_box.folder / MODEL)
-            if opened.weights_sha256() != weights:
+            if weights_sha256(opened) != weights:
                 raise InputError(f"The cached black box {black_box.folder} is damaged. Delete it.")
             self._hold(BlackBoxCache(opened, depth), weights)
         elif self._cache.depth != depth:
@@ -130,7 +130,7 @@ class BlackBoxStore:
         fine_tune(cache, texts, labels, schedule, spec.seed, checkpoint)
         arrays = contents.black_box_arrays(cache, corpus)
         arrays |= contents.training_arrays(cache, training_corpus(spec))
-        weights = black_box.weights_sha256()
+        weights = weights_sha256(black_box)
         save_black_box(black_box, folder / MODEL)
         write_record(
             folder,

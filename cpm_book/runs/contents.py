@@ -20,7 +20,7 @@ from cpm_core.proxy.fast.batches import TrainingPairs
 from cpm_core.proxy.fast.models import HiddenProxy
 from cpm_core.proxy.pairs import Interventions
 from cpm_core.proxy.settings import UNKNOWN
-from cpm_explain.attribution import integrated_gradients
+from cpm_explain.attribution import concept_slices, integrated_gradients
 
 Arrays = dict[str, np.ndarray]
 
@@ -162,7 +162,7 @@ def example_attributions(
     network = cache.black_box.network if of_black_box else proxy.network
     attribute = partial(integrated_gradients, cache.black_box, network, steps=EXAMPLE_STEPS)
     scores = []
-    for route in [*proxy.concept_slices().values(), None]:
+    for route in [*concept_slices(proxy).values(), None]:
         found = [attribute(t, FAVOURABLE, route) for t in EXAMPLES[:ATTRIBUTED_EXAMPLES]]
         scores.append(np.concatenate([one.scores for one in found]).tolist())
     return {"attribution": scores, "attribution_total": [one.total for one in found]}
@@ -179,7 +179,7 @@ def sample_attributions(proxy: Proxy, cache: BlackBoxCache, corpus: Corpus, size
     edits = edits.sample(frac=1, random_state=0).drop_duplicates(["base_id", "concept"])
     chosen = edits.iloc[np.argsort(pd.factorize(edits["base_id"])[0], kind="stable")[:size]]
     attribute = partial(integrated_gradients, cache.black_box, steps=SAMPLE_STEPS)
-    routes = proxy.concept_slices()
+    routes = concept_slices(proxy)
     unrestricted = {}  # the black box's attribution of each text
     mediated = []
     changed = []

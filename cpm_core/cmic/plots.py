@@ -27,8 +27,7 @@ def plot_graph(
 ) -> Axes:
     """The sink and, as in the paper, its direct causes in blue.
 
-    The nodes form a ring round the sink. With `labels`, which gives nodes their words, they form a
-    list instead. Of a large graph, only the nodes that lead to the sink are drawn.
+    `labels` gives nodes their words. Of a large graph, only those that lead to the sink are drawn.
     """
     steps = nx.shortest_path_length(graph, target=sink)
     shown = [node for node in graph if node != sink and (node in steps or len(graph) <= _FEW_NODES)]
@@ -36,12 +35,8 @@ def plot_graph(
     nearest = sorted(shown, key=lambda node: steps.get(node, len(graph)))[:MOST_NODES]
     nodes = [node for node in shown if node in nearest]
     if ax is None:
-        size = (5, 4.2) if labels is None else (6.3, 0.4 + 0.42 * len(nodes))
-        _, ax = plt.subplots(figsize=size)
-    if labels is None:
-        _draw_ring(ax, graph, nodes, sink)
-    else:
-        _draw_list(ax, graph, nodes, sink, labels)
+        _, ax = plt.subplots(figsize=(6.3, 0.4 + 0.42 * len(nodes)))
+    _draw_list(ax, graph, nodes, sink, labels or {})
     if left_out := len(graph) - 1 - len(nodes):
         note = f"{left_out} of {len(graph) - 1} concepts not drawn"
         ax.text(0.5, 0, note, ha="center", va="top", size=9, transform=ax.transAxes)
@@ -49,31 +44,7 @@ def plot_graph(
     return ax
 
 
-def _draw_ring(ax: Axes, graph: nx.DiGraph, ring: list[Hashable], sink: Hashable) -> None:
-    angles = np.pi / 2 + np.pi * (2 * np.arange(len(ring)) + 1) / max(len(ring), 2)
-    circle = [(np.cos(angle), np.sin(angle)) for angle in angles]
-    places = {sink: (0.0, 0.0)} | dict(zip(ring, circle, strict=True))
-    boxes = {}
-    for node, (x, y) in places.items():
-        fill = _fill(graph, node, sink)
-        label = ax.text(x, y, _wrapped(node, 14, 3), size=9, ha="center", va="center", zorder=4)
-        label.set(color="black" if fill == _PALE else "white", parse_math=False)
-        label.set_bbox({"boxstyle": "round,pad=0.3", "facecolor": fill, "edgecolor": "none"})
-        boxes[node] = label.get_bbox_patch()
-    for cause, effect in graph.edges:
-        if cause in places and effect in places:
-            arrow = _arrow(effect == sink, 0.2) | {"patchA": boxes[cause], "patchB": boxes[effect]}
-            ax.annotate("", places[effect], places[cause], arrowprops=arrow, zorder=5)
-    ax.set(xlim=(-1.25, 1.25), ylim=(-1.2, 1.15))
-
-
-def _draw_list(
-    ax: Axes,
-    graph: nx.DiGraph,
-    nodes: list[Hashable],
-    sink: Hashable,
-    labels: Mapping[Any, object],
-) -> None:
+def _draw_list(ax: Axes, graph: nx.DiGraph, nodes: list, sink: Hashable, labels: Mapping) -> None:
     """A line for each node. Arrows between nodes run on the left, and the sink is on the right."""
     left = 0.17
     right = 0.72
@@ -82,7 +53,8 @@ def _draw_list(
     lines[sink] = max(len(nodes) - 1, 0) / 2
     for node, line in lines.items():
         start, end = (sink_left, 1.0) if node == sink else (left, right)
-        fill = _fill(graph, node, sink)
+        fill = BLUE if graph.has_edge(node, sink) else _PALE
+        fill = RED if node == sink else fill
         ax.add_patch(Rectangle((start, line - 0.42), end - start, 0.84, facecolor=fill))
         words = _wrapped(labels.get(node, node), round(82 * (end - start)), 2)
         text = ax.text((start + end) / 2, line, words, size=9, ha="center", va="center")
@@ -99,12 +71,6 @@ def _draw_list(
         bend = np.sign(gap) * min(0.9, 1.4 / np.sqrt(max(abs(gap), 1)))
         ax.annotate("", head, tail, arrowprops=_arrow(effect == sink, bend))
     ax.set(xlim=(0, 1), ylim=(max(len(nodes), 1) - 0.5, -0.5))
-
-
-def _fill(graph: nx.DiGraph, node: Hashable, sink: Hashable) -> str:
-    if node == sink:
-        return RED
-    return BLUE if graph.has_edge(node, sink) else _PALE
 
 
 def _arrow(direct: bool, bend: float) -> dict[str, Any]:

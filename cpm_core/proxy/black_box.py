@@ -1,9 +1,8 @@
 """The model to be explained, and a cache of what it computes for each text."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -25,8 +24,6 @@ _LOGIT_TOLERANCE = 0.01  # far above rounding, and too small to matter
 
 class BlackBox:
     """A transformers sequence classifier with its tokenizer. It takes `model` over."""
-
-    is_function: ClassVar[bool] = False
 
     def __init__(self, model: Any, tokenizer: Any) -> None:
         hardware.limit_kernel_cache()
@@ -86,13 +83,6 @@ class BlackBox:
     def predict_proba(self, texts: Iterable[str]) -> np.ndarray:
         """(texts, classes) probabilities."""
         return probabilities(BlackBoxCache(self, 0).logits(as_texts(texts)))
-
-    def weights_sha256(self) -> str:
-        checksum = hashlib.sha256()
-        for name, weight in sorted(self.network.model.state_dict().items()):
-            checksum.update(name.encode())
-            checksum.update(weight.cpu().contiguous().numpy().data)
-        return checksum.hexdigest()
 
 
 def class_names(labels: dict[int, str]) -> list[str]:

@@ -64,15 +64,8 @@ def check_repeatable(function: Any, texts: Sequence[str]) -> None:
     require_repeatable(ask, first, "text", TOLERANCE)
 
 
-def class_names(function: Any, text: str) -> list[str]:
-    """A DataFrame's columns, scikit-learn's `classes_`, or else the columns' numbers."""
-    return list(call_function(function, [text]))
-
-
 class FunctionBlackBox(BlackBox):
     """The function gives the outputs. The network is only an encoder for the proxy to copy."""
-
-    is_function = True
 
     def __init__(self, function: Any, encoder: BlackBox) -> None:
         super().__init__(encoder.network.model, encoder.tokenizer)

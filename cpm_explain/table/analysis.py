@@ -27,6 +27,7 @@ from cpm_explain.table.masking import Mask
 from cpm_explain.table.options import MAX_CONCEPTS, TableSettings
 from cpm_explain.table.own_concepts import OwnConcepts
 from cpm_explain.table.protected import check_groups, group_gaps
+from cpm_explain.table.search import search_in_words
 from cpm_explain.table.summary import Curve, Edit, Effect, Measure, TableSummary
 
 _USUAL_CONCEPTS = 12
@@ -92,7 +93,7 @@ def analyse(
         "predictions": _distribution(inputs, mask),
         "completeness": cmic.completeness_,
         "completeness_measure": "R²" if inputs.numeric else "AUC",
-        "search": str(cmic.search_),
+        "search": search_in_words(cmic.search_),
         "effects": described,
         "curves": curves,
         "own_concepts": {name: meanings[name] for name in own.texts},

@@ -8,7 +8,7 @@ import pandas as pd
 
 from cpm_core.proxy.black_box import BlackBoxCache, probabilities
 from cpm_core.proxy.fitting import FittedProxy, estimates_for
-from cpm_explain.attribution import integrated_gradients
+from cpm_explain.attribution import concept_slices, integrated_gradients
 from cpm_explain.text.proxies import ReportProxy
 from cpm_explain.text.summary import Example, WordScores
 
@@ -91,7 +91,7 @@ def _attributions(
         whole = integrated_gradients(black_box, black_box.network, text, [predicted], steps=steps)
         if converged := abs(whole.gap) <= _LARGE_GAP * np.abs(whole.scores).sum():
             break
-    slices = fit.proxy.concept_slices()
+    slices = concept_slices(fit.proxy)
     by_concept = {
         name: integrated_gradients(
             black_box, fit.proxy.network, text, [predicted], slices[name], _STEPS

@@ -100,7 +100,7 @@ class CMIC(TransformerMixin, BaseEstimator):
     completeness_ : float
         How well the concepts predict the model on held-out rows: AUC, or R² for a number.
     search_ : SearchAccount
-        On which rows the concepts were found, and checked. Print it.
+        Which search ran, on how many rows, and with how many folds to check it.
     classes_ : tuple
         The predicted classes in order; empty for a number.
     notes_ : list of str
@@ -253,7 +253,8 @@ class CMIC(TransformerMixin, BaseEstimator):
         from cpm_core.cmic.plots import plot_graph
 
         check_is_fitted(self)
-        return plot_graph(self.graph_, ax)
+        labels = {name: f"{name}: {rule}" for name, rule in self.concepts_.meanings.items()}
+        return plot_graph(self.graph_, ax, labels=labels)
 
     def plot_effects(self, ax: "Axes | None" = None, top: int = 15) -> "Axes":
         """Draw the first `top` rows of `effects_`: effect, interval and intervention."""

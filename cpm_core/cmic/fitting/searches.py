@@ -14,31 +14,15 @@ from cpm_core.cmic.beyond.validation import Fold, split
 from cpm_core.cmic.columns import Feature
 from cpm_core.cmic.concepts import mine_concepts
 
-_ACCOUNTS = {
-    "rules": "The rules were found in {searched:,} rows, and looked for again in {others:,} other "
-    "rows. Those also served to adjust the thresholds slightly. Completeness scores each search's "
-    "rules on the other's rows.",
-    "observed": "The rules were found in {searched:,} rows, with none kept back to check them. "
-    "For completeness the search was repeated {folds} times, each time without one of {folds} "
-    "parts of those rows, and scored on that part.",
-    "clusters": "The clusters were found in {searched:,} rows, without the predictions. "
-    "Completeness is cross-validated on those rows, in {folds} folds.",
-    "none": "The concepts were given, so there was no search. Completeness is cross-validated on "
-    "{others:,} rows, in {folds} folds.",
-}
-
 
 @dataclass(frozen=True)
 class SearchAccount:
-    """How the concepts were found and checked. `str` puts it into words."""
+    """How the concepts were found and checked."""
 
     kind: str  # The value of `concepts` that ran. With no model, "rules" runs as "observed".
     sampled: int  # How many rows of X the search and its checks drew from.
     searched: int  # How many of those the concepts were found in.
     folds: int  # How many parts of the sample were each held out, to measure completeness.
-
-    def __str__(self) -> str:
-        return _ACCOUNTS[self.kind].format(**vars(self), others=self.sampled - self.searched)
 
 
 @dataclass(frozen=True)

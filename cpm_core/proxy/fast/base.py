@@ -69,10 +69,6 @@ class Proxy(nn.Module, ABC):
         share_of_pairs = batch.factual.mass.sum(-1)
         return (each.sum(-1) * share_of_pairs).sum()
 
-    def concept_slices(self) -> dict[str, tuple[int, Tensor]]:
-        """For each concept, the site and the dimensions there that it owns. Only CPM_HI has any."""
-        return {}
-
     def augment(self, pairs: pd.DataFrame, black_box: BlackBox, seed: int) -> pd.DataFrame:
         """The pairs to train on: those given, and any that the method makes from them."""
         return pairs

@@ -102,10 +102,6 @@ class HiddenProxy(EditingProxy):
         self.vectors = nn.Buffer(torch.zeros(len(known.listed), width))
         self.probe = new_probe(self.slice_width, int(self.value_of.max()) + 1, settings.dropout)
 
-    def concept_slices(self) -> dict[str, tuple[int, Tensor]]:
-        concepts = self.interventions.values
-        return {name: (self.site, self.slices[number]) for number, name in enumerate(concepts)}
-
     def prepare(self, cache: BlackBoxCache, training: TrainingPairs, seed: int) -> None:
         self.sources = training.draw_sources(self.settings.source_count, seed)
 

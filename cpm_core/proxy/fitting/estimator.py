@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from copy import deepcopy
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from itertools import product
 from pathlib import Path
 from typing import Any, Self
@@ -16,7 +16,7 @@ from cpm_core.proxy.black_box import BlackBox, BlackBoxCache, probabilities
 from cpm_core.proxy.fast.base import Estimates
 from cpm_core.proxy.fitting import FittedProxy, fit_proxy
 from cpm_core.proxy.fitting.storage import load_proxy, save_proxy
-from cpm_core.proxy.function import FunctionBlackBox, class_names, is_function
+from cpm_core.proxy.function import FunctionBlackBox, call_function, is_function
 from cpm_core.proxy.loading import new_black_box, open_black_box
 from cpm_core.proxy.pairs import as_texts, clean_pairs
 from cpm_core.proxy.settings import METHODS, checked, proxy_settings
@@ -25,7 +25,7 @@ from cpm_core.proxy.training import checked_seed
 _TEXTS_AT_ONCE = 1000
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False)
 class CausalProxy:
     """A model that says what a text classifier would have said had a concept been different.
 
@@ -67,17 +67,13 @@ class CausalProxy:
         proxy.effect(["Lovely pasta."], concept="food", value="negative")
     """
 
-    black_box: Any
+    black_box: Any = field(repr=False)
     method: str = "hi"
     random_state: int = 0
     _: KW_ONLY
     profile: str = "book"
     settings: Mapping[str, Any] | None = None
-    encoder: str = "minilm"
-
-    def __repr__(self) -> str:
-        shown = ("method", "random_state", "profile", "settings")
-        return f"CausalProxy({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
+    encoder: str = field(default="minilm", repr=False)
 
     def fit(
         self,
@@ -122,7 +118,7 @@ class CausalProxy:
                 "The paper's proxies start from the black box's weights, and a function shows "
                 'none. Use method="plus", or pass a hub name, a folder or (model, tokenizer).'
             )
-        classes = class_names(self.black_box, text)
+        classes = list(call_function(self.black_box, [text]).columns)
         return FunctionBlackBox(self.black_box, new_black_box(str(self.encoder), classes, seed))
 
     @classmethod

@@ -61,7 +61,7 @@ def save_proxy(folder: Path, fitted: FittedProxy, made_with: dict) -> None:
             "concepts": proxy.interventions.values,
             "history": {name: getattr(history, name) for name in ("steps", "best_step", "checks")},
             "calibration": calibration.multipliers if calibration else None,
-            "black_box_is_function": black_box.is_function,
+            "black_box_is_function": isinstance(black_box, FunctionBlackBox),
             "sha256": file_checksums(scratch),
         }
         write_json(scratch / MANIFEST, manifest | {"checksum": digest(manifest)})

@@ -11,6 +11,7 @@ from cpm_core.errors import InputError
 from cpm_core.proxy.black_box import BlackBox, BlackBoxCache, class_names, probabilities
 from cpm_core.proxy.loading import as_black_box, load_classifier
 from cpm_core.proxy.networks import hardware
+from cpm_explain.cache import weights_sha256
 from cpm_explain.models.text.answers import CLASSES, LABELS, SCORE
 from cpm_explain.models.text.classes import renamed
 from cpm_explain.models.text.model import TextModel
@@ -55,7 +56,7 @@ def _open_black_box(black_box: BlackBox, name: str, classes: list[str]) -> TextM
         lambda texts: pd.DataFrame(probabilities(cache.logits(texts)), columns=black_box.classes),
         limit=TokenLimit(black_box.tokenizer, black_box.network.max_tokens),
         cache=cache,
-        fingerprint=black_box.weights_sha256(),
+        fingerprint=weights_sha256(black_box),
     )
 
 

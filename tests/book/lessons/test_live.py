@@ -3,6 +3,7 @@ import pytest
 
 from cpm_book.lessons import live, runs, toy
 from cpm_book.runs.black_boxes import load_corpus
+from cpm_explain.cache import weights_sha256
 
 
 def longest(pairs):
@@ -36,7 +37,7 @@ def test_the_toy_black_box_comes_from_the_cache_only_for_the_same_reviews_and_se
 ):
     other_reviews = few_reviews.with_edits_of(20, seed=0)
     asked = [(few_reviews, 0), (few_reviews, 0), (few_reviews, 1), (other_reviews, 0)]
-    weights = [toy.toy_black_box(*one).weights_sha256() for one in asked]
+    weights = [weights_sha256(toy.toy_black_box(*one)) for one in asked]
     assert weights[0] == weights[1] and len(set(weights)) == 3
     assert len(list(elsewhere.glob("cache/black_boxes/*/config.json"))) == 3
 

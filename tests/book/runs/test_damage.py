@@ -15,7 +15,7 @@ from cpm_book.runs.pipeline import run
 from cpm_book.runs.records import TEXT, write_record
 from cpm_book.runs.spec import Spec
 from cpm_core import InputError
-from cpm_explain.cache import CHECKSUMS, cached_folder
+from cpm_explain.cache import CHECKSUMS, cached_folder, weights_sha256
 from cpm_explain.checkpoint import FileCheckpoint
 
 SAVED_PROXY = Path(__file__).parents[2] / "fixtures" / "proxy_v3"
@@ -78,7 +78,7 @@ def test_a_damaged_black_box_is_trained_again(spec, caplog):
     flip_a_byte(first.folder / "model" / "model.safetensors")
     again = BlackBoxStore().black_box(spec)
     assert f"{first.folder} is damaged" in caplog.text
-    assert BlackBoxStore().cache(again, 0).black_box.weights_sha256() == first["weights_sha256"]
+    assert weights_sha256(BlackBoxStore().cache(again, 0).black_box) == first["weights_sha256"]
 
 
 @pytest.mark.parametrize("name", ["record.json", "arrays.npz"])

@@ -8,6 +8,7 @@ from cpm_book.datasets.synthetic import lender, loan_applicants
 from cpm_core import CMIC
 from cpm_core.cmic.fitting import searches
 from cpm_core.cmic.fitting.searches import SearchAccount
+from cpm_explain.table.search import search_in_words
 
 
 @pytest.mark.parametrize(("max_rows", "half"), [(20_000, 150), (200, 100)])
@@ -37,7 +38,9 @@ def test_a_rule_is_checked_and_measured_on_rows_that_it_was_not_found_in(
     assert len(cmic.edits_) and found_in.isdisjoint([*cmic.edits_["row"], *cmic.edits_["donor"]])
     assert cmic.effects_[["columns", "recurs"]].to_numpy().tolist() == [[("a", "b"), 1]]
     assert cmic.search_ == SearchAccount("rules", 2 * half, half, 2)
-    assert f"found in {half} rows, and looked for again in {half} other rows" in str(cmic.search_)
+    assert f"found in {half} rows, and looked for again in {half} other rows" in search_in_words(
+        cmic.search_
+    )
 
 
 def test_rules_that_fit_only_the_searched_rows_are_not_found_again():
@@ -90,7 +93,7 @@ def test_with_no_model_completeness_comes_from_searches_that_lack_the_scored_row
     held_out = [row for rows in repeats for row in everything - rows]
     assert len(repeats) == 3 and sorted(held_out) == list(range(150))
     assert cmic.search_ == SearchAccount("observed", 150, 150, 3)
-    assert "150 rows, with none kept back" in str(cmic.search_)
+    assert "150 rows, with none kept back" in search_in_words(cmic.search_)
 
 
 @pytest.mark.parametrize(
@@ -100,7 +103,9 @@ def test_with_no_model_completeness_comes_from_searches_that_lack_the_scored_row
 def test_the_other_accounts(applicants, concepts, searched, words):
     own = {"rich": {"income": (55, None)}}
     cmic = CMIC(lender, concepts=concepts, extra_concepts=own, max_rows=100).fit(applicants)
-    assert cmic.search_ == SearchAccount(concepts, 100, searched, 3) and words in str(cmic.search_)
+    assert cmic.search_ == SearchAccount(concepts, 100, searched, 3) and words in search_in_words(
+        cmic.search_
+    )
 
 
 def test_a_column_that_matters_in_one_row_of_many_is_not_called_unread():

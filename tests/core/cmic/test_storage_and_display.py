@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from cpm_book.datasets.synthetic import lender
 from cpm_core import CMIC, InputError
 from cpm_core.plots import BLUE
+from cpm_explain.table.search import search_in_words
 
 matplotlib.use("agg")
 FIXTURES = Path(__file__).parents[2] / "fixtures" / "cmic-v1"
@@ -61,7 +62,9 @@ def test_format_version_2_loads_with_its_alternatives_roots_and_curves():
 def test_format_version_3_says_how_it_was_searched_and_earlier_ones_do_not(tmp_path):
     cmic = CMIC.load(FIXTURES.with_name("cmic-v3"))
     assert cmic.transform(pd.DataFrame({"size": [5.0, 6.0]}))["A1"].tolist() == [0, 1]
-    assert "found in 30 rows, and looked for again in 30 other rows" in str(cmic.search_)
+    assert "found in 30 rows, and looked for again in 30 other rows" in search_in_words(
+        cmic.search_
+    )
     CMIC.load(FIXTURES.with_name("cmic-v2")).save(tmp_path)
     assert CMIC.load(FIXTURES).search_ is None and CMIC.load(tmp_path).search_ is None
 
@@ -128,9 +131,12 @@ def test_users_text_stays_text():
 
 def test_plots_show_the_results(explained):
     graph, effects = Figure().subplots(1, 2)
-    labels = [text for text in explained.plot_graph(graph).texts if text.get_bbox_patch()]
-    blue = [t for t in labels if to_hex(t.get_bbox_patch().get_facecolor()) == BLUE.lower()]
-    assert {text.get_text() for text in blue} == set(explained.graph_.predecessors("prediction"))
+    ax = explained.plot_graph(graph)
+    nodes = zip(ax.texts, ax.patches, strict=False)
+    blue = [text.get_text() for text, box in nodes if to_hex(box.get_facecolor()) == BLUE.lower()]
+    causes = explained.graph_.predecessors("prediction")
+    meanings = {f"{name}: {explained.concepts_.meanings[name]}" for name in causes}
+    assert {" ".join(text.split()) for text in blue} == meanings
     _, dots, diamonds = explained.plot_effects(effects).lines
     assert list(dots.get_xdata()) == explained.effects_["effect"].tolist()
     assert list(diamonds.get_xdata()) == explained.effects_["intervention"].tolist()

@@ -13,6 +13,7 @@ from cpm_book.lessons.toy import toy_black_box
 from cpm_core.proxy import paper
 from cpm_core.proxy.pairs import Interventions
 from cpm_core.proxy.settings import Settings
+from cpm_explain.cache import weights_sha256
 
 
 def test_it_stays_short_enough_to_read():
@@ -64,7 +65,7 @@ def world():
 def test_it_learns_the_effects_on_unseen_reviews(world, method):
     corpus, black_box = world
     model = black_box.network.model
-    weights = black_box.weights_sha256()
+    weights = weights_sha256(black_box)
     pairs, labelled = corpus.training_set("human")
     known = Interventions.found_in(pairs)
     torch.manual_seed(0)
@@ -81,4 +82,4 @@ def test_it_learns_the_effects_on_unseen_reviews(world, method):
     error = (paper.estimated_effect(model, proxy, test) - true).norm(dim=1).mean()
     assert error < 0.6 * true.norm(dim=1).mean()
     assert np.mean(losses[-20:]) < 0.5 * np.mean(losses[:20])
-    assert black_box.weights_sha256() == weights
+    assert weights_sha256(black_box) == weights
