@@ -53,7 +53,7 @@ def recurrence(X: pd.DataFrame, model: Any, seed: int) -> tuple[int, int]:
         stated.append([one["concept"] for one in summary["findings"] if "concept" in one])
         found.append(_raising_rows(cmic, X))
     recurs = [
-        any(_same(found[half][name], other) for other in found[1 - half].values())
+        any(same_finding(found[half][name], other) for other in found[1 - half].values())
         for half in (0, 1)
         for name in stated[half]
     ]
@@ -69,7 +69,8 @@ def _raising_rows(cmic: CMIC, X: pd.DataFrame) -> dict[str, tuple[Any, np.ndarra
     }
 
 
-def _same(first: tuple[Any, np.ndarray], second: tuple[Any, np.ndarray]) -> bool:
+def same_finding(first: tuple[Any, np.ndarray], second: tuple[Any, np.ndarray]) -> bool:
+    """Each is a rule's columns, and the rows on which it raises the answer."""
     sides = [np.column_stack([rows, ~rows]) for _, rows in (first, second)]
     return first[0] == second[0] and overlaps(*sides).diagonal().min() >= SAME_RULE
 

@@ -32,7 +32,7 @@ def _probabilities(estimator: Any, texts: list[str]) -> pd.DataFrame:
         table = pd.DataFrame({0: 1 - table[0], 1: table[0]})
     if list(table.columns) == list(range(len(classes))) and np.ndim(classes[0]) == 0:
         table.columns = [cell_text(name) for name in classes]
-    predicted = estimator.predict(texts) if hasattr(estimator, "predict") else None
+    predicted: Any = estimator.predict(texts) if hasattr(estimator, "predict") else None
     if np.shape(predicted) in [(len(texts),), (len(texts), 1)]:
         table[DECISION] = np.ravel(predicted)
     return table

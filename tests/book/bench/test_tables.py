@@ -10,6 +10,6 @@ def test_both_of_the_lenders_rules_recur_in_both_halves():
 
 def test_a_rule_does_not_recur_in_the_other_direction_or_on_other_columns():
     rows = np.arange(10) < 4
-    assert tables._same((("age",), rows), (("age",), np.arange(10) < 5))
-    assert not tables._same((("age",), rows), (("age",), ~rows))
-    assert not tables._same((("age",), rows), (("income",), rows))
+    assert tables.same_finding((("age",), rows), (("age",), np.arange(10) < 5))
+    assert not tables.same_finding((("age",), rows), (("age",), ~rows))
+    assert not tables.same_finding((("age",), rows), (("income",), rows))
