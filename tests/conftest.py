@@ -1,8 +1,8 @@
-import gc
 import os
 import tempfile
 from pathlib import Path
 
+import collect_less_often  # noqa: F401
 import pytest
 from hypothesis import settings
 
@@ -21,8 +21,6 @@ os.environ["CPM_PRECISION"] = "fp32"
 # No test writes to the user's own store of replies.
 _REPLIES = tempfile.TemporaryDirectory()
 os.environ["CPM_REPLIES"] = str(Path(_REPLIES.name, "replies.sqlite"))
-# With torch and transformers loaded, each full collection of garbage takes half a second.
-gc.set_threshold(50_000, 20, 100)
 if SHARED.is_dir():
     os.environ.setdefault("CPM_DATA_DIR", str(SHARED / "data"))
 

@@ -17,6 +17,7 @@ not_compared = []
 
 
 def pytest_configure(config):
+    os.environ["PYTHONSTARTUP"] = str(Path(__file__).with_name("collect_less_often.py"))
     if hasattr(config, "workerinput") or not (causes := catalogue.unavailable()):
         return
     if SHARED.is_dir():
