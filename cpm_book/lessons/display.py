@@ -30,15 +30,21 @@ def start() -> None:
 
 
 def glue(**values: Any) -> None:
-    """Make each value available to the prose, as {glue:text}`name:.2f`."""
-    if os.environ.get(SKIP_GLUE):
-        return
-    from myst_nb import glue as glue_one
+    """Make each value available to the prose, as {glue:text}`name:.2f`.
 
+    The prose of a reader's notebook cannot change, so there the values are printed.
+    """
     for name, value in values.items():
         plain = value.item() if isinstance(value, np.generic) else value
         # The last digits of a sum depend on the processor, and nbval compares them.
-        glue_one(name, round(plain, 6) if isinstance(plain, float) else plain, display=False)
+        plain = round(plain, 6) if isinstance(plain, float) else plain
+        if os.environ.get(SKIP_GLUE):
+            shown = f"{plain:.4g}" if isinstance(plain, float) else plain
+            print(f"In your run, {name} = {shown}")
+        else:
+            from myst_nb import glue as glue_one
+
+            glue_one(name, plain, display=False)
 
 
 def quote(**texts: str) -> None:

@@ -17,7 +17,7 @@ from cpm_book.site.reader.student import NOTICE, without_solutions
 _COLLAPSED = {"hide-input", "remove-input", "hide-cell", "remove-cell"}
 _NUMBERS = (
     "The numbers in the text come from the book's own run, and do not change when you run the "
-    "cells. Yours may differ a little. You can ignore the calls to `glue`, which put them there."
+    "cells. Each call to `glue` prints your own numbers, to read in their place."
 )
 _SET_UP = """\
 # Set-up: run this cell first.
