@@ -5,7 +5,7 @@
 
 import time
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,7 @@ from cpm_book.datasets import tabular
 from cpm_book.datasets.synthetic import STUDY_CONCEPTS, synthetic_study
 from cpm_book.runs import cmic_grid
 from cpm_book.runs.cmic_measures import best_overlaps, rand_indices
-from cpm_book.runs.cmic_models import CLASSIFIERS, train_classifier
+from cpm_book.runs.cmic_models import CLASSIFIERS, PAPER_SETTINGS, train_classifier
 from cpm_book.runs.records import Record, all_records, is_damaged, write_record
 from cpm_core.cmic import CMIC
 from cpm_core.cmic.columns import column_kinds, read_table
@@ -36,6 +36,7 @@ _REAL = {
     "bank": (tabular.load_bank, tabular.BANK),
     "divorce": (tabular.load_divorce, tabular.DIVORCE),
 }
+_LEFT_OUT = ["month", "day"]  # Of Bank. None of the 15 meanings in the paper's Table 7 names them.
 _SYNTHETIC_ROWS = {"synthetic-100": 100, "synthetic-2000": 2000}
 GRID = "-grid"  # After a data set's name: its run of every reading of the paper's open settings.
 _SYNTHETIC_CLUSTERS = 8
@@ -125,6 +126,17 @@ def metrics_from_arrays(arrays: dict[str, np.ndarray]) -> dict[str, float]:
     return {name: round(float(np.mean(score)), 9) for name, score in scores.items()}
 
 
+def experiment(spec: CmicSpec) -> tuple[tabular.TableData, Any, np.ndarray]:
+    """A run's real table, its classifier (None for the true labels), and the held-out rows."""
+    load, _ = _REAL[spec.dataset.removesuffix(GRID)]
+    data = load()
+    data = replace(data, X=data.X.drop(columns=_LEFT_OUT, errors="ignore"))
+    if spec.classifier == TRUE_LABELS:
+        return data, None, np.arange(len(data.X))
+    settings = PAPER_SETTINGS.get(spec.classifier, {})
+    return data, *train_classifier(spec.classifier, data, spec.seed, **settings)
+
+
 def run(spec: CmicSpec, folder: Path) -> CmicRun:
     contents = _RecordContents()
     dataset = spec.dataset.removesuffix(GRID)
@@ -137,15 +149,13 @@ def run(spec: CmicSpec, folder: Path) -> CmicRun:
         else:
             _run_synthetic(data, truth, spec.seed, contents)
     else:
-        load, file = _REAL[dataset]
-        checksum = file.sha256
-        data = load()
+        checksum = _REAL[dataset][1].sha256
         if is_grid:
-            model, _ = train_classifier(spec.classifier, data, spec.seed)
+            data, model, _ = experiment(spec)
             positive = model.predict(data.X) == data.y.max()
             contents.arrays = cmic_grid.on_predictions(data.X, positive, spec.seed)
         else:
-            _run_real(data, spec, contents)
+            _run_real(spec, contents)
     metrics = metrics_from_arrays(contents.arrays)
     details = {"data_sha256": checksum, "variants": storage.plain(contents.variants)}
     return CmicRun(write_record(folder, "cmic", asdict(spec), metrics, contents.arrays, **details))
@@ -203,12 +213,9 @@ def _run_synthetic(
     contents.arrays["biclustering"] = baseline.row_labels_[:, None] == np.arange(truth.shape[1])
 
 
-def _run_real(data: tabular.TableData, spec: CmicSpec, contents: _RecordContents) -> None:
+def _run_real(spec: CmicSpec, contents: _RecordContents) -> None:
+    data, model, held_out = experiment(spec)
     X = data.X
-    model = None
-    held_out = np.arange(len(X))
-    if spec.classifier != TRUE_LABELS:
-        model, held_out = train_classifier(spec.classifier, data, spec.seed)
     answers = data.y if model is None else pd.Series(model.predict(X))
     positive = (answers == data.y.max()).to_numpy()
     contents.arrays["predictions"] = positive
@@ -218,7 +225,8 @@ def _run_real(data: tabular.TableData, spec: CmicSpec, contents: _RecordContents
     y = data.y if model is None else None
     published = contents.fit("published", CMIC.as_published(model, random_state=spec.seed), X, y)
     contents.fit("default", CMIC(model, concepts="observed", random_state=spec.seed), X, y)
-    _rescore(published.transform(X), positive, spec.seed, contents)
+    for score in ("logistic", "self"):
+        _rescore(published.transform(X), positive, score, spec.seed, contents)
     if model is not None:
         flips = published.flip_test(X).loc[published.effects_["concept"]]
         contents.variants["published"]["effects"] |= flips.round(6).to_dict("list")
@@ -227,35 +235,36 @@ def _run_real(data: tabular.TableData, spec: CmicSpec, contents: _RecordContents
 
 
 def _rescore(
-    concepts: pd.DataFrame, positive: np.ndarray, seed: int, contents: _RecordContents
+    concepts: pd.DataFrame, positive: np.ndarray, score: str, seed: int, contents: _RecordContents
 ) -> None:
-    """The published clusters again, with the logistic score in place of SELF."""
+    """The published clusters again, with another score for the graph."""
     members = {str(name): concepts[name].to_numpy(dtype=bool) for name in concepts}
-    graph = concept_graph(members, positive.astype(int), "logistic")
+    graph = concept_graph(members, positive.astype(int), score)
     rng = np.random.default_rng(seed)
     rows = []
     for name in members:
         found = concept_effect(members, graph, name, positive, (), rng)
         rows.append((name, role_of(graph, name), found.effect, found.unsupported))
     effects = pd.DataFrame(rows, columns=["concept", "role", "effect", "unsupported"])
-    contents.add("logistic", concepts, graph, effects)
+    contents.add(score, concepts, graph, effects)
 
 
 def _check_robustness(model: Any, X: pd.DataFrame, seed: int, contents: _RecordContents) -> None:
     """Concepts from another seed and from two halves of the rows; meanings on unseen rows."""
     order = np.random.default_rng(seed).permutation(len(X))
     halves = [X.iloc[rows] for rows in np.array_split(order, 2)]
-    clusters = len(contents.arrays["published"].T)
+    # Only the concepts are kept, so the quickest score will do.
+    quick = {"n_clusters": len(contents.arrays["published"].T), "graph_score": "self"}
     for variant, cmic in {
-        "published": CMIC.as_published(model, n_clusters=clusters, random_state=seed + 1000),
+        "published": CMIC.as_published(random_state=seed + 1000, **quick),
         "default": CMIC(model, concepts="observed", random_state=seed + 1000),
     }.items():
         for name, rows in {"reseeded": X, "half0": halves[0], "half1": halves[1]}.items():
-            found = cmic.fit(rows).transform(X)
+            found = cmic.fit(rows, model.predict(rows)).transform(X)
             contents.arrays[f"{variant}_{name}"] = np.asfortranarray(found, dtype=bool)
     unseen = read_table(halves[1], column_kinds(X))
     for meanings in ("quartiles", "rules"):
-        cmic = CMIC.as_published(meanings=meanings, n_clusters=clusters, random_state=seed)
+        cmic = CMIC.as_published(meanings=meanings, random_state=seed, **quick)
         concepts = cmic.fit(halves[0], model.predict(halves[0])).concepts_
         members = concepts.members(unseen)
         rules = concepts.meanings

@@ -1,7 +1,7 @@
 """The published clustering under many readings of the settings that the CMIC paper leaves open."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import product
+from itertools import permutations, product
 from typing import NamedTuple
 
 import numpy as np
@@ -13,15 +13,15 @@ from sklearn.preprocessing import minmax_scale
 from sklearn.svm import SVC
 
 from cpm_book.runs.cmic_measures import rand_indices
+from cpm_core.cmic import paper
 from cpm_core.cmic.columns import column_kinds, features_of, read_table, z_scores
-from cpm_core.cmic.paper import SMALLEST_CLUSTER, linear_svm, starting_clusters, train_detector
 from cpm_core.cmic.regression import fit_additive
 from cpm_core.cmic.structure import SINK, concept_graph
 
 Arrays = dict[str, np.ndarray]
 
 _SVMS = {
-    "linear": linear_svm(),
+    "linear": paper.linear_svm(),
     "quadratic": SVC(kernel="poly", degree=2, coef0=1, class_weight="balanced"),
     "RBF": SVC(kernel="rbf", class_weight="balanced"),
 }
@@ -45,7 +45,7 @@ class Grid(NamedTuple):
 
 
 _PLANTED = Grid(tuple(_SVMS), (4, 8, 16), (None, 0.25, 0.5))
-_REAL = Grid(("linear", "RBF"), (15, 60), (0.002, None, 0.1))
+_REAL = Grid(("linear",), (60,), (None, 0.04, 0.1))
 
 
 def _scaled(X: pd.DataFrame) -> Arrays:
@@ -57,35 +57,36 @@ def _scaled(X: pd.DataFrame) -> Arrays:
 
 
 def readings(X: pd.DataFrame, grid: Grid, seed: int) -> Iterator[tuple[Reading, np.ndarray]]:
-    """Each reading, and its concepts as a (rows, concepts) array. All share one split."""
+    """Each reading, and its detectors' (rows, concepts) margins. All share one split."""
     for (scaling, inputs), clusters in product(_scaled(X).items(), grid.clusters):
         rng = np.random.default_rng(seed)
-        discovery, natural, groups = starting_clusters(inputs, clusters, rng)
+        discovery, natural, groups = paper.starting_clusters(inputs, clusters, rng)
         is_large = np.array([len(members) for members in groups]) >= len(discovery) / clusters
         for kernel, size in product(grid.kernels, grid.sizes):
             svm = clone(_SVMS[kernel])
-            found = np.zeros((len(inputs), len(groups)), dtype=bool)
+            found = np.zeros((len(inputs), len(groups)))
             for column, members in enumerate(groups):
-                train_detector(svm, discovery, natural, members, size)
-                found[:, column] = svm.decision_function(inputs) > 0
+                paper.train_detector(svm, discovery, natural, members, size)
+                found[:, column] = svm.decision_function(inputs)
             m = "own size" if size is None else f"{100 * size:g}%"
-            reading = Reading(kernel, scaling, str(clusters), m, f"{SMALLEST_CLUSTER} rows")
+            reading = Reading(kernel, scaling, str(clusters), m, f"{paper.SMALLEST_CLUSTER} rows")
             yield reading, _distinct(found)
             yield reading._replace(smallest="the mean size"), _distinct(found[:, is_large])
 
 
-def _distinct(concepts: np.ndarray) -> np.ndarray:
+def _distinct(margins: np.ndarray) -> np.ndarray:
     """Without repeats, and without a concept that every row has or that none has."""
+    concepts = margins > 0
     splits_rows = concepts.any(axis=0) & ~concepts.all(axis=0)
-    return concepts[:, splits_rows & ~pd.DataFrame(concepts.T).duplicated().to_numpy()]
+    return margins[:, splits_rows & ~pd.DataFrame(concepts.T).duplicated().to_numpy()]
 
 
 def on_planted(X: pd.DataFrame, truth: pd.DataFrame, seed: int) -> Arrays:
     """A record's arrays: for each reading, the best match of each planted concept."""
     planted = truth.to_numpy(dtype=bool)
     matches = {}
-    for reading, found in readings(X, _PLANTED, seed):
-        candidates = np.column_stack([found, np.zeros(len(X), dtype=bool)])  # never empty
+    for reading, margins in readings(X, _PLANTED, seed):
+        candidates = np.column_stack([margins > 0, np.zeros(len(X), dtype=bool)])  # never empty
         matches[reading] = candidates[:, rand_indices(planted, candidates).argmax(axis=1)].T
     return {
         "readings": np.array(list(matches)),
@@ -95,26 +96,44 @@ def on_planted(X: pd.DataFrame, truth: pd.DataFrame, seed: int) -> Arrays:
 
 
 def on_predictions(X: pd.DataFrame, positive: np.ndarray, seed: int) -> Arrays:
-    """A record's arrays: what each reading's concepts predict, and how many SELF calls causes."""
+    """A record's arrays: what each reading's concepts predict, and figures of its causes."""
     splits = list(StratifiedKFold(_FOLDS, shuffle=True, random_state=seed).split(X, positive))
     fold = np.zeros(len(X), dtype=np.uint8)
     for number, (_, test) in enumerate(splits):
         fold[test] = number
     log_odds = {}
-    causes = []
-    for reading, found in readings(X, _REAL, seed):
+    figures = []
+    scaled = _scaled(X)
+    for reading, margins in readings(X, _REAL, seed):
+        found = margins > 0
         log_odds[reading] = np.zeros(len(X), dtype=np.float16)
         for train, test in splits:
             fit = fit_additive(list(found[train].T), positive[train].astype(float), False)
             log_odds[reading][test] = fit.weights[0] + found[test] @ fit.weights[1:]
-        members = {f"A{number}": has for number, has in enumerate(found.T, 1)}
-        causes.append(concept_graph(members, positive.astype(int), "self").in_degree(SINK))
+        figures.append(_of_causes(scaled[reading.scaling], margins, positive))
     return {
         "readings": np.array(list(log_odds)),
         "predictions": positive,
         "fold": fold,
         "log_odds": np.array(list(log_odds.values())),
-        "causes": np.array(causes),
+        **{name: column.to_numpy() for name, column in pd.DataFrame(figures).items()},
+    }
+
+
+def _of_causes(inputs: np.ndarray, margins: np.ndarray, positive: np.ndarray) -> dict[str, float]:
+    """The direct causes' number, their effects with no adjustment, and their meanings' length."""
+    members = {str(number): own > 0 for number, own in enumerate(margins.T)}
+    among_concepts = list(permutations(members, 2))
+    graph = concept_graph(members, positive.astype(int), "gaussian", among_concepts)
+    causes = margins.T[list(map(int, graph.predecessors(SINK)))]
+    effects = np.array([positive[own > 0].mean() - positive[own <= 0].mean() for own in causes])
+    sets = map(paper.members_and_rivals, causes)
+    lengths = [len(paper.select_features(inputs[rows], inputs[rivals])) for rows, rivals in sets]
+    return {
+        "causes": len(causes),
+        "negative": (effects < 0).sum(),
+        "strongest": np.abs(effects).max(initial=0),
+        "conditions": sum(lengths) / max(len(causes), 1),
     }
 
 

@@ -1,9 +1,11 @@
 """The five black boxes of the CMIC paper's table 3.
 
 The paper gives no settings, so these are scikit-learn's defaults on scaled, one-hot columns.
+The recorded runs add `PAPER_SETTINGS`.
 """
 
 import warnings
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,11 +29,15 @@ CLASSIFIERS = {
     "NN": MLPClassifier,
     "Ada": AdaBoostClassifier,
 }
+# By the paper's Table 5, its tree and forest say yes on Bank more often than the labels do.
+PAPER_SETTINGS = {"DT": {"class_weight": "balanced"}, "RF": {"class_weight": "balanced"}}
 
 
-def train_classifier(name: str, data: TableData, seed: int) -> tuple[Pipeline, np.ndarray]:
+def train_classifier(
+    name: str, data: TableData, seed: int, **settings: Any
+) -> tuple[Pipeline, np.ndarray]:
     """Fit on a stratified 70% of the rows. Returns the model and the positions of the rest."""
-    classifier = CLASSIFIERS[choose(name, CLASSIFIERS, "classifier")](random_state=seed)
+    classifier = CLASSIFIERS[choose(name, CLASSIFIERS, "classifier")](random_state=seed, **settings)
     numbers = [c for c in data.X if pd.api.types.is_numeric_dtype(data.X[c])]
     encoder = make_column_transformer(
         (StandardScaler(), numbers),

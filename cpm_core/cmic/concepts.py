@@ -8,6 +8,7 @@ import numpy as np
 from cpm_core.cmic.columns import Column, Feature, Table, features_of, row_count, z_scores
 from cpm_core.cmic.conditions import Condition, Interval, Levels, Rule
 from cpm_core.cmic.paper import (
+    cluster_size,
     detector_margins,
     discriminative_clusters,
     members_and_rivals,
@@ -48,7 +49,7 @@ class Concepts:
 def mine_concepts(
     table: Table,
     clusters: int | None,
-    size: float | None,
+    size: float | str | None,
     describe: Callable[[Table, np.ndarray], list[Rule]] | None,
     rng: np.random.Generator,
 ) -> tuple[list[Rule], list[list[float]], tuple[Feature, ...]]:
@@ -65,7 +66,8 @@ def mine_concepts(
     inputs = z_scores(table, features)
     if clusters is None:
         clusters = int(np.clip(round(len(inputs) / 30), 2, 60))
-    detectors = discriminative_clusters(inputs, clusters, size, rng)
+    share = cluster_size(clusters) if isinstance(size, str) else size  # The only word is "auto".
+    detectors = discriminative_clusters(inputs, clusters, share, rng)
     margins = detector_margins(inputs, detectors).T
     if describe is None:
         meanings = [quartile_meaning(table, features, inputs, one) for one in margins]

@@ -22,6 +22,11 @@ SMALLEST_CLUSTER = 4  # Our reading of the paper's k.
 FEATURE_PENALTY = 0.1  # The paper's lambda, which it states only for its synthetic data.
 
 
+def cluster_size(clusters: int) -> float | None:
+    """Our reading of m, chosen on Bank: clusters that average under 4% of the rows take 4%."""
+    return 0.04 if 1 / clusters < 0.04 else None
+
+
 def discriminative_clusters(
     inputs: np.ndarray, clusters: int, size: float | None, rng: np.random.Generator
 ) -> np.ndarray:
@@ -106,27 +111,24 @@ def value_range(feature: np.ndarray, members: np.ndarray) -> list[float]:
 # Step 2, causal structure learning (section 4.2). `nodes` is (rows, concepts + 1), of zeros and
 # ones. Its last column is the black box's label, and a graph's nodes are its column numbers.
 
-
-def strata(columns: np.ndarray) -> np.ndarray:
-    """For each row, a number that it shares with the rows that agree on all these 0/1 columns."""
-    in_binary = columns @ 2 ** np.arange(columns.shape[1])
-    return np.unique(in_binary, return_inverse=True)[1]
+LEAST_NOISE = 1e-9  # As a variance. Without it, an exact fit would have an infinite score.
 
 
-def self_score(nodes: np.ndarray, node: int, parents: list[int]) -> float:
+def gaussian_score(nodes: np.ndarray, node: int, parents: list[int]) -> float:
     """One node's term of Equation 3: the sum of log P(V - F(parents)), minus d log(n) / 2."""
-    stratum = strata(nodes[:, parents])
-    # Our reading: F is the node's commoner value in each stratum, so d is the number of strata.
-    commoner = np.bincount(stratum, nodes[:, node]) > np.bincount(stratum) / 2
-    _, counts = np.unique(nodes[:, node] - commoner[stratum], return_counts=True)
-    return counts @ np.log(counts / len(nodes)) - len(commoner) * np.log(len(nodes)) / 2
+    # Our reading: F is linear, with d coefficients, and the noise is Gaussian.
+    inputs = np.column_stack([np.ones(len(nodes)), nodes[:, parents]])
+    n, d = inputs.shape
+    residuals = nodes[:, node] - inputs @ np.linalg.lstsq(inputs, nodes[:, node])[0]
+    variance = max(np.mean(residuals**2), LEAST_NOISE)
+    return -n / 2 * np.log(2 * np.pi * np.e * variance) - d * np.log(n) / 2
 
 
 def learn_graph(nodes: np.ndarray) -> nx.DiGraph:
     """Maximise Equation 3. Our reading: add, delete or reverse the best edge, until none helps."""
     label = nodes.shape[1] - 1
     graph = nx.empty_graph(label + 1, nx.DiGraph)
-    score = cache(lambda node, parents: self_score(nodes, node, list(parents)))
+    score = cache(lambda node, parents: gaussian_score(nodes, node, list(parents)))
 
     def gain(cause: int, effect: int) -> float:
         """What the score gains if this edge is added or, if the graph has it, deleted."""
@@ -158,7 +160,7 @@ def effect(nodes: np.ndarray, concept: int, confounders: list[int]) -> float:
     confounders' own probabilities, which is the same only if they are independent. A stratum
     whose rows all have the concept, or all lack it, gives no comparison and is left out.
     """
-    stratum = strata(nodes[:, confounders])
+    stratum = nodes[:, confounders] @ 2 ** np.arange(len(confounders))  # As a binary number.
     differences = []
     sizes = []
     for rows in (nodes[stratum == number] for number in np.unique(stratum)):
@@ -181,7 +183,8 @@ def explain(
 ) -> Explanation:
     """Explain the black box's 0/1 `label` for each row of `features`, of which none is constant."""
     inputs = zscore(features)
-    margins = detector_margins(inputs, discriminative_clusters(inputs, clusters, None, rng))
+    detectors = discriminative_clusters(inputs, clusters, cluster_size(clusters), rng)
+    margins = detector_margins(inputs, detectors)
     meanings = []
     for members, rivals in map(members_and_rivals, margins.T):
         selected = select_features(inputs[members], inputs[rivals])

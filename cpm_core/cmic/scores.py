@@ -1,11 +1,11 @@
-"""Two standard graph scores to compare with SELF, and the counts that all three work from.
+"""Two standard graph scores to compare with Equation 3, and the data that all scores work from.
 
 A score is one node's penalised log-likelihood given its parents, in nats.
 """
 
 import math
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -34,6 +34,14 @@ class NodeData:
         self.n_log_n = np.arange(self.rows + 1) * np.log(np.arange(self.rows + 1).clip(1))
         # Cached, because many scores share a set of nodes.
         self.joint_term = cache(lambda nodes: self.sum_n_log_n(self.settings(nodes)))
+
+    @cached_property
+    def covariance(self) -> np.ndarray:
+        """Of the nodes and then, if the sink has more than two classes, of each one's indicator."""
+        columns = [c / (c.std() or 1) if c.dtype.kind == "f" else c for c in self.columns]
+        if self.sink is not None and self.sizes[self.sink] > 2:
+            columns += [columns[self.sink] == k for k in range(self.sizes[self.sink])]
+        return np.atleast_2d(np.cov(columns, bias=True))
 
     def is_number(self, node: int) -> bool:
         return self.columns[node].dtype.kind == "f"

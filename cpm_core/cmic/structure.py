@@ -1,5 +1,6 @@
 """Step 2 (section 4.2) for any discrete columns, and quicker than in `paper.py`."""
 
+import math
 import warnings
 from collections import deque
 from collections.abc import Hashable, Iterable, Sequence
@@ -14,6 +15,7 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.stats import iqr
 
 from cpm_core.cmic.columns import Column, as_frame, constant_and_twin_columns, discrete_codes
+from cpm_core.cmic.paper import LEAST_NOISE
 from cpm_core.cmic.scores import NodeData, Parents, bic_score, logistic_score
 from cpm_core.errors import InputError
 from cpm_core.names import choose, require_names
@@ -26,11 +28,29 @@ _TINY = 1e-6
 Edge = tuple[Hashable, Hashable]
 
 
-def self_score(data: NodeData, child: int, parents: Parents) -> float:
-    """One node's term of Equation 3: its residuals' log-likelihood, minus log(n) / 2 a coefficient.
+def gaussian_score(data: NodeData, child: int, parents: Parents) -> float:
+    """One node's term of Equation 3, with a linear function F of the parents and Gaussian noise.
 
-    This is SELF (Cai et al., 2018). The function F of the parents is the child's commonest value
-    for each setting of them or, for a number, its mean.
+    Least squares needs only the covariances. A sink of many classes is one-hot, as in section 4.3.
+    """
+    covariance = data.covariance
+    indicators = range(len(data.columns), len(covariance))
+    given = sorted(parents)
+    among = covariance[given][:, given] + 1e-12 * np.eye(len(given))  # Parents may be collinear.
+    score = 0.0
+    for target in indicators if child == data.sink and indicators else [child]:
+        between = covariance[target, given]
+        variance = covariance[target, target] - between @ np.linalg.solve(among, between)
+        likelihood = -data.rows / 2 * math.log(2 * math.pi * math.e * max(variance, LEAST_NOISE))
+        score += likelihood - data.penalty * (len(given) + 1)
+    return score
+
+
+def self_score(data: NodeData, child: int, parents: Parents) -> float:
+    """The same term, much as the R package by SELF's authors (Cai et al., 2018) computes it.
+
+    F is the child's commonest value for each setting of the parents or, for a number, its mean.
+    The noise has the residuals' own distribution.
     """
     if data.is_number(child):
         residuals, spread, settings = data.residuals(child, parents)
@@ -56,7 +76,12 @@ def _kernel_log_likelihood(residuals: np.ndarray, spread: float) -> float:
     return float(counts @ np.log(density.clip(1e-300)))
 
 
-SCORES = {"logistic": logistic_score, "bic": bic_score, "self": self_score}
+SCORES = {
+    "logistic": logistic_score,
+    "bic": bic_score,
+    "gaussian": gaussian_score,
+    "self": self_score,
+}
 
 
 def concept_graph(
@@ -89,7 +114,9 @@ def learn_structure(
         A column that causes nothing, such as a model's prediction.
     score
         ``"bic"`` gives each node a full probability table. ``"logistic"`` also lets the sink add
-        up its parents, which finds weak causes from fewer rows. ``"self"`` is the paper's.
+        up its parents, which finds weak causes from fewer rows. Two read the paper's Equation 3:
+        ``"gaussian"`` fits a linear function, and ``"self"`` the commonest value. They count a
+        column's values 0, 1, 2 and so on, so they suit columns with two values.
     forbidden
         Edges ``(cause, effect)`` that the graph may not hold.
 

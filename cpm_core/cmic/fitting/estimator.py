@@ -61,13 +61,14 @@ class CMIC(TransformerMixin, BaseEstimator):
     meanings
         How a cluster is put into words: short ``"rules"``, or the paper's ``"quartiles"``.
     graph_score
-        ``"logistic"``, ``"bic"`` or the paper's ``"self"``; see `learn_structure`.
+        ``"logistic"``, ``"bic"``, ``"gaussian"`` or ``"self"``; see `learn_structure`.
     max_concepts
         The most rules to find.
     n_clusters
         The k of k-means. By default one for every 30 rows, up to 60.
     cluster_size
         The paper's m, as a share of the discovery rows. By default each cluster's own size.
+        ``"auto"`` is 0.04 for more than 25 clusters, and otherwise their own size.
     extra_concepts
         Your own, by name: ``{"pensioner": {"age": (65, None), "job": ["retired"]}}``.
         A list of such rules means "or".
@@ -122,7 +123,7 @@ class CMIC(TransformerMixin, BaseEstimator):
     graph_score: str = "logistic"
     max_concepts: int = 12
     n_clusters: int | None = None
-    cluster_size: float | None = None
+    cluster_size: float | str | None = None
     extra_concepts: Mapping[str, _Spec | Sequence[_Spec]] | None = None
     forbidden: Sequence[Edge] = ()
     hidden: Sequence[Edge] = ()
@@ -133,9 +134,9 @@ class CMIC(TransformerMixin, BaseEstimator):
 
     @classmethod
     def as_published(cls, model: Any = None, **settings: Any) -> "CMIC":
-        """The paper's steps: clusters, quartile meanings and SELF. `settings` may change any."""
-        paper = {"concepts": "clusters", "meanings": "quartiles", "graph_score": "self"}
-        settings = paper | settings
+        """The paper's steps, as its results on Bank suggest. `settings` may change any of them."""
+        paper = {"concepts": "clusters", "meanings": "quartiles", "graph_score": "gaussian"}
+        settings = paper | {"cluster_size": "auto"} | settings
         return cls(model, **settings)
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> "CMIC":
@@ -316,8 +317,9 @@ class CMIC(TransformerMixin, BaseEstimator):
             if not optional and not (isinstance(value, Integral) and low <= int(value) <= high):
                 raise InputError(f"{name} must be a whole number from {low} to {high}: {value!r}.")
         size = self.cluster_size
-        if size is not None and not (isinstance(size, Real) and 0 < float(size) < 1):
-            raise InputError(f"cluster_size must be a share between 0 and 1, or None: {size!r}.")
+        is_auto = isinstance(size, str) and size == "auto"
+        if not (size is None or is_auto or (isinstance(size, Real) and 0 < float(size) < 1)):
+            raise InputError(f"cluster_size must be between 0 and 1, 'auto' or None: {size!r}.")
         return {name: choose(getattr(self, name), valid, name) for name, valid in _CHOICES.items()}
 
     def _own_concepts(self, frame: pd.DataFrame, least: int) -> dict[str, Rule]:

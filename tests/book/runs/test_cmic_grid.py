@@ -25,7 +25,7 @@ def test_the_linear_reading_on_z_scores_is_the_librarys():
     inputs = ((X - X.mean()) / X.std(ddof=0)).to_numpy()
     detectors = discriminative_clusters(inputs, 8, None, np.random.default_rng(3))
     ours = Reading("linear", "z-scores", "8", "own size", "4 rows")
-    assert np.array_equal(found[ours], detector_margins(inputs, detectors) > 0)
+    assert np.array_equal(found[ours] > 0, detector_margins(inputs, detectors) > 0)
     assert found[ours._replace(smallest="the mean size")].shape[1] < len(detectors)
 
 
@@ -35,7 +35,7 @@ def test_only_a_curved_detector_finds_the_middle_of_three_groups(kernel, is_foun
     group = rng.integers(3, size=300)
     X = pd.DataFrame({"x": 10 * group + rng.normal(size=300)})
     _, found = next(cmic_grid.readings(X, Grid([kernel], [3], [None]), seed=0))
-    assert (rand_indices((group == 1)[:, None], found).max() > 0.9) == is_found
+    assert (rand_indices((group == 1)[:, None], found > 0).max() > 0.9) == is_found
 
 
 def test_completeness_is_the_mean_held_out_auc(monkeypatch):

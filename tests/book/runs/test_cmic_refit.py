@@ -3,9 +3,7 @@
 import pandas as pd
 import pytest
 
-from cpm_book.datasets.tabular import load_divorce
-from cpm_book.runs.cmic import recorded_runs
-from cpm_book.runs.cmic_models import train_classifier
+from cpm_book.runs.cmic import experiment, recorded_runs
 from cpm_core import CMIC
 
 
@@ -13,8 +11,7 @@ from cpm_core import CMIC
 def test_a_fresh_fit_of_a_tree_on_divorce(variant, shared_file):
     shared_file("data/divorce.csv")
     run = recorded_runs("divorce", "DT")[0]
-    data = load_divorce()
-    tree, _ = train_classifier("DT", data, run.spec.seed)
+    data, tree, _ = experiment(run.spec)
     cmic = CMIC.as_published(tree) if variant == "published" else CMIC(tree, concepts="observed")
     cmic.set_params(random_state=run.spec.seed).fit(data.X)
 

@@ -1,20 +1,23 @@
 """`paper.py` against answers known by hand, and `CMIC.as_published` against `paper.py`."""
 
 import math
+from itertools import combinations
 from pathlib import Path
 
 import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import norm
 from sklearn.tree import DecisionTreeClassifier
 
 from cpm_book.datasets.synthetic import study_effects, synthetic_study
 from cpm_book.datasets.tabular import load_bank, load_divorce
 from cpm_core import CMIC
-from cpm_core.cmic import causal_effect, paper
+from cpm_core.cmic import causal_effect, learn_structure, paper
 from cpm_core.cmic.conditions import Interval
-from cpm_core.cmic.structure import GraphSearch
+from cpm_core.cmic.scores import NodeData
+from cpm_core.cmic.structure import GraphSearch, gaussian_score
 
 
 def test_it_fits_in_200_lines_and_needs_no_other_file_of_ours():
@@ -24,10 +27,29 @@ def test_it_fits_in_200_lines_and_needs_no_other_file_of_ours():
 
 def test_equation_3_by_hand():
     calls = np.array([[0, 0]] * 5 + [[0, 1]] + [[1, 1]] * 4)
-    alone = 10 * math.log(0.5) - math.log(10) / 2
-    with_parent = 9 * math.log(0.9) + math.log(0.1) - 2 * math.log(10) / 2
-    assert paper.self_score(calls, 1, []) == pytest.approx(alone)
-    assert paper.self_score(calls, 1, [0]) == pytest.approx(with_parent)
+    alone = norm.logpdf([-0.5, 0.5] * 5, scale=0.5).sum() - math.log(10) / 2
+    residuals = [-1 / 6] * 5 + [5 / 6] + [0] * 4
+    with_parent = norm.logpdf(residuals, scale=math.sqrt(1 / 12)).sum() - 2 * math.log(10) / 2
+    assert paper.gaussian_score(calls, 1, []) == pytest.approx(alone)
+    assert paper.gaussian_score(calls, 1, [0]) == pytest.approx(with_parent)
+
+
+def test_the_score_from_covariances_is_the_papers_even_for_exact_fits():
+    first, second = np.random.default_rng(0).integers(2, size=(2, 50))
+    nodes = np.column_stack([first, 1 - first, second, first * second, np.zeros(50, int)])
+    data = NodeData(list(nodes.T), sink=None)
+    for node in range(5):
+        others = set(range(5)) - {node}
+        for parents in (some for size in range(5) for some in combinations(others, size)):
+            quick = gaussian_score(data, node, frozenset(parents))
+            assert quick == pytest.approx(paper.gaussian_score(nodes, node, list(parents)))
+
+
+def test_a_cause_of_only_the_middle_class_is_found():
+    rng = np.random.default_rng(0)
+    cause, decoy, side = rng.integers(2, size=(3, 300))
+    frame = pd.DataFrame({"cause": cause, "decoy": decoy, "label": np.where(cause, 1, 2 * side)})
+    assert list(learn_structure(frame, "label", score="gaussian").edges) == [("cause", "label")]
 
 
 def test_equations_4_and_5_by_hand():
@@ -61,13 +83,13 @@ def noisy_copies(seed):
 
 
 def plain_climb(nodes):
-    search = GraphSearch(dict(enumerate(nodes.T)), nodes.shape[1] - 1, "self", [])
+    search = GraphSearch(dict(enumerate(nodes.T)), nodes.shape[1] - 1, "gaussian", [])
     search.climb()
     return search.graph()
 
 
 def total_score(nodes, graph):
-    return sum(paper.self_score(nodes, node, list(graph.predecessors(node))) for node in graph)
+    return sum(paper.gaussian_score(nodes, node, list(graph.predecessors(node))) for node in graph)
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -112,7 +134,6 @@ def test_the_published_estimator_agrees_on_real_tables(load, file, clusters, see
     shared_file(f"data/{file}")
     data = load()
     names, features = as_numbers(data.X)
-    # Balanced, because SELF finds no cause of a label that is rare in every cluster.
     tree = DecisionTreeClassifier(max_depth=3, class_weight="balanced", random_state=0)
     label = tree.fit(features, data.y).predict(features) == data.y.max()
     stream = np.random.default_rng(seed).spawn(5)[2]  # The one that `fit` gives to step 1.
