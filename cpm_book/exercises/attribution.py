@@ -41,6 +41,9 @@ def integrated_gradients(answer: Callable) -> None:
         [7.5],
         "Your array of scores for a cube, in two steps",
     )
+    # For a²b the gradient is (2ab, a²), and the mean of α² over three steps is 35/108.
+    given = answer(lambda x: x[0] * x[::-1] * [2, 1], np.zeros(2), np.array([3.0, -6]), 3)
+    expect(given, [-35, -17.5], "Your array of scores for a product, in three steps")
 
 
 @checker(hint="A word with a large negative score matters as much as one with a positive score.")

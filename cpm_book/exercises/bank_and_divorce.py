@@ -19,6 +19,8 @@ def signed_flip(answer: Callable) -> None:
     }
     expect(answer(has, before, after), 0.4, "Your result for five rows", mistakes=mistakes)
     expect(answer(has[:4], before[:4], 1 - before[:4]), 0.5, "Your result for four rows")
+    expect(answer(has, after, np.ones(5, int)), 0, "Your result when every new answer is 1")
+    expect(answer(~has, before, before[::-1]), -0.4, "Your result for five other rows")
 
 
 @checker(hint="F1 is 2PR / (P + R), for the precision P and the recall R.")

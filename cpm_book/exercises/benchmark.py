@@ -34,6 +34,8 @@ def conexp(answer: Callable) -> None:
             f"Your effect for {old} to {new}",
             mistakes={"An effect is the new output minus the old one.": [-change, change]},
         )
+    given = answer(np.eye(3)[[0, 0, 1, 2]], np.array(["a", "a", "a", "b"]), "a", "b")
+    expect(given, [-2 / 3, -1 / 3, 1], "Your effect with three classes")
 
 
 @checker(hint="Find how far the vector goes along the direction, and subtract that part.")
@@ -50,6 +52,8 @@ def erase(answer: Callable) -> None:
         "Your result for (3, 1, 5) and the direction (1, 1, 0)",
         mistakes={"This direction does not have length 1.": [-1, -3, 5]},
     )
+    given = answer(np.array([5.0, 0.0]), np.array([-3.0, 4.0]))
+    expect(given, [3.2, 2.4], "Your result for (5, 0) and the direction (-3, 4)")
 
 
 @checker(hint="The predicted new output is the same for every review. The present output is not.")
@@ -65,3 +69,5 @@ def mean_output_effects(answer: Callable) -> None:
             "Take the mean of the known outputs, one for each class.": [[-0.4, 0.4], [0.4, -0.4]],
         },
     )
+    given = answer(np.eye(3)[[0, 0, 1, 2]], np.eye(3)[:1])
+    expect(given, [[-0.5, 0.25, 0.25]], "Your effect for one review and three classes")

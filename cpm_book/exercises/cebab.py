@@ -19,6 +19,7 @@ def count_pairs(answer: Callable) -> None:
     )
     expect(answer([1]), 2, "Your count for [1]")
     expect(answer([1, 2, 1]), 10, "Your count for [1, 2, 1]")
+    expect(answer([4, 3]), 32, "Your count for [4, 3]")
 
 
 @checker(hint="For every two positions, list the concepts on which the labels differ.")

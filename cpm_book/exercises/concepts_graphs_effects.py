@@ -40,6 +40,12 @@ def back_door_sum(answer: Callable) -> None:
     what = "Your effect with two confounders"
     expect(answer(frame, "insured", ["old", "rich"]), 0.4, what, mistakes=mistakes)
 
+    # The difference is -1 in the first of three equal strata, and 0 in the others.
+    first = {(0, 0, 0): (2, 2), (0, 0, 1): (0, 2)}
+    others = {(0, 1, 0): (0, 1), (0, 1, 1): (0, 3), (1, 0, 0): (3, 3), (1, 0, 1): (1, 1)}
+    frame = _rows(["rich", "old", "owner"], first | others).eval("car = 1 - yes")
+    expect(answer(frame, "owner", ["rich", "old"]), -1 / 3, "Your effect with other columns")
+
 
 @checker(hint="A back door starts with an arrow that points into the cause.")
 def what_to_adjust_for(for_car: list[str], for_income: list[str], for_job: list[str]) -> None:
@@ -62,3 +68,4 @@ def front_door(answer: Callable) -> None:
     # The first link is 0.75 - 0.5. The second is 1 in a third of the rows, and 0 in the rest.
     frame = _rows(columns, {(0, 0): (0, 4), (0, 1): (0, 4), (1, 0): (0, 1), (1, 1): (3, 3)})
     expect(answer(frame), 0.25 / 3, "Your effect for a table of 12 rows")
+    expect(answer(frame.assign(yes=1 - frame["yes"])), -0.25 / 3, "Your effect on the opposite")

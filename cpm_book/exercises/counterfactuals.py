@@ -68,6 +68,11 @@ def adjusted_difference(answer: Callable) -> None:
             'The weight of a group includes its "unknown" rows.': 1.5,
         },
     )
+    # Two more copies with no stars divide every mean by three.
+    copies = pd.concat([two_others, *[two_others.assign(stars=0)] * 2], ignore_index=True)
+    opposite = copies.replace({"positive": "negative", "negative": "positive"})
+    what = "Your result for three groups, of which one has no negative row,"
+    expect(answer(opposite, "service", ["food", "noise"]), -8 / 15, what)
 
 
 @checker(hint='Answer "positive", "zero" or "negative". Which paths join the noise to the output?')

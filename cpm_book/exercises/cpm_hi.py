@@ -32,6 +32,9 @@ def swap(answer: Callable) -> None:
     expect(given, wanted, "Your result for concepts 2 and 0", mistakes=mistakes)
     unchanged = {"The mimic loss still needs the base. Change a copy of it.": wanted}
     expect(base, torch.ones(2, 6), "The base after your call", mistakes=unchanged)
+    given = answer(-source.view(3, 4), source.view(3, 4), torch.tensor([1, 3, 1]), 1)
+    wanted = [[-2, 3, -4, -5], [-6, -7, -8, 9], [-10, 11, -12, -13]]
+    expect(given, wanted, "Your result for three pairs and a width of 1")
 
 
 @checker(hint="Run the lower part twice, swap, run the upper part once, and compare.")
@@ -51,6 +54,10 @@ def interchange_loss(answer: Callable) -> None:
     given = answer(outputs.get, hidden.get, torch.clone, "base", "edit", "source", in_slice)
     # The swap gives (4/5, 1/5) against a target of (1/5, 4/5): 4 (0.8 log 4 + 0.2 log(1 / 4)).
     expect(given, 3.327106, "Your loss", mistakes=mistakes)
+    # This upper part negates, so it gives (16/17, 1/17): 4 (0.2 log(3.4 / 16) + 0.8 log 13.6).
+    hidden["edit"] = outputs["base"] = logits(3, 2)
+    given = answer(outputs.get, hidden.get, torch.neg, "base", "edit", "source", ~in_slice)
+    expect(given, 7.113173, "Your loss for another slice and another upper part")
 
 
 @checker(hint="Which hidden unit does the output read? Does the swap change that unit?")

@@ -28,6 +28,11 @@ def distillation(answer: Callable) -> None:
     }
     expect(answer(teacher, student, 2.0), EVEN_TO_FIRST, "Your loss at T = 2", mistakes=mistakes)
     expect(answer(teacher / 2, student / 2, 1.0), EVEN_TO_FIRST / 4, "Your loss at T = 1")
+    # Only the first of four rows differs. It has (2/3, 1/6, 1/6): 9 (2/3 log 2 + 1/3 log 0.5).
+    teacher = 3 * torch.tensor([[4.0, 1.0, 1.0], *[[1.0, 1.0, 1.0]] * 3]).log()
+    expect(
+        answer(teacher, torch.ones(4, 3), 3.0), 2.079442 / 4, "Your loss for three classes at T = 3"
+    )
 
 
 @checker(hint="There are two terms. For each, ask which text the black box reads.")
@@ -37,8 +42,8 @@ def input_loss(answer: Callable) -> None:
 
     def proxy(text: str, token: str | None = None) -> torch.Tensor:
         if text != "base":
-            return FIRST
-        return FIRST if token is None else SECOND
+            return FIRST if token else EVEN
+        return {None: FIRST, "token": SECOND}[token]
 
     mistakes = {
         "The proxy must never read the counterfactual.": EVEN_TO_FIRST,
@@ -48,6 +53,8 @@ def input_loss(answer: Callable) -> None:
     }
     given = answer(black_box, proxy, "base", "edit", "token")
     expect(given, EVEN_TO_FIRST + 3 * FIRST_TO_SECOND, "Your loss", mistakes=mistakes)
+    given = answer({"base": SECOND, "other": EVEN}.get, proxy, "base", "other", "token")
+    expect(given, FIRST_TO_SECOND + 3 * EVEN_TO_FIRST, "Your loss for another black box")
 
 
 @checker(hint="Cross-entropy is linear in the teacher's probabilities. What does that give?")

@@ -13,6 +13,7 @@ def two_columns(answer: Callable) -> None:
     }
     expect(answer(1, 2, 3, 10), 4, "Your value for the means 1, 2, 3 and 10", mistakes=mistakes)
     expect(answer(0, 0, 5, 5), 0, "Your value for a column that adds nothing")
+    expect(answer(4, 1, 6, 2), -3.5, "Your value for a column that lowers the prediction")
 
 
 @checker(hint="The 150 is charged only to smokers whose BMI is at least 30.")

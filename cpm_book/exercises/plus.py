@@ -47,3 +47,4 @@ def texts_to_send(answer: Callable) -> None:
         "Your count when one new text was also a training text",
         mistakes={"You have stored that text's output already.": 4},
     )
+    expect(answer([("a", "b"), ("c", "b")], ["d", "d"]), 4, "Your count for a repeated new text")

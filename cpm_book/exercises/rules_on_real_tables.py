@@ -17,6 +17,8 @@ def gain_from_counts(answer: Callable) -> None:
     # p = 0.2, G = 6 and H = 3.2, and the rule holds a fifth of the rows.
     what = "Your gain for 10 yeses in 20 rows, in a table with 20 in 100,"
     expect(answer(10, 20, 20, 100), 36 / (2 * 3.2 * 0.8), what)
+    # p = 0.75, G = -6 and H = 2.25, and the rule holds three tenths of the rows.
+    expect(answer(3, 12, 30, 40), 36 / (2 * 2.25 * 0.7), "Your gain for a rule with few yeses")
 
 
 @checker(hint="Give each concept of the first run its best Jaccard index, and then take the mean.")
@@ -30,3 +32,4 @@ def stability(answer: Callable) -> None:
     }
     expect(answer(first, second), (2 / 5 + 1) / 2, "Your stability for two runs", mistakes=mistakes)
     expect(answer([{1, 2}], [{1}, {1, 2, 3}]), 2 / 3, "Your stability for a run with one concept")
+    expect(answer([{1}, {2}, {3, 4}], [{1, 2}]), 1 / 3, "Your stability for three concepts")

@@ -34,10 +34,10 @@ def relative_error(answer: Callable) -> None:
         },
     )
     expect(answer(before, before, after), 1, "Your ratio for a proxy that predicts no change")
-    intervened = np.array([[0.0, 0.5, 0.5]])
-    before = np.array([[1.0, 0.0, 0.0]])
-    after = np.array([[0.0, 1.0, 0.0]])
-    expect(answer(intervened, before, after), 0.5, "Your ratio for three classes")
+    # Only the first of three pairs is missed, by the root of 1.5. Each effect is the root of 2.
+    intervened = np.array([[0.5, 0.0, 0.5], [0.0, 0.0, 1.0], [1.0, 0.0, 0.0]])
+    given = answer(intervened, np.eye(3), np.eye(3)[[1, 2, 0]])
+    expect(given, 0.75**0.5 / 3, "Your ratio for three classes")
 
 
 @checker(hint="A model's answer is its most probable class. Compare the answers row by row.")
@@ -51,3 +51,4 @@ def disagreement(answer: Callable) -> None:
         mistakes={"That is the share on which the two models agree.": 0.75},
     )
     expect(answer(first[2:], second[2:]), 0.5, "Your share for two texts")
+    expect(answer(first, first[:, ::-1]), 0.75, "Your share when the classes are reversed")

@@ -18,6 +18,8 @@ def text_chances(answer: Callable) -> None:
             "Add the clauses' odds, and do not average them.": [1 / 11, 8 / 11],
         },
     )
+    given = answer(np.array([[1.0, 2.0, 4.0]]))
+    expect(given, [1 / 8, 2 / 8, 4 / 8], "Your result for one clause and three values")
 
 
 @checker(hint="Put the donor in the first marked place, and leave out the other marked clauses.")
@@ -32,6 +34,9 @@ def splice(answer: Callable) -> None:
         ["good soup", "kind staff"],
         "Your edit with no marked clause",
     )
+    for marks, wanted in [(".x.x.", "aXcb"), ("..xxx", "abX"), ("....x", "abcdX")]:
+        given = answer([*"abcdb"], [mark == "x" for mark in marks], "X")
+        expect_choice(given, [*wanted], f"Your edit of a, b, c, d, b with the marks {marks}")
 
 
 @checker(hint="Of the reviews with good service, what share have good food? And with bad service?")

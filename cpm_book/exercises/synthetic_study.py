@@ -20,6 +20,7 @@ def true_effect(answer: Callable) -> None:
     expect(answer(log(3), np.array([log(3)])), 0.2, what, mistakes=mistakes)
     given = answer(STUDY_COEFFICIENTS[0], STUDY_COEFFICIENTS[1:])
     expect(given, study_effects()["A1"], "Your effect for the study's first concept")
+    expect(answer(-log(3), np.array([log(3)])), -0.25, "Your effect for a negative coefficient")
 
 
 @checker(hint="What share of the members lies between the quartiles of one feature?")
@@ -44,3 +45,5 @@ def mean_best_ari(answer: Callable) -> None:
     given = answer(planted, np.column_stack([third, first, third]))
     expect(given, 0.25, "Your score when one of two concepts is found", mistakes=mistakes)
     expect(answer(planted, 1 - planted[:, ::-1]), 1, "Your score for the concepts' opposites")
+    given = answer(np.column_stack([first, second, third]), planted)
+    expect(given, 0.5, "Your score when two of three concepts are found")

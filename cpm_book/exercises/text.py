@@ -29,6 +29,8 @@ def measured_effect(answer: Callable) -> None:
             "That is the sum over the texts. Take their mean.": [-1, 0.2, 0.8],
         },
     )
+    given = answer(_predict, ["Superb soup."] * 3, ["Bland soup.", "Stale bread.", "Fresh bread."])
+    expect(given, [1.4 / 3, 0.2 / 3, -1.6 / 3], "Your effect for three texts")
 
 
 @checker(hint="What do the three probabilities add up to before the change, and after it?")

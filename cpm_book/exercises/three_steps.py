@@ -26,6 +26,8 @@ def feature_score(answer: Callable) -> None:
     }
     what = "Your score for members (0, 2) and rivals (3, -1)"
     expect(answer(np.array([0.0, 2]), np.array([3.0, -1])), 1 - 1 - 0.1, what, mistakes=mistakes)
+    given = answer(np.array([0.0, 3, 0]), np.array([11.0, 1, 0]))
+    expect(given, 3 - 2 - 0.1, "Your score for members (0, 3, 0) and rivals (11, 1, 0)")
 
 
 @checker(hint="Count the rows whose residual is -1, 0 and +1. A count of 0 adds nothing.")
@@ -45,6 +47,8 @@ def self_score(answer: Callable) -> None:
     counts = np.array([[3, 1], [2, 0], [4, 1], [3, 2]])
     what = "Your score for a node whose commoner value is always 0"
     expect(answer(counts), 12 * log(12 / 16) + 4 * log(4 / 16) - 2 * log(16), what)
+    given = answer(np.array([[1, 3], [5, 1], [0, 2]]))
+    expect(given, 10 * log(10 / 12) - 2 * log(12) - 1.5 * log(12), "Your score for three settings")
 
 
 @checker(hint="No arrow may leave the prediction, and no path may lead back to where it began.")
@@ -64,6 +68,6 @@ def supported_effect(answer: Callable) -> None:
         "Weight each stratum by its number of rows.": 0.3,
     }
     expect(answer(rows, yeses), 0.2, "Your effect for three strata", mistakes=mistakes)
-    rows = np.array([[7, 0], [2, 4]])
-    yeses = np.array([[1, 0], [2, 1]])
+    rows = np.array([[7, 0], [1, 4]])
+    yeses = np.array([[1, 0], [1, 1]])
     expect(answer(rows, yeses), -0.75, "Your effect for two strata")

@@ -26,3 +26,5 @@ def right_direction(answer: Callable) -> None:
     }
     expect(answer(estimated, true), 3 / 4, "Your share for six made-up pairs", mistakes=mistakes)
     expect(answer(-estimated, true), 1 / 4, "Your share with every estimate reversed")
+    given = answer(np.array([1.0, 0.1, -1, -1, 0]), np.array([0.9, 1, -0.9, 2, 3]))
+    expect(given, 1 / 3, "Your share with changes just under one star, and an estimate of zero,")

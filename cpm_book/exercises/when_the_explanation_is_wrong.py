@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from cpm_book.exercises.checker import checker, expect, expect_choice
+from cpm_book.datasets.synthetic import lender, loan_applicants
+from cpm_book.exercises.checker import checker, comparable, expect, expect_choice, plain, require
 
 
 @checker(hint="Imagine each applicant first settled and then not. Whose answer differs?")
@@ -37,9 +38,8 @@ def biased_lender(answer: Callable) -> None:
             "income": [90, 90, 90, 90, 20],
         }
     ).assign(debt=0.1, home="rents", years_employed=1)
-    answers = answer(applicants)
     expect_choice(
-        answers if answers is ... else np.asarray(answers).tolist(),
+        answer(applicants),
         ["no", "yes", "yes", "yes", "no"],
         "Your list of answers for five applicants",
         {
@@ -47,3 +47,8 @@ def biased_lender(answer: Callable) -> None:
             "Someone who is exactly 60 is not over 60.": ["no", "no", "yes", "yes", "no"],
         },
     )
+    many = loan_applicants(500, seed=0)
+    refused = many.eval("age > 60 and region == 'south'")
+    wanted = np.where(refused, "no", lender(many))
+    differing = np.sum(np.array(comparable(plain(answer(many)))) != wanted)
+    require(not differing, f"Your lender is wrong about {differing} of 500 other applicants.")
