@@ -15,7 +15,7 @@ from cpm_core.names import choose
 
 MAX_EXAMPLES = 20
 # None of these changes a finding. For a file, its content goes into the digest instead.
-_NOT_IN_DIGEST = ("file", "out", "model", "prompt", "run_model_code", "quote")
+_NOT_IN_DIGEST = ("file", "out", "model", "against", "swaps", "prompt", "run_model_code", "quote")
 
 Say = Callable[[str], None]  # tells the user what is being done
 

@@ -16,7 +16,8 @@ def table(options: TableOptions) -> object:
     """Explain a model of a table by concepts. Give --prediction, --model or --target."""
     from cpm_explain.table.report import make_report
 
-    return make_report(options.file, options.model, options.concepts, options, options.out, say)
+    models = options.model, options.against
+    return make_report(options.file, *models, options.concepts, options, options.out, say)
 
 
 def text(options: TextOptions) -> object:

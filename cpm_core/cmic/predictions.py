@@ -1,6 +1,7 @@
 """The model to explain, and its predictions as the numbers that effects are measured on."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any, Self
@@ -12,6 +13,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, is_regressor
 
 from cpm_core.cmic.columns import is_polars, kind_of, without_arrow
+from cpm_core.cmic.memory import Memory, row_keys
 from cpm_core.errors import InputError
 from cpm_core.names import require_names
 from cpm_core.repeatable import require_repeatable
@@ -34,6 +36,7 @@ class TableModel:
 
     It gets the container of `like`, which is the owner's table, and the columns that it `names`.
     `answer` returns its own output. `scorer` returns a classifier's margins or probabilities.
+    Both remember their answers, so only `require_one_answer` asks about a row twice.
     """
 
     answer: Callable[[pd.DataFrame], Any]
@@ -43,6 +46,7 @@ class TableModel:
         if isinstance(model, TableModel):  # What it takes is settled already.
             vars(self).update(vars(model))
             return
+        self.memories: dict[Hashable, Memory] = defaultdict(Memory)
         answer = self.asking(model, "predict") or self.asking(model, "__call__")
         if answer is None:
             raise InputError(
@@ -61,8 +65,13 @@ class TableModel:
         """One of the model's methods as a function of a pandas frame, if it has that method."""
         call: Any = getattr(model, method, None)
 
+        def recall(frame: pd.DataFrame) -> Any:
+            frame = self.own_columns(frame)
+            form = method, type(self.like), tuple(frame.columns), tuple(frame.dtypes)
+            return self.memories[form].recall(frame, ask)
+
         def ask(frame: pd.DataFrame) -> Any:
-            rows = self.given(frame)
+            rows = self._in_container(frame)
             try:
                 return call(rows)
             except Exception as error:  # It is the user's own code.
@@ -75,12 +84,22 @@ class TableModel:
                 refusal.failure = f"{type(error).__name__}: {why}"
                 raise refusal from error
 
-        return ask if callable(call) else None
+        return recall if callable(call) else None
 
-    def given(self, frame: pd.DataFrame) -> Any:
+    def own_columns(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """The columns that the model gets, in its order."""
+        if not self.names or frame.columns.tolist() == self.names:
+            return frame
+        # LightGBM stores a name with underscores for its spaces.
+        by_name = {str(column).replace(" ", "_"): column for column in frame}
+        by_name |= {str(column): column for column in frame}
+        # scikit-learn says itself which columns it lacks, and can do without those that it drops.
+        if _library(self.model) != "sklearn":
+            require_names(self.names, by_name, "column for the model's input")
+        return frame[[by_name[name] for name in self.names if name in by_name]]
+
+    def _in_container(self, frame: pd.DataFrame) -> Any:
         """A copy of the rows, so that a model which edits its input leaves `frame` alone."""
-        if self.names and frame.columns.tolist() != self.names:
-            frame = frame[self._own_columns(frame.columns.tolist())]
         if self.names and "const" in (regressors := _regressors(self.model)):
             frame = frame.copy()
             frame.insert(regressors.index("const"), "const", 1.0)  # As add_constant does.
@@ -93,15 +112,6 @@ class TableModel:
             matrix = sparse.coo_matrix((cells[places], places), cells.shape, self.like.dtype)
             return type(self.like)(matrix)
         return frame.to_numpy(copy=True) if isinstance(self.like, np.ndarray) else frame.copy()
-
-    def _own_columns(self, columns: list[Hashable]) -> list[Hashable]:
-        # LightGBM stores a name with underscores for its spaces.
-        by_name = {str(column).replace(" ", "_"): column for column in columns}
-        by_name |= {str(column): column for column in columns}
-        # scikit-learn says itself which columns it lacks, and can do without those that it drops.
-        if _library(self.model) != "sklearn":
-            require_names(self.names, by_name, "column for the model's input")
-        return [by_name[name] for name in self.names if name in by_name]
 
     def kind_of(self, predictions: pd.Series) -> str:
         """What the model says that it predicts: "classes", "number", or else "auto"."""
@@ -121,11 +131,16 @@ class TableModel:
         return np.asarray((self.scorer or self.answer)(frame)).reshape(len(frame), -1)
 
     def require_one_answer(self, frame: pd.DataFrame, predictions: pd.Series) -> None:
-        def ask(rows: np.ndarray) -> pd.Series:
-            return self.predict(frame.iloc[rows].reset_index(drop=True))
+        distinct = np.flatnonzero(~pd.Index(row_keys(frame.head(_ROWS_PER_CALL))).duplicated())
 
+        def ask(rows: np.ndarray) -> pd.Series:
+            self.memories.clear()
+            return self.predict(frame.iloc[distinct[rows]].reset_index(drop=True))
+
+        remembered = dict(self.memories)
         tolerance = 1e-3 * predictions.std() if predictions.dtype.kind == "f" else 0
-        require_repeatable(ask, predictions, "row", tolerance)
+        require_repeatable(ask, predictions.iloc[distinct], "row", tolerance)
+        self.memories |= remembered
 
 
 def _library(model: Any) -> str:

@@ -4,8 +4,8 @@ import base64
 import io
 import re
 import warnings
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import matplotlib.style
 import pandas as pd
@@ -44,6 +44,38 @@ def table(frame: pd.DataFrame, caption: str) -> Markup:
 
     styled = html_table(frame, "").format(cell, na_rep="", escape="html").hide()
     return _BLOCKS.table(Markup(styled.to_html()), caption)
+
+
+class Bar(NamedTuple):
+    """`text` is the figure as the reader sees it, such as "+12 (+10 to +14)"."""
+
+    label: str
+    value: float
+    low: float | None
+    high: float | None
+    text: str
+    is_muted: bool = False  # Drawn in grey, as a total or a control is.
+
+
+def bars(rows: Sequence[Bar], caption: str) -> Markup:
+    """A chart with a bar and an interval for each row: blue above zero, and orange below."""
+    ends = [0, *(end for row in rows for end in (row.value, row.low, row.high) if end is not None)]
+    scale = 100 / (max(ends) - min(ends) or 1)
+
+    def span(first: float, second: float) -> str:
+        left = (min(first, second) - min(ends)) * scale
+        return f"left:{left:.1f}%;width:{abs(second - first) * scale:.1f}%"
+
+    drawn = [
+        row._asdict()
+        | {
+            "bar": span(0, row.value),
+            "interval": "" if row.low is None or row.high is None else span(row.low, row.high),
+            "colour": "#AAAAAA" if row.is_muted else "#56B4E9" if row.value >= 0 else "#E69F00",
+        }
+        for row in rows
+    ]
+    return _BLOCKS.bars(drawn, round(-min(ends) * scale, 1), caption) if rows else Markup()
 
 
 def image(draw: Callable[[Figure], None], width: float, height: float) -> dict[str, Any]:

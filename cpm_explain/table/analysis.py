@@ -20,8 +20,9 @@ from cpm_explain.reading.user_files import label_key
 from cpm_explain.reports.privacy import FEWEST_ROWS, pseudonyms
 from cpm_explain.reports.summary import FORMAT_VERSION, as_stored
 from cpm_explain.table import rows, sentences
+from cpm_explain.table.drivers import drivers
 from cpm_explain.table.findings import findings
-from cpm_explain.table.inputs import TableInputs, table_inputs
+from cpm_explain.table.inputs import Given, TableInputs, both_inputs
 from cpm_explain.table.made_up import rounded_curves
 from cpm_explain.table.masking import Mask
 from cpm_explain.table.options import MAX_CONCEPTS, TableSettings
@@ -38,20 +39,21 @@ _ROWS_CHECKED_FOR_LEAKS = 5000
 
 def analyse(
     source: Source,
-    model: Any,
-    model_name: str | None,
+    model: Given,
+    against: Given,
     own: OwnConcepts,
     settings: TableSettings,
     say: Say,
 ) -> tuple[TableSummary, pd.DataFrame, pd.DataFrame]:
     """The summary, the table of effects, and the edits that the effects were measured on."""
     with warnings.catch_warnings(action="ignore"):  # The notes say what CMIC warns of.
-        inputs = table_inputs(source, model, settings, also=own.columns())
+        inputs, _other = both_inputs(source, model, against, settings, own.columns())
         lines = _lines_asked_for(inputs, settings, source)
         rules = own.rules(inputs.X)
         protected, small_groups = _protected(source, inputs, own, settings)
         say(f"Finding concepts in {len(inputs.X):,} rows and {inputs.X.shape[1]} columns.")
         cmic = _fit_cmic(inputs, rules, own.roots, settings)
+        largest_first = drivers(inputs, settings.seed)
         members = cmic.transform(inputs.X).astype(bool)
         mask = _mask(cmic, source, inputs, settings)
         shown = rows.ShownRows(cmic, mask, members, settings.quote)
@@ -85,7 +87,7 @@ def analyse(
         "rows_explained": len(inputs.X),
         "row_name": "line" if source.is_file else "row",
         "seed": settings.seed,
-        "model": as_stored({"name": model_name} | inputs.about),
+        "model": inputs.about,
         "by_experiment": inputs.model is not None,
         "output": "number" if inputs.numeric else "classes",
         "measure": _measure(inputs, mask),
@@ -94,6 +96,7 @@ def analyse(
         "completeness": cmic.completeness_,
         "completeness_measure": "R²" if inputs.numeric else "AUC",
         "search": search_in_words(cmic.search_),
+        "drivers": largest_first,
         "effects": described,
         "curves": curves,
         "own_concepts": {name: meanings[name] for name in own.texts},
@@ -148,12 +151,13 @@ def _protected(
     if settings.protected is None:
         return {}, []
     X = inputs.X
-    if fold(settings.protected) in set(map(fold, own.texts)) - set(map(fold, source.file.cells)):
-        name = choose(settings.protected, own.texts, "concept")
+    [wanted] = settings.protected
+    if fold(wanted) in set(map(fold, own.texts)) - set(map(fold, source.file.cells)):
+        name = choose(wanted, own.texts, "concept")
         columns = own.columns(name)
         groups = pd.Series(np.where(own.members(name, X), "yes", "no"))
     else:
-        name = source.column(settings.protected)
+        name = source.column(wanted)
         columns = [name] if name in X else []
         groups = source.file.labels(name).loc[X.index].fillna("missing")
     notes = check_groups(name, groups)

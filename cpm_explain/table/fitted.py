@@ -26,6 +26,7 @@ def fit_model(
     train = order[~held][:: math.ceil(len(y) / _MOST_ROWS_FITTED)]
     test = order[held]
     about: dict[str, Any] = {"fitted_rows": len(train), "held_out_rows": len(test)}
+    about["held_out"] = np.sort(test)
 
     model = _boosting(X.iloc[train], y.iloc[train], numeric, seed)
     if not numeric:

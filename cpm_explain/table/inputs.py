@@ -2,13 +2,17 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from cpm_core.cmic.beyond.inputs import MIN_ROWS
+from cpm_core.cmic.beyond.together import Together
 from cpm_core.cmic.predictions import TableModel
 from cpm_core.errors import InputError
+from cpm_core.names import cell_text
 from cpm_explain.models.table.inputs import connect
 from cpm_explain.models.table.opening import OpenedModel
 from cpm_explain.models.table.outputs import (
@@ -23,13 +27,21 @@ from cpm_explain.table.fitted import fit_model
 from cpm_explain.table.options import TableSettings
 
 
+class Given(NamedTuple):
+    """A model, and its file's name if it has one. A second model may be the name of a column."""
+
+    model: Any
+    name: str | None = None
+
+
 @dataclass(frozen=True)
 class TableInputs:
     """What is explained. `X` and `predictions` are indexed by line, or by a DataFrame's labels.
 
     `predictions` and `model` give `output`, and `labels` are a classifier's own. `about` describes
     the model, and `columns` says what became of each column. `may_be_codes` marks a few whole
-    numbers that were taken for classes, though they could be amounts.
+    numbers that were taken for classes, though they could be amounts. `held_out` has the places of
+    the rows that a model fitted here has not seen, and `declared` the lists of --together.
     """
 
     X: pd.DataFrame
@@ -41,10 +53,54 @@ class TableInputs:
     output: Output
     may_be_codes: bool = False
     labels: pd.Series | None = None
+    held_out: np.ndarray | None = None
+    declared: Collection[list[str]] = ()
+
+    @cached_property
+    def together(self) -> Together:
+        return Together.of(self.X, self.declared)
 
     @property
     def numeric(self) -> bool:
         return self.output.kind != "label"
+
+
+def both_inputs(
+    source: Source, first: Given, second: Given, settings: TableSettings, also: Collection[str]
+) -> tuple[TableInputs, TableInputs | None]:
+    """The model to explain, and any to compare it with. Neither is given the truth."""
+    is_column = isinstance(second.model, str)
+    outcomes = {"the truth": settings.truth, "the other model": second.model if is_column else None}
+    hidden = {source.column(name): use for use, name in outcomes.items() if name is not None}
+    settings = replace(settings, ignore=[*(settings.ignore or ()), *hidden])
+    inputs = table_inputs(source, first.model, settings, also)
+    inputs = replace(inputs, about={"name": first.name} | inputs.about)
+    other = None
+    if second.model is not None:
+        output = inputs.output
+        explained = settings.prediction or settings.target
+        same_output = replace(
+            settings,
+            prediction=second.model if is_column else None,
+            target=None,
+            ignore=[
+                *(settings.ignore or ()),
+                *filter(None, [explained]),
+            ],
+            output=None if output.kind == "number" else output.kind,
+            class_=None if output.of_class is None else cell_text(output.of_class),
+            as_="number" if output.kind == "number" else "auto" if inputs.numeric else "classes",
+        )
+        other = table_inputs(source, None if is_column else second.model, same_output)
+        other = replace(other, about={"name": second.name} | other.about)
+    for name in hidden:
+        if name in inputs.X or (other is not None and name in other.X):
+            raise InputError(
+                f"{name!r} is an outcome, so it must be no input, but a model or one of your "
+                "concepts reads it. Name another column, or do without it there."
+            )
+    columns = [one | {"use": hidden.get(one["name"], one["use"])} for one in inputs.columns]
+    return replace(inputs, columns=columns), other
 
 
 def table_inputs(
@@ -59,7 +115,20 @@ def table_inputs(
     extra = source.read(set(also) - set(inputs.X), settings)
     X = inputs.X.join(pd.DataFrame({name: column.values for name, column in extra.items()}))
     inputs = replace(inputs, X=X) if extra else inputs
+    declared = [[name for name in inputs.X if name in some] for some in _together(source, settings)]
+    inputs = replace(inputs, declared=[some for some in declared if some[1:]])
     return inputs if inputs.output.of_class is None else _of_one_class(inputs)
+
+
+def _together(source: Source, settings: TableSettings) -> list[set[str]]:
+    given = ([some] if isinstance(some, str) else some for some in settings.together or ())
+    lists = [source.columns(some if isinstance(some, Collection) else [some]) for some in given]
+    if any(len(some) < 2 for some in lists):
+        raise InputError(
+            "--together takes two or more columns that are one thing, as in --together "
+            "amount,log_amount or together=[['amount', 'log_amount']]."
+        )
+    return lists
 
 
 def _of_one_class(inputs: TableInputs) -> TableInputs:
@@ -109,12 +178,13 @@ def _column_inputs(source: Source, settings: TableSettings) -> TableInputs:
     notes = []
     if blank := len(cells) - len(X):
         notes.append(f"{blank:,} row(s) with no value in {name} were left out.")
-    model = None
+    model = held_out = None
     about = {"source": "prediction", "name": name}
     if settings.target is not None:
         # Equal class weights help a rare label to appear, but they distort the probabilities.
         may_balance = settings.output == "label" and settings.threshold is None
         fitted, scores = fit_model(X, answers, numeric, settings.seed, may_balance)
+        held_out = scores.pop("held_out")
         about = {"source": "target", "name": name, **scores}
         model = OpenedModel(fitted)
         answers = model.predict(X).set_axis(X.index)
@@ -128,7 +198,9 @@ def _column_inputs(source: Source, settings: TableSettings) -> TableInputs:
         )
     uses = {name: f"the {about['source']}"} | dict.fromkeys(features, "used")
     described = source.described(columns, uses)
-    return TableInputs(X, answers, model, about, described, notes, output, may_be_codes)
+    return TableInputs(
+        X, answers, model, about, described, notes, output, may_be_codes, held_out=held_out
+    )
 
 
 def _given_model_inputs(source: Source, given_model: Any, settings: TableSettings) -> TableInputs:

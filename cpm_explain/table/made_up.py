@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cpm_core.cmic import CMIC
-from cpm_core.cmic.beyond.interventions import with_donated
+from cpm_core.cmic.beyond.together import with_donated
 from cpm_core.cmic.columns import column_kinds, read_table
 from cpm_core.cmic.predictions import OutputType
 from cpm_explain.table.inputs import TableInputs

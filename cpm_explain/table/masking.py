@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cpm_core.cmic.columns import column_kinds, read_column, read_table
+from cpm_core.cmic.columns import Column, kind_of, read_column
 from cpm_core.cmic.conditions import Condition, Interval, Levels, Rule, roundest
 from cpm_core.names import cell_text
 from cpm_explain.table.inputs import TableInputs
@@ -44,8 +44,16 @@ class _RoughDates(Interval):
         return self.texts.get(bound) or super()._show(bound)
 
 
+class _ReadWhenNeeded(dict[Hashable, Column]):
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self.frame = frame
+
+    def __missing__(self, name: Hashable) -> Column:
+        return self.setdefault(name, read_column(self.frame[name], kind_of(self.frame[name])))
+
+
 class Mask:
-    """For the columns `names`. A value needs `fewest` rows, so with 1 nothing is masked."""
+    """`names` are the columns to show. A value needs `fewest` rows, so with 1 nothing is masked."""
 
     def __init__(
         self, inputs: TableInputs, names: list[Hashable], fewest: int, classes: dict[Any, str]
@@ -54,7 +62,7 @@ class Mask:
         self.names = names
         self.fewest = fewest
         self.classes = classes  # pseudonyms
-        self._table = read_table(inputs.X, column_kinds(inputs.X[names]))
+        self._table = _ReadWhenNeeded(inputs.X)
         self._texts: dict[tuple[Hashable, str], str] = {}
 
     def answer(self, prediction: Any) -> Any:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -38,8 +38,17 @@ class TableSettings(Settings):
         Option(metavar="P", help="Give the class as the label from this probability up."),
     ] = None
     protected: Annotated[
-        str | None,
-        Option(metavar="COL", help="Compare this column's groups, and split each gap by column."),
+        Columns,
+        Option(metavar="COLS", help="Compare each column's groups, and split each gap by column."),
+    ] = None
+    truth: Annotated[
+        str | None, Option(metavar="COL", help="The true outcome, to find where the model errs.")
+    ] = None
+    together: Annotated[
+        Columns, Option(metavar="A,B", help="These columns are one thing. May be repeated.")
+    ] = None
+    fixed: Annotated[
+        Columns, Option(metavar="COLS", help="What a person cannot change, for --row.")
     ] = None
     as_: Annotated[str, Option("--as", help="Whether the predictions are classes or a number.")] = (
         "auto"
@@ -71,7 +80,10 @@ class TableSettings(Settings):
     ] = None
 
     def __post_init__(self) -> None:
+        given: Any = self.together
         super().__post_init__()
+        if isinstance(given, list | tuple):  # From Python, each may be a list of columns.
+            self.together = list(given)
         self.as_ = choose(self.as_, ("auto", "classes", "number"), "value of --as")
         if self.output is not None:
             self.output = choose(self.output, OUTPUTS, "value of --output")
@@ -105,6 +117,10 @@ class TableOptions(TableSettings):
     model: Annotated[
         Path | None,
         Option(metavar="FILE", help="A model saved by skops, LightGBM or XGBoost."),
+    ] = None
+    against: Annotated[
+        str | None,
+        Option(metavar="MODEL", help="A second saved model, or a column of its outputs."),
     ] = None
     concepts: Annotated[
         Path | None,

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from cpm_core.cmic.beyond.inputs import MIN_ROWS
-from cpm_core.cmic.beyond.interventions import with_donated
+from cpm_core.cmic.beyond.together import with_donated
 from cpm_core.errors import InputError
 
 MAX_GROUPS = 20

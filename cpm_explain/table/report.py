@@ -12,6 +12,7 @@ from sklearn.exceptions import InconsistentVersionWarning
 from cpm_core.cmic.fitting.storage import effects_from_json
 from cpm_core.errors import InputError
 from cpm_core.files import digest, sha256
+from cpm_core.names import fold
 from cpm_explain.models.files import load_model
 from cpm_explain.opening import open_source
 from cpm_explain.options import Say
@@ -19,6 +20,7 @@ from cpm_explain.reports import folder
 from cpm_explain.reports.report import Report
 from cpm_explain.table import page, sentences
 from cpm_explain.table.analysis import analyse
+from cpm_explain.table.inputs import Given
 from cpm_explain.table.options import TableSettings
 from cpm_explain.table.own_concepts import read_concepts
 from cpm_explain.table.summary import TableSummary
@@ -49,6 +51,7 @@ def explain_table(
     data: Any,
     model: Any = None,
     *,
+    against: Any = None,
     concepts: str | PathLike[str] | Mapping[str, Any] | None = None,
     out: str | PathLike[str] | None = None,
     **settings: Any,
@@ -62,6 +65,9 @@ def explain_table(
     model
         Anything with ``predict``, a function of a DataFrame, a LightGBM or XGBoost booster, or
         the path of a saved model. Without it, give `prediction` or `target`.
+    against
+        A second model to compare it with, given in the same way, or the name of a column of its
+        outputs.
     concepts
         The path of a concepts file, or its lines as a mapping: ``{"older": "age >= 60"}``.
     out
@@ -80,12 +86,13 @@ def explain_table(
     """
     if isinstance(model, pd.DataFrame):
         raise InputError("The table comes first: explain_table(data, model).")
-    return make_report(data, model, concepts, TableSettings.from_keywords(settings), out)
+    return make_report(data, model, against, concepts, TableSettings.from_keywords(settings), out)
 
 
 def make_report(
     data: Any,
     model: Any,
+    against: Any,
     concepts: Any,
     settings: TableSettings,
     out: str | PathLike[str] | None,
@@ -96,28 +103,34 @@ def make_report(
     concepts = _path(concepts)
     source = open_source(data, settings, say)
     own = read_concepts(concepts, source)
-    saved = sha256(model) if isinstance(model, Path) else None
-    is_object = model is not None and not saved
-    run = settings.run_digest(source.about["sha256"], own.texts, own.roots, saved)
+    is_column = isinstance(against, str) and fold(against) in map(fold, source.file.cells)
+    models = [model, against if is_column else _path(against)]
+    is_object = any(not isinstance(one, Path | str | None) for one in models)
+    contents = [sha256(one) if isinstance(one, Path) else one for one in models]
+    saved = [one for one in contents if isinstance(one, str)] or [None]
+    run = settings.run_digest(source.about["sha256"], own.texts, own.roots, *saved)
     if out is not None and not is_object:
         folder.check_out(Path(out), run, settings.quote)
-    name = None
-    notes = []
-    if saved:
-        name = model.name
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            model = load_model(model, settings.run_model_code)
-        notes = [str(one.message) for one in caught if one.category is InconsistentVersionWarning]
-    summary, effects, edits = analyse(source, model, name, own, settings, say)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        first, second = (_loaded(one, settings) for one in models)
+    notes = [str(one.message) for one in caught if one.category is InconsistentVersionWarning]
+    summary, effects, edits = analyse(source, first, second, own, settings, say)
     summary["notes"] += notes[:1]
     # A model in memory has no file to tell it by, so its answers do.
-    summary["run"] = digest([run, edits.to_csv(), summary["completeness"]]) if is_object else run
+    answers = [edits.to_csv(), summary["completeness"], summary.get("differences")]
+    summary["run"] = digest([run, *answers]) if is_object else run
     report = TableReport(summary, effects, edits)
     if out is not None:
         say("Writing the report.")
         report.save(out)
     return report
+
+
+def _loaded(model: Any, settings: TableSettings) -> Given:
+    if isinstance(model, Path):
+        return Given(load_model(model, settings.run_model_code), model.name)
+    return Given(model)
 
 
 def _path(given: Any) -> Any:

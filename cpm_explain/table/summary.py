@@ -59,6 +59,14 @@ class Effect(TypedDict):
     edit: Edit | None
 
 
+class Driver(TypedDict):
+    name: str
+    columns: list[str]
+    size: float
+    low: float
+    high: float
+
+
 class Curve(TypedDict):
     concept: str
     outcome: Any
@@ -125,6 +133,7 @@ class TableSummary(Summary):
     completeness: float | None
     completeness_measure: str
     search: str
+    drivers: list[Driver]
     effects: list[Effect]
     curves: list[Curve]
     own_concepts: dict[str, str]

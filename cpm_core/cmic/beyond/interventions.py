@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from cpm_core.cmic.beyond.together import with_donated
 from cpm_core.cmic.columns import Table, kind_of, read_column
 from cpm_core.cmic.conditions import Rule
 from cpm_core.cmic.predictions import OutputType, TableModel
@@ -20,16 +21,6 @@ ROWS_EDITED = 2000
 _FIRST_PROBE = 64
 _RARE_PROBES = 200
 _CELLS_PER_CALL = 500_000
-
-
-def with_donated(
-    frame: pd.DataFrame, rows: np.ndarray, donors: dict[Hashable, np.ndarray]
-) -> pd.DataFrame:
-    """`rows` of `frame`, with some columns copied from other rows. Every dtype is kept."""
-    edited = frame.iloc[rows].reset_index(drop=True)
-    for column, donor in donors.items():
-        edited[column] = frame[column].iloc[donor].reset_index(drop=True)
-    return edited
 
 
 @dataclass(frozen=True)

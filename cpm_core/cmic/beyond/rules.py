@@ -16,8 +16,8 @@ from scipy.special import logit
 
 from cpm_core.cmic.beyond.candidates import MAX_CONDITIONS, BinnedTable, CandidateRule
 from cpm_core.cmic.beyond.inputs import FitInputs
-from cpm_core.cmic.beyond.interventions import with_donated
 from cpm_core.cmic.beyond.observed import RuleSet
+from cpm_core.cmic.beyond.together import with_donated
 from cpm_core.cmic.columns import Column, read_table
 from cpm_core.cmic.conditions import Condition, Interval, Rule, interval_of_run
 from cpm_core.cmic.regression import fit_additive

@@ -134,6 +134,8 @@ def _connect(
     X = _settled(model, source, forms, columns, stored)
     if isinstance(model.model, boosters.BoosterModel) and not sparse.issparse(source.data):
         model.model.settle_missing(X, settings.missing)
+        if settings.missing:  # That changes its answers.
+            model.memories.clear()
     if source.is_file and not model.names:
         notes.append("The model does not name its columns, so it got them in the file's order.")
     for name in X:

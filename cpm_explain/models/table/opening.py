@@ -44,13 +44,13 @@ class OpenedModel(TableModel):
         self.headings: dict[str, Any] = {}
         self.spellings: dict[str, pd.Series] = {}
 
-    def given(self, frame: pd.DataFrame) -> Any:
+    def own_columns(self, frame: pd.DataFrame) -> pd.DataFrame:
         if self.headings:
             frame = frame[list(self.headings)]
             for name, spelled in self.spellings.items():
                 frame[name] = spelled.loc[frame[name]].set_axis(frame.index)
             frame = frame.rename(columns=self.headings)
-        return super().given(frame)
+        return super().own_columns(frame)
 
     def probability(self, frame: pd.DataFrame, of_class: Any) -> np.ndarray:
         answers = self._predict_proba(frame)

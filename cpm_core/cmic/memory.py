@@ -1,0 +1,54 @@
+"""Remembering a model's answers, so that a slow or paid model is asked about each row once."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype
+
+
+class Memory:
+    """The answers of one method of a model, by a 64-bit hash of each row."""
+
+    def __init__(self) -> None:
+        self.keys = np.empty(0, np.uint64)  # In ascending order.
+        self.places = np.empty(0, np.intp)  # Of each key's answer.
+        self.answers: Any = None
+
+    def recall(self, frame: pd.DataFrame, ask: Callable[[pd.DataFrame], Any]) -> Any:
+        """An answer for each row of `frame`. Only the new rows go to `ask`."""
+        keys, first, which = np.unique(row_keys(frame), return_index=True, return_inverse=True)
+        at = np.searchsorted(self.keys, keys)
+        is_new = np.searchsorted(self.keys, keys, side="right") == at
+        if is_new.any():
+            rows = np.sort(first[is_new])
+            new = ask(frame if len(rows) == len(frame) else frame.iloc[rows])
+            new = pd.Series(new) if isinstance(new, pd.Categorical) else new
+            if not isinstance(new, pd.Series | pd.DataFrame):
+                is_flat = isinstance(new, list) and np.isscalar(new[0] if new else None)
+                new = np.array(new, dtype=object if is_flat else None)
+            if new.shape[:1] != rows.shape:  # The caller says what is wrong with it.
+                return new if len(rows) == len(frame) else ask(frame)
+            places = len(self.keys) + np.searchsorted(rows, first[is_new])
+            self.keys = np.insert(self.keys, at[is_new], keys[is_new])
+            self.places = np.insert(self.places, at[is_new], places)
+            join: Any = np.concatenate if isinstance(new, np.ndarray) else pd.concat
+            self.answers = new.copy() if self.answers is None else join([self.answers, new])
+        return self.answers.take(self.places[np.searchsorted(self.keys, keys)][which], axis=0)
+
+
+def row_keys(frame: pd.DataFrame) -> np.ndarray:
+    # pandas would give one hash to 1 and "1", or to Arrow's null and NaN.
+    exact = {
+        name: cells.astype(object).map(repr)
+        for name, cells in frame.loc[:, list(map(_may_be_mixed, frame.dtypes))].items()
+        if infer_dtype(cells) != "string"
+    }
+    if exact:
+        frame = pd.DataFrame({name: exact.get(name, cells) for name, cells in frame.items()})
+    return pd.util.hash_pandas_object(frame, index=False).to_numpy()
+
+
+def _may_be_mixed(dtype: Any) -> bool:
+    return dtype == np.dtype(object) or isinstance(dtype, pd.ArrowDtype)
