@@ -36,11 +36,13 @@ def gaussian_score(data: NodeData, child: int, parents: Parents) -> float:
     covariance = data.covariance
     indicators = range(len(data.columns), len(covariance))
     given = sorted(parents)
-    among = covariance[given][:, given] + 1e-12 * np.eye(len(given))  # Parents may be collinear.
+    among = covariance[given][:, given]
+    ridge = 1e-12 * np.eye(len(given))  # Parents may be collinear.
     score = 0.0
     for target in indicators if child == data.sink and indicators else [child]:
         between = covariance[target, given]
-        variance = covariance[target, target] - between @ np.linalg.solve(among, between)
+        weights = np.linalg.solve(among + ridge, between)
+        variance = covariance[target, target] - weights @ (2 * between - among @ weights)
         likelihood = -data.rows / 2 * math.log(2 * math.pi * math.e * max(variance, LEAST_NOISE))
         score += likelihood - data.penalty * (len(given) + 1)
     return score
