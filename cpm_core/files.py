@@ -17,6 +17,17 @@ def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
+def plain(value: Any) -> Any:
+    """As it comes back from strict JSON: NaN is None, and a date or the like is its text."""
+
+    def convert(one: Any) -> Any:
+        if isinstance(one, set | frozenset):
+            return list(one)
+        return one.tolist() if hasattr(one, "tolist") else str(one)
+
+    return json.loads(json.dumps(value, default=convert), parse_constant=lambda _: None)
+
+
 def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,9 +1,10 @@
 """The part of summary.json that both kinds of report have. A summary is all that a page shows."""
 
-import json
-from typing import Any, TypedDict
+from typing import TypedDict
 
-import numpy as np
+from cpm_core.files import plain
+
+as_stored = plain
 
 FORMAT_VERSION = 3
 
@@ -17,11 +18,3 @@ class Summary(TypedDict):
     seed: int
     rows: int
     notes: list[str]
-
-
-def as_stored(value: Any) -> Any:
-    """As it comes back from strict JSON: NaN is None, and a date or the like is its text."""
-    text = json.dumps(
-        value, default=lambda one: one.item() if isinstance(one, np.number | np.bool_) else str(one)
-    )
-    return json.loads(text, parse_constant=lambda _: None)

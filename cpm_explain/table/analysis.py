@@ -13,12 +13,13 @@ from cpm_core.cmic.columns import kind_of
 from cpm_core.cmic.fitting.storage import graph_to_json
 from cpm_core.cmic.predictions import OutputType
 from cpm_core.errors import InputError
+from cpm_core.files import plain
 from cpm_core.names import cell_text, choose, fold
 from cpm_explain.options import Say
 from cpm_explain.reading.source import Source
 from cpm_explain.reading.user_files import label_key
 from cpm_explain.reports.privacy import FEWEST_ROWS, pseudonyms
-from cpm_explain.reports.summary import FORMAT_VERSION, as_stored
+from cpm_explain.reports.summary import FORMAT_VERSION
 from cpm_explain.table import rows, sentences
 from cpm_explain.table.drivers import drivers
 from cpm_explain.table.findings import findings
@@ -53,7 +54,7 @@ def analyse(
         protected, small_groups = _protected(source, inputs, own, settings)
         say(f"Finding concepts in {len(inputs.X):,} rows and {inputs.X.shape[1]} columns.")
         cmic = _fit_cmic(inputs, rules, own.roots, settings)
-        largest_first = drivers(inputs, settings.seed)
+        largest_first = drivers(inputs, settings.seed, cmic.unread_)
         members = cmic.transform(inputs.X).astype(bool)
         mask = _mask(cmic, source, inputs, settings)
         shown = rows.ShownRows(cmic, mask, members, settings.quote)
@@ -110,7 +111,7 @@ def analyse(
         "input_warnings": [],
         "notes": [*inputs.notes, *small_groups, *cmic.notes_],
     }
-    summary = as_stored(summary)
+    summary = plain(summary)
     summary |= {"title": sentences.title(summary), "findings": findings(summary)}
     return summary, effects, edits
 
@@ -139,6 +140,7 @@ def _fit_cmic(
         max_concepts=usual_concepts if settings.max_concepts is None else settings.max_concepts,
         extra_concepts=rules or None,
         roots=roots,
+        together=inputs.together,
         max_rows=int(np.clip(_CELLS_SEARCHED // inputs.X.shape[1], *_ROWS_SEARCHED)),
         random_state=settings.seed,
     ).fit(inputs.X, inputs.predictions if inputs.model is None else None)
@@ -240,7 +242,7 @@ def _described(
         "example": None if pd.isna(effect["example"]) else effect["example"],
         "edit": edit,
     }
-    return as_stored(effect | added)
+    return plain(effect | added)
 
 
 def _curves(cmic: CMIC, mask: Mask) -> list[Curve]:

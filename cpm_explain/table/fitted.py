@@ -11,6 +11,9 @@ from sklearn.metrics import accuracy_score, r2_score, roc_auc_score
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OrdinalEncoder
 
+from cpm_core.cmic.beyond.together import originals
+from cpm_core.cmic.columns import column_kinds, read_table
+
 _HELD_OUT_EVERY = 5
 _ROWS_TO_STOP_EARLY = 500
 _MOST_ROWS_FITTED = 100_000
@@ -22,7 +25,8 @@ def fit_model(
     """Gradient boosting on four fifths of the rows, and how well it does on the other fifth."""
     order = np.random.default_rng(seed).permutation(len(y))
     order = order[np.argsort(pd.factorize(y, sort=True)[0][order], kind="stable")]
-    held = np.arange(len(y)) % _HELD_OUT_EVERY == _HELD_OUT_EVERY // 2  # So both parts are alike.
+    first = originals(read_table(X, column_kinds(X)))[order]  # A row's copies go where it goes.
+    held = pd.factorize(first)[0] % _HELD_OUT_EVERY == _HELD_OUT_EVERY // 2  # Both parts are alike.
     train = order[~held][:: math.ceil(len(y) / _MOST_ROWS_FITTED)]
     test = order[held]
     about: dict[str, Any] = {"fitted_rows": len(train), "held_out_rows": len(test)}

@@ -29,7 +29,9 @@ class ShownRows:
             self.shown = made_up_rows(self.real, members, mask)
             self.members = cmic.transform(self.shown.X).astype(bool)
             output = OutputType(cmic.classes_)
-            self._experiment = Experiment(model, output, self.shown.X, np.random.default_rng(0))
+            self._experiment = Experiment(
+                model, output, self.shown.X, self.real.together, np.random.default_rng(0)
+            )
             self._trials: dict[str, Any] = {}
 
     def examples(self, asked: list[Any], count: int) -> list[Example]:

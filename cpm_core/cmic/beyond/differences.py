@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cpm_core.cmic.beyond.inputs import FitInputs
-from cpm_core.cmic.beyond.interventions import Experiment, Intervention, with_donated
+from cpm_core.cmic.beyond.interventions import Experiment, Intervention
 from cpm_core.cmic.columns import Column, read_table
 from cpm_core.cmic.effects import Effect, back_door_effect, stratified
 
@@ -31,7 +31,7 @@ class Differences:
         def contribution(column: Hashable) -> np.ndarray:
             """(rows, outcomes): each answer, minus the answer with `column` from a random row."""
             shuffled = {column: experiment.rng.permutation(experiment.rows)}
-            edited = with_donated(inputs.frame, experiment.rows, shuffled)
+            edited = inputs.together.donated(inputs.frame, experiment.rows, shuffled)
             return experiment.before - inputs.ask(edited)
 
         self.contribution = cache(contribution)

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cpm_core.cmic.beyond.interventions import ROWS_EDITED, unread_columns, with_donated
+from cpm_core.cmic.beyond.interventions import ROWS_EDITED, unread_columns
+from cpm_core.cmic.beyond.together import Together, without_copies
 from cpm_core.cmic.columns import as_frame, column_kinds, constant_and_twin_columns, read_table
 from cpm_core.cmic.predictions import OutputType, TableModel, as_predictions
 from cpm_core.errors import InputError
@@ -28,8 +29,20 @@ def checked_frame(X: Any) -> pd.DataFrame:
     return frame
 
 
+def together_in(frame: pd.DataFrame, setting: Any) -> Together:
+    """For a value of the setting `together`."""
+    if isinstance(setting, Together):
+        return setting
+    if setting is False:
+        return Together.apart(frame.columns.tolist())
+    return Together.of(frame, () if setting is None else setting)
+
+
 class FitInputs:
-    """The predictions for all of `frame`, and the `rows` from which concepts and graph come."""
+    """The predictions for all of `frame`, and the `rows` from which concepts and graph come.
+
+    `together` is the setting of `CMIC`.
+    """
 
     def __init__(
         self,
@@ -37,6 +50,7 @@ class FitInputs:
         model: TableModel | None,
         y: Any,
         output: str,
+        together: Any,
         rows: np.ndarray,
         rng: np.random.Generator,
     ) -> None:
@@ -50,21 +64,28 @@ class FitInputs:
         self.model = model
         self.output = OutputType.of(predictions, output)
         self.targets = self.output.targets(predictions)  # (all rows, outcomes)
+        self.together = together_in(frame, together)
         self.rows = rows
         self.sample = read_table(frame.iloc[rows], column_kinds(frame))
+        # A copy of a searched row would pass for a held-out one.
+        if together is not False and len(kept := without_copies(self.sample)) >= MIN_ROWS:
+            self.rows = rows[kept]
+            self.sample = {name: column.take(kept) for name, column in self.sample.items()}
 
         constant, twins = constant_and_twin_columns(self.sample)
         if len(constant) == len(self.sample):
             raise InputError(f"Every column is constant: {constant}. Use rows that differ.")
         self.varying = {name: c for name, c in self.sample.items() if name not in constant}
-        self.unread = [] if model is None else unread_columns(model, frame, predictions, rng)
+        self.unread = []
+        if model is not None:
+            self.unread = unread_columns(model, frame, self.together, predictions, rng)
 
         self.notes = [f"These columns repeat one another: {_listed(group)}." for group in twins]
         if constant:
             self.notes.insert(0, f"Constant or empty, so in no concept: {_listed(constant)}.")
         for note in self.notes:
             warnings.warn(note, stacklevel=3)
-        self.notes += self._other_notes(has_model=model is not None, has_y=y is not None)
+        self.notes += self._other_notes(len(rows), has_model=model is not None, has_y=y is not None)
 
     def ask(self, frame: pd.DataFrame) -> np.ndarray:
         """The model's answers for other rows, as (rows, outcomes)."""
@@ -74,20 +95,24 @@ class FitInputs:
     def sweep(self, rows: np.ndarray, column: Hashable, donors: np.ndarray) -> np.ndarray:
         """(donors, outcomes): the mean answer for the same `rows`, with each donor's `column`."""
         cells = {column: np.repeat(donors, len(rows))}
-        answers = self.ask(with_donated(self.frame, np.tile(rows, len(donors)), cells))
+        answers = self.ask(self.together.donated(self.frame, np.tile(rows, len(donors)), cells))
         return answers.reshape(len(donors), len(rows), -1).mean(axis=1)
 
-    def _other_notes(self, has_model: bool, has_y: bool) -> Iterator[str]:
+    def _other_notes(self, sampled: int, has_model: bool, has_y: bool) -> Iterator[str]:
         if gaps := [name for name, column in self.varying.items() if column.missing.any()]:
             yield (
                 f"Missing values in {_listed(gaps)}. No row is dropped: a missing value "
                 "meets a condition only if it says so."
             )
-        if len(self.rows) < len(self.targets):
+        if sampled < len(self.targets):
             yield (
-                f"Concepts, graph and completeness come from a random sample of {len(self.rows):,} "
+                f"Concepts, graph and completeness come from a random sample of {sampled:,} "
                 f"rows; effects use all {len(self.targets):,}."
             )
+        if copies := sampled - len(self.rows):
+            yield f"{copies:,} row(s) are copies of others, and were left out of the search."
+        if has_model:
+            yield from self.together.notes()
         if has_model and len(self.targets) > ROWS_EDITED:
             yield f"Interventions edit a sample of at most {ROWS_EDITED:,} rows."
         if self.unread:

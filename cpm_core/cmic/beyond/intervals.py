@@ -25,7 +25,7 @@ def interval(
 ) -> tuple[float, float]:
     """For the mean of `values`. It holds for few rows, and when all the values agree.
 
-    Each of `rows` names a row that each value rests on, such as the edited row and its donor.
+    Each of `rows` names a row that each value rests on: first the edited row, then any donors.
     Without them, each value is one row's. `errors` says how far each of those moves the mean, if
     not by the value's distance from it. `bounds` are the least and the most that a value could be
     in a row that the table lacks. By default they are 0 and the extremes that were seen.
@@ -34,14 +34,16 @@ def interval(
     rows = rows or [np.arange(len(values))]
     errors = errors or [values - mean] * len(rows)
     by_row = np.bincount(np.unique(rows, return_inverse=True)[1].ravel(), np.ravel(errors))
-    count = min(len(np.unique(some)) for some in rows)
+    # A few rows may serve most of the edits, and then count as few.
+    uses = [np.unique(some, return_counts=True)[1] for some in rows]
+    count = min(len(values) ** 2 / float(counts @ counts) for counts in uses)
     # An edit's own noise was counted once for each of its rows.
     own = float(np.sum((values - mean) ** 2))
     variance = max(by_row @ by_row - (len(rows) - 1) * own, own) / len(values) ** 2
     freedom = max(count - 1, 1)
     margin = stdtrit(freedom, 0.975) * math.sqrt(variance * count / freedom) + 1e-9 * abs(mean)
     least, most = bounds or (min(values.min(), 0), max(values.max(), 0))
-    unseen = min(_UNSEEN / count, 1)
+    unseen = min(_UNSEEN / len(uses[0]), 1)
     low = mean - math.hypot(margin, unseen * (mean - least))
     high = mean + math.hypot(margin, unseen * (most - mean))
     return (max(low, least), min(high, most)) if bounds else (low, high)

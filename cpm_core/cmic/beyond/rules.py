@@ -7,7 +7,8 @@ are then joined only if an experiment, which switches them one by one, confirms 
 
 import math
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations, product
 
 import numpy as np
@@ -17,8 +18,7 @@ from scipy.special import logit
 from cpm_core.cmic.beyond.candidates import MAX_CONDITIONS, BinnedTable, CandidateRule
 from cpm_core.cmic.beyond.inputs import FitInputs
 from cpm_core.cmic.beyond.observed import RuleSet
-from cpm_core.cmic.beyond.together import with_donated
-from cpm_core.cmic.columns import Column, read_table
+from cpm_core.cmic.columns import Column, Table, read_table
 from cpm_core.cmic.conditions import Condition, Interval, Rule, interval_of_run
 from cpm_core.cmic.regression import fit_additive
 
@@ -53,7 +53,8 @@ def rules_from_probes(inputs: FitInputs, searched: np.ndarray, most: int) -> lis
     """At most `most` findings. Every cell of a probe comes from the sample's `searched` rows."""
     rows = inputs.rows[searched]
     rng = np.random.default_rng(0)  # One table gives one set of rules, whatever the seed.
-    names = [name for name in inputs.varying if name not in inputs.unread]
+    left_out = {*inputs.unread, *inputs.together.restated}
+    names = [name for name in inputs.varying if name not in left_out]
     if not names:
         return []
     count = int(np.clip(4 * len(rows), *_PROBES))
@@ -62,11 +63,11 @@ def rules_from_probes(inputs: FitInputs, searched: np.ndarray, most: int) -> lis
         labels = inputs.output.as_node(inputs.targets[rows])
         chance /= np.bincount(labels)[labels]
     starts = rng.choice(rows, count, p=chance / chance.sum())
-    sources = {name: starts.copy() for name in names}
+    sources = {inputs.together.groups[name].columns[0]: starts.copy() for name in names}
     for source in sources.values():
         donors = np.resize(rng.permutation(rows), count // 2)
         source[rng.permutation(count)[: count // 2]] = donors
-    probes = with_donated(inputs.frame, starts, sources)
+    probes = inputs.together.donated(inputs.frame, starts, sources)
 
     binned = BinnedTable(read_table(probes, {name: inputs.sample[name].kind for name in names}))
     targets = inputs.ask(probes)
@@ -80,6 +81,25 @@ def rules_from_probes(inputs: FitInputs, searched: np.ndarray, most: int) -> lis
             findings.append(Finding(binned.readable(term), shape))
     # Probes can meet conditions that no real row combines, and then there is nothing to compare.
     return [f for f in dict.fromkeys(findings) if 0 < f.rule.holds(inputs.sample).mean() < 1]
+
+
+def without_overlaps(findings: list[Finding], table: Table) -> list[Finding]:
+    """Beside "age ≤ 12", another rule's "age ≥ 12" starts at the next value."""
+    conditions = [c for one in findings for c in one.rule.conditions if isinstance(c, Interval)]
+    upper_ends = {(one.column, one.high) for one in conditions if one.low < one.high}
+
+    def moved(one: Condition) -> Condition:
+        if not isinstance(one, Interval) or (one.column, one.low) not in upper_ends:
+            return one
+        values = table[one.column].values
+        above = values[(values > one.low) & (values <= one.high)]
+        return replace(one, low=float(str(above.min()))) if len(above) else one
+
+    rules = [Rule(tuple(map(moved, one.rule.conditions))) for one in findings]
+    return [
+        replace(one, rule=rule) if rule.holds(table).any() else one
+        for one, rule in zip(findings, rules, strict=True)
+    ]
 
 
 def with_exact_thresholds(finding: Finding, inputs: FitInputs, searched: np.ndarray) -> Finding:
@@ -134,7 +154,9 @@ class _ProbedRuleSet(RuleSet):
         self.margin = np.abs(answers - answers.round()).min(where=answers % 1 > 0, initial=0.01) / 2
         super().__init__(binned, self._on_scale(answers), numeric, known)
         self.least_explained *= 1 if numeric else _LABEL_FACTOR
-        self.ask = lambda rows, cells: inputs.ask(with_donated(probes, rows, cells))[:, outcome]
+        self.groups = [inputs.together.groups[name] for name in binned.names]
+        edited = partial(inputs.together.donated, probes)
+        self.ask = lambda rows, cells: inputs.ask(edited(rows, cells))[:, outcome]
 
     def findings(self, most: int) -> list[tuple[CandidateRule, str]]:
         """The largest terms and their shapes. Several that overlap on one column make one curve."""
@@ -262,7 +284,8 @@ class _ProbedRuleSet(RuleSet):
         size = len(rule.conditions)
         if size == 1:
             yield rule
-        if size == 1 or any(condition.rows.all() for condition in rule.conditions.values()):
+        are_apart = len({self.groups[j] for j in rule.conditions}) == size > 1
+        if not are_apart or any(condition.rows.all() for condition in rule.conditions.values()):
             return
         rng = np.random.default_rng(0)
         corners = np.array(list(product([0, 1], repeat=size)))

@@ -26,13 +26,17 @@ def with_donated(frame: pd.DataFrame, rows: np.ndarray, donors: Donors) -> pd.Da
     return edited
 
 
-def without_copies(table: Table) -> np.ndarray:
-    """The rows that copy no earlier row. In a table of few values, rows are equal by chance."""
+def originals(table: Table) -> np.ndarray:
+    """For each row, the first that it is a copy of. Rows of few values are equal by chance."""
     codes = [pd.factorize(column.values, use_na_sentinel=False)[0] for column in table.values()]
     rows = len(codes[0])
     expected = rows * np.exp(sum(np.log(np.bincount(one)[one] / rows) for one in codes))
-    is_repeat = pd.Series(group_rows(codes, rows)).duplicated().to_numpy()
-    return np.flatnonzero(~is_repeat | (expected > 0.05))
+    _, first, which = np.unique(group_rows(codes, rows), return_index=True, return_inverse=True)
+    return np.where(expected > 0.05, np.arange(rows), first[which])
+
+
+def without_copies(table: Table) -> np.ndarray:
+    return np.unique(originals(table))
 
 
 @dataclass(frozen=True)
@@ -89,6 +93,8 @@ class Together:
         kept = without_copies(table)
         table = {name: column.take(kept) for name, column in table.items()}
         variables = links.variables_of(table)
+        if not variables:
+            return cls.apart(frame.columns.tolist())
         nested = list(links.shared_levels(variables, table))
         # One yes/no column follows from each of its dependants, which are not one thing for that.
         switches = {some[0]: some for some, _ in nested if len(some[0].counts) == 2 and some[2:]}
@@ -142,6 +148,11 @@ class Together:
                     source = sources.get(name, rows)
                     sources[name] = np.where(nest.kinds(frame, source) == wanted, source, leader)
         return with_donated(frame, rows, sources)
+
+    def is_free(self, column: Hashable) -> bool:
+        """Whether it can take any value while the rest of its row stays."""
+        is_nested = any(column in nest.columns for nest in self.nests)
+        return not (is_nested or self.groups[column].columns[1:])
 
     def strata(self, frame: pd.DataFrame, columns: Iterable[Hashable]) -> np.ndarray:
         """A number for each row. Among rows with the same one, `columns` drag no parent along."""

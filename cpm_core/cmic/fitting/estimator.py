@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from cpm_core.cmic.beyond import one_row
-from cpm_core.cmic.beyond.inputs import MIN_ROWS, FitInputs, checked_frame
+from cpm_core.cmic.beyond.inputs import MIN_ROWS, FitInputs, checked_frame, together_in
 from cpm_core.cmic.beyond.interventions import Experiment
 from cpm_core.cmic.beyond.rules import Finding
 from cpm_core.cmic.beyond.validation import completeness, stability
@@ -85,6 +85,10 @@ class CMIC(TransformerMixin, BaseEstimator):
         A whole number gives one answer in any process.
     roots
         Those of `extra_concepts` that no other concept may cause.
+    together
+        Lists of columns that are one thing, such as ``[["amount", "log_amount"]]``. An edit moves
+        them as one, as it does the dummies, bands and computed columns that `fit` notices. With
+        False, each column and each copy of a row stands alone, as in the paper.
 
     Attributes
     ----------
@@ -104,6 +108,8 @@ class CMIC(TransformerMixin, BaseEstimator):
         Which search ran, on how many rows, and with how many folds to check it.
     classes_ : tuple
         The predicted classes in order; empty for a number.
+    unread_ : tuple
+        The columns that never moved the model.
     notes_ : list of str
         What was sampled, set aside or missing.
 
@@ -131,12 +137,13 @@ class CMIC(TransformerMixin, BaseEstimator):
     max_rows: int = 20_000
     random_state: int | None = None
     roots: Sequence[str] = ()
+    together: Any = None
 
     @classmethod
     def as_published(cls, model: Any = None, **settings: Any) -> "CMIC":
         """The paper's steps, as its results on Bank suggest. `settings` may change any of them."""
         paper = {"concepts": "clusters", "meanings": "quartiles", "graph_score": "gaussian"}
-        settings = paper | {"cluster_size": "auto"} | settings
+        settings = paper | {"cluster_size": "auto", "together": False} | settings
         return cls(model, **settings)
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> "CMIC":
@@ -151,8 +158,9 @@ class CMIC(TransformerMixin, BaseEstimator):
         model = None if self.model is None else TableModel(self.model, like=X)
         # A stream for each step, so that changing one step leaves the others' draws alone.
         sampling, probing, finding, editing, resampling = self._generator().spawn(5)
-        rows = search.sample(len(frame), sampling)
-        inputs = FitInputs(frame, model, y, choices["output"], rows, probing)
+        drawn = search.sample(len(frame), sampling)
+        inputs = FitInputs(frame, model, y, choices["output"], self.together, drawn, probing)
+        rows = inputs.rows
 
         # Step 1: find the concepts, and which rows have each.
         found = search.run(inputs, finding)
@@ -186,7 +194,9 @@ class CMIC(TransformerMixin, BaseEstimator):
         complete = completeness(inputs, given, found.folds)
         experiment = None
         if model is not None:
-            experiment = Experiment(model, inputs.output, frame, editing, found.not_to_edit)
+            experiment = Experiment(
+                model, inputs.output, frame, inputs.together, editing, found.not_to_edit
+            )
         table, edits = effects_table(effects, findings, members, stable, graph, experiment, inputs)
         self.curves_ = curves_table(findings, experiment, inputs)
         self.effects_ = ranked(table, self._intervention_first(table))
@@ -197,6 +207,7 @@ class CMIC(TransformerMixin, BaseEstimator):
         self.search_ = SearchAccount(kind, len(rows), found.searched, len(found.folds))
         self.classes_ = inputs.output.classes
         self.notes_ = inputs.notes if members else [*inputs.notes, _NONE_FOUND]
+        self.unread_ = tuple(inputs.unread)
         self.n_features_in_ = frame.shape[1]
         self._kinds = kinds
         return self
@@ -221,7 +232,10 @@ class CMIC(TransformerMixin, BaseEstimator):
         """
         model, frame = self._model_and_frame(X, "The flip test")
         table = read_table(frame, self._kinds)
-        experiment = Experiment(model, OutputType(self.classes_), frame, self._generator())
+        together = together_in(frame, self.together)
+        experiment = Experiment(
+            model, OutputType(self.classes_), frame, together, self._generator()
+        )
         results = {}
         for name, members in self.concepts_.members(table).items():
             edited, changed = experiment.flip(members, self.concepts_.meanings[name], table)

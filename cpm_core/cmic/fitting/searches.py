@@ -9,7 +9,12 @@ from cpm_core.cmic.beyond.candidates import short_meanings
 from cpm_core.cmic.beyond.inputs import FitInputs
 from cpm_core.cmic.beyond.interventions import sample_rows
 from cpm_core.cmic.beyond.observed import observed_rules
-from cpm_core.cmic.beyond.rules import Finding, rules_from_probes, with_exact_thresholds
+from cpm_core.cmic.beyond.rules import (
+    Finding,
+    rules_from_probes,
+    with_exact_thresholds,
+    without_overlaps,
+)
 from cpm_core.cmic.beyond.validation import Fold, split
 from cpm_core.cmic.columns import Feature
 from cpm_core.cmic.concepts import mine_concepts
@@ -93,6 +98,7 @@ class ProbeSearch(ObservedSearch):
         search = Fold(second, rules_from_probes(inputs, first, self.max_concepts))
         check = Fold(first, rules_from_probes(inputs, second, self.max_concepts))
         findings = [with_exact_thresholds(one, inputs, first) for one in search.findings]
+        findings = without_overlaps(findings, inputs.sample)
         return Found(findings, len(first), [search, check], [check], not_to_edit=inputs.rows[first])
 
 

@@ -1,6 +1,5 @@
 """The saved form of a fitted `CMIC`: one JSON file, which holds no model and no rows."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import asdict, astuple
 from pathlib import Path
@@ -18,7 +17,7 @@ from cpm_core.cmic.fitting.searches import SearchAccount
 from cpm_core.cmic.fitting.tables import EDIT_COLUMNS, as_curves, as_effects
 from cpm_core.cmic.structure import SINK
 from cpm_core.errors import InputError
-from cpm_core.files import digest, read_versioned_json, write_json
+from cpm_core.files import digest, plain, read_versioned_json, write_json
 from cpm_core.names import fold
 
 FORMAT_VERSION = 3
@@ -53,6 +52,7 @@ def save(cmic: BaseEstimator, folder: Path) -> None:
         "completeness": cmic.completeness_,
         "search": cmic.search_ and asdict(cmic.search_),
         "notes": cmic.notes_,
+        "unread": cmic.unread_,
     }
     content = plain(content)
     write_json(folder / FILE_NAME, content | {"checksum": digest(content)})
@@ -80,6 +80,7 @@ def load(cls: type[BaseEstimator], folder: Path, model: Any) -> BaseEstimator:
         cmic.search_ = SearchAccount(**content["search"]) if content.get("search") else None
         cmic.classes_ = tuple(content["classes"])
         cmic.notes_ = list(content["notes"])
+        cmic.unread_ = tuple(content.get("unread", ()))
         cmic.n_features_in_ = content["n_features_in"]
         _require_agreement(cmic)
     except (KeyError, TypeError, ValueError, AttributeError) as error:
@@ -101,18 +102,6 @@ def _require_agreement(cmic: BaseEstimator) -> None:
         raise ValueError("a cluster's detector is incomplete")
     if not set(concepts.columns) <= set(cmic._kinds):
         raise ValueError("a column is not listed")
-
-
-def plain(value: Any) -> Any:
-    """Strict JSON: NaN and infinity become null, and a date or the like becomes its text."""
-    value = value.item() if isinstance(value, np.number | np.bool_) else value
-    if isinstance(value, dict):
-        return {key: plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | set | frozenset):
-        return [plain(item) for item in value]
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    return value if value is None or isinstance(value, str | int) else str(value)
 
 
 def graph_to_json(graph: nx.DiGraph) -> dict[str, Any]:
@@ -155,7 +144,8 @@ def _settings(stored: dict[str, Any], kinds: dict[Any, str]) -> dict[str, Any]:
     specs = {name: spec(one) for name, one in stored["extra_concepts"].items()}
     edges = {key: tuple(map(tuple, stored[key] or ())) for key in ("forbidden", "hidden")}
     roots = tuple(stored.get("roots") or ())
-    return {**stored, **edges, "roots": roots, "extra_concepts": specs if specs else None}
+    paper = {"together": False} if fold(stored["concepts"]) == "clusters" else {}
+    return {**paper, **stored, **edges, "roots": roots, "extra_concepts": specs if specs else None}
 
 
 def _rule(conditions: list[dict[str, Any]], alternatives: list[Any]) -> Rule:

@@ -90,6 +90,8 @@ def effects_table(
                 "shape": finding.shape,
                 "recurs": float(not unstable) if finding.shape else math.nan,
             }
+            if ignored:  # No other row would move it either.
+                row |= {"intervention_low": asked.mean, "intervention_high": asked.mean}
             if trial is not None:
                 row["changed"] = float((asked.changes != 0).mean())
                 row["example"] = sum(map(len, edits)) + _typical_edit(asked, trial["has"])

@@ -13,7 +13,7 @@ def test_a_fresh_fit_of_a_tree_on_divorce(variant, shared_file):
     run = recorded_runs("divorce", "DT")[0]
     data, tree, _ = experiment(run.spec)
     cmic = CMIC.as_published(tree) if variant == "published" else CMIC(tree, concepts="observed")
-    cmic.set_params(random_state=run.spec.seed).fit(data.X)
+    cmic.set_params(random_state=run.spec.seed, together=False).fit(data.X)
 
     effects = cmic.effects_.set_index("concept")
     if variant == "published":
