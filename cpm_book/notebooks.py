@@ -18,6 +18,13 @@ def has_tag(cell: Any, tag: str) -> bool:
     return tag in cell.metadata.get("tags", [])
 
 
+def first_error(notebook: Any) -> tuple[Any, Any] | None:
+    """The cell at which a run stopped, and its error. A call of `sys.exit` leaves one too."""
+    cells = (cell for cell in code_cells(notebook) if not has_tag(cell, "raises-exception"))
+    errors = ((cell, one) for cell in cells for one in cell.outputs if one.output_type == "error")
+    return next(errors, None)
+
+
 def tidy(notebook: Any) -> Any:
     """Drop what varies between runs, and put each figure's alt text where Sphinx reads it."""
     own = {key: value for key, value in notebook.metadata.items() if key == KEY}

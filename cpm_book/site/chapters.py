@@ -15,9 +15,10 @@ import papermill
 from nbclient.exceptions import DeadKernelError
 from sphinx_external_toc.parsing import parse_toc_yaml
 
-from cpm_book.notebooks import has_tag, tidy
+from cpm_book.notebooks import KEY, code_cells, first_error, has_tag, tidy
 from cpm_book.site import checksums
 from cpm_core.errors import InputError
+from cpm_core.files import atomic_file
 from cpm_core.names import choose, fold
 from cpm_core.proxy.settings import BACKBONES, PROFILES
 
@@ -131,9 +132,9 @@ def execute(notebook: Path, parameters: dict[str, Any], cwd: Path) -> None:
     # The kernel must be this environment's, whatever "python3" the user has registered elsewhere.
     os.environ["JUPYTER_PREFER_ENV_PATH"] = "1"
     try:
-        papermill.execute_notebook(
-            notebook,
-            notebook,
+        executed = papermill.execute_notebook(
+            nbformat.read(notebook, as_version=4),  # papermill would fill in the braces of a path
+            None,
             parameters=parameters,
             kernel_name="python3",
             cwd=cwd,
@@ -143,13 +144,38 @@ def execute(notebook: Path, parameters: dict[str, Any], cwd: Path) -> None:
             extra_arguments=["--log-level=CRITICAL"],
         )
     except papermill.PapermillExecutionError as error:
-        raise ChapterFailed(
-            f"{notebook.name} failed in this cell:\n\n{error.source}\n\n"
-            f"{error.ename}: {error.evalue}"
-        ) from error
+        raise _failure(notebook, error.source, error) from error
     except DeadKernelError as error:
         raise ChapterFailed(
-            f"{notebook.name} lost its kernel, most likely for want of memory. Try --jobs 1."
+            f"{notebook.name} lost its kernel. Unless a cell ends it, memory ran out: try --jobs 1."
         ) from error
-    executed = tidy(nbformat.read(notebook, as_version=4))
-    nbformat.write(checksums.add_checksums(executed), notebook)
+    if stop := first_error(executed):  # papermill takes `sys.exit()` for a good end
+        cell, output = stop
+        raise _failure(notebook, cell.source, output)
+    nbformat.write(checksums.add_checksums(tidy(executed)), notebook)
+
+
+def _failure(notebook: Path, source: str, error: Any) -> ChapterFailed:
+    return ChapterFailed(
+        f"{notebook.name} failed in this cell:\n\n{source}\n\n{error.ename}: {error.evalue}"
+    )
+
+
+def copy_outputs(executed: Path, to: Path) -> None:
+    """Put a run's outputs into the chapter as it now stands, which its author may have edited."""
+    ran = nbformat.read(executed, as_version=4)
+    saved = nbformat.read(to, as_version=4) if to.is_file() else None
+    if saved is None or _code(saved) != _code(ran):
+        raise ChapterFailed(
+            f"The code of {to.name} was changed while it ran. It is left as you saved it, with its "
+            "old outputs. Run the command again."
+        )
+    for cell, fresh in zip(code_cells(saved), code_cells(ran), strict=True):
+        cell.update(outputs=fresh.outputs, execution_count=fresh.execution_count)
+    saved.metadata[KEY] = ran.metadata[KEY]
+    with atomic_file(to) as scratch:
+        nbformat.write(tidy(saved), scratch)
+
+
+def _code(notebook: Any) -> list[tuple[str, list[str]]]:
+    return [(cell.source, cell.metadata.get("tags", [])) for cell in code_cells(notebook)]

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from cpm_book.notebooks import KEY, code_cells
+from cpm_book.notebooks import KEY, code_cells, first_error
 from cpm_core.files import digest
 
 FORMAT_VERSION = 1
@@ -32,7 +32,7 @@ def mismatches(notebook: Any) -> list[str]:
         return ["it has no checksums that this release reads"]
     if len(stored.get("cells", [])) != len(found):
         return ["code cells were added or removed after it ran, so its outputs are stale"]
-    causes = []
+    causes = ["its stored run stopped early, at an error"] if first_error(notebook) else []
     for number, (then, now) in enumerate(zip(stored["cells"], found, strict=True), 1):
         if then.split()[:1] != now.split()[:1]:
             causes.append(f"code cell {number} was edited after it ran, so its output is stale")
