@@ -13,6 +13,15 @@ from cpm_book import locations
 from cpm_book.commands import say
 from cpm_core.errors import InputError
 
+# Jupyter's classes whose settings can name a folder. Those of a subclass come before its parent's.
+_HAVE_FOLDERS = (
+    "ServerApp",
+    "FileContentsManager",
+    "AsyncFileContentsManager",
+    "LargeFileManager",
+    "AsyncLargeFileManager",
+)
+
 
 def register(app: typer.Typer) -> None:
     app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(lab)
@@ -46,8 +55,13 @@ def lab(
         raise InputError(f"{folder} holds the book's own sources. Choose a new or empty folder.")
     if folder.is_relative_to(locations.output_root().resolve() / "_build"):
         raise InputError("`cpm book` empties folders in _build. Keep your work somewhere else.")
+    book = Book(root)
+    pages = [path_in_folder(page) for page in (handouts.START, *book.pages)]
+    if not student and workspace.is_student_copy(folder, pages):
+        say("This copy is the student edition, and stays so.")
+        student = True
     try:
-        files = handouts.folder(Book(root), student)
+        files = handouts.folder(book, student)
     except MarkupError as error:
         raise InputError(str(error)) from None
     for name in workspace.refresh(folder, files):
@@ -70,4 +84,8 @@ def _open_jupyterlab(folder: Path, first: str, options: list[str]) -> None:
     os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
     from jupyterlab.labapp import main
 
-    main([f"--ServerApp.root_dir={folder}", f"--LabApp.default_url=/lab/tree/{first}", *options])
+    # The reader's own settings stand, apart from those that say where to start.
+    start = [f"--{kind}.root_dir={folder}" for kind in (*_HAVE_FOLDERS, "MappingKernelManager")]
+    start += [f"--{kind}.preferred_dir={folder}" for kind in _HAVE_FOLDERS]
+    start += [f"--{kind}.default_url=/lab/tree/{first}" for kind in ("LabApp", "ServerApp")]
+    main([*start, *options])

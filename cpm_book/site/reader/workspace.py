@@ -2,9 +2,10 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from cpm_book.site.reader.student import NOTICE
 from cpm_core.files import atomic_file, check_output_folder, sha256, write_json
 
 WRITTEN = ".written.json"  # the checksum of each file as it was handed out
@@ -32,6 +33,12 @@ def refresh(folder: Path, files: Mapping[str, bytes]) -> list[str]:
         written[name] = new
     write_json(folder / WRITTEN, written)
     return kept
+
+
+def is_student_copy(folder: Path, pages: Iterable[str]) -> bool:
+    """By the pages themselves, since a copy that is handed out has no list of checksums."""
+    paths = (folder / page for page in pages)
+    return any(path.is_file() and NOTICE.encode() in path.read_bytes() for path in paths)
 
 
 def _holds_any(folder: Path, files: Mapping[str, bytes]) -> bool:

@@ -46,6 +46,19 @@ def test_work_is_kept_when_the_list_of_checksums_is_lost(damage, tiny_book, cpm)
     assert read("one.ipynb") == "my work"
 
 
+@pytest.mark.parametrize("lost", [[], [".written.json", "start.ipynb"]])
+def test_a_students_copy_stays_one(lost, tiny_book, cpm):
+    exercise = "```{exercise}\n:label: a\nWhy?\n```\n\n```{solution} a\nA zebu.\n```"
+    tiny_book(one=[exercise], two=[])
+    cpm("lab", "--no-open", "--student")
+    for name in [*lost, "one.ipynb"]:
+        Path("lab", name).unlink()
+    code, _, said = cpm("lab", "--no-open")
+    assert code == 0 and "student edition" in said and "zebu" not in read("one.ipynb")
+    cpm("lab", "--no-open", "--folder", "mine")
+    assert "zebu" in Path("mine/one.ipynb").read_text()
+
+
 def test_a_build_leaves_the_readers_copy_alone(tiny_book, cpm, monkeypatch):
     tiny_book(one=[])
     cpm("lab", "--no-open")
@@ -87,6 +100,16 @@ def test_without_jupyterlab_the_extra_is_named(tiny_book, cpm, monkeypatch):
 @pytest.mark.integration
 def test_jupyterlab_serves_the_copy_on_localhost_and_wants_a_token(tiny_book, elsewhere):
     tiny_book(one=["A quokka."])
+    mine = elsewhere / "CONFIG"
+    (mine / "work").mkdir(parents=True)
+    settings = {
+        "ServerApp": {"base_url": "/own/", "default_url": "/tree", "notebook_dir": str(mine)},
+        "ContentsManager": {"root_dir": str(mine), "preferred_dir": "work"},
+        "FileContentsManager": {"root_dir": str(mine), "preferred_dir": "work"},
+        "AsyncLargeFileManager": {"root_dir": str(mine)},
+    }
+    settings["ServerApp"]["preferred_dir"] = str(mine / "work")
+    (mine / "jupyter_server_config.json").write_text(json.dumps(settings))
     folders = {f"JUPYTER_{name}_DIR": str(elsewhere / name) for name in ("CONFIG", "RUNTIME")}
     command = [sys.executable, "-m", "cpm_book", "lab", "--chapter", "one"]
     options = ["--no-browser", "--allow-root", "--port=0"]
@@ -97,7 +120,7 @@ def test_jupyterlab_serves_the_copy_on_localhost_and_wants_a_token(tiny_book, el
             assert server.poll() is None and time.monotonic() < deadline
             time.sleep(0.2)
         about = json.loads(next(elsewhere.glob("RUNTIME/jpserver-*.json")).read_text())
-        assert about["hostname"] == "localhost"
+        assert about["hostname"] == "localhost" and about["base_url"] == "/own/"
         fetch = build_opener(ProxyHandler({})).open
         address = f"{about['url']}api/contents/one.ipynb"
         with pytest.raises(HTTPError, match="403"):
