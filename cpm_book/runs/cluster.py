@@ -2,6 +2,7 @@
 
 import threading
 import uuid
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from functools import cache
@@ -15,6 +16,7 @@ from cpm_core.files import files_below
 from cpm_explain.cache import cache_dir, cached_folder
 
 CONNECT_SECONDS = 10
+MOST_AT_ONCE = 100  # each run that is sent holds a lock file open, and macOS allows 256 files
 
 # torch's random state belongs to the whole process, so a worker trains one model at a time.
 _ONE_AT_A_TIME = threading.Lock()
@@ -51,7 +53,7 @@ def run_on_cluster(specs: Iterable[Spec], address: str) -> Iterator[RunResult]:
     When a worker dies, dask gives its run to another.
     """
     try:
-        from distributed import Client, as_completed
+        from distributed import Client, Future, as_completed
     except ImportError as error:
         raise InputError(
             '--scheduler needs dask. In the checkout: pip install ".[cluster]"'
@@ -66,16 +68,27 @@ def run_on_cluster(specs: Iterable[Spec], address: str) -> Iterator[RunResult]:
     # dask takes two tasks with one key for the same task, whoever sent them.
     caller = uuid.uuid4().hex
     with client, ExitStack() as claims:
-        running = {}
-        for spec in specs:
-            if claims.enter_context(claim(spec)):
-                to_train = spec.black_box()
-                black_box = client.submit(
-                    _train_black_box, to_train, key=f"{to_train.name}-{caller}"
-                )
-                future = client.submit(_explain, spec, black_box, key=f"{spec.name}-{caller}")
-                running[future] = spec
-            else:
+        waiting = deque(specs)
+        running: dict[Future, tuple[Spec, ExitStack]] = {}
+        black_boxes = {}  # dask would forget one, and train it again, if its future were dropped
+        finished = as_completed()
+        while waiting or running:
+            if not waiting or len(running) == MOST_AT_ONCE:
+                future = next(finished)
+                spec, held = running.pop(future)
+                with held:
+                    result = try_to_publish(spec, future.result)
+                yield result
+                continue
+            spec = waiting.popleft()
+            held = claims.enter_context(ExitStack())
+            if not held.enter_context(claim(spec)):
+                held.close()
                 yield RunResult(spec, "taken")
-        for future in as_completed(list(running)):
-            yield try_to_publish(running.pop(future), future.result)
+                continue
+            to_train = spec.black_box()
+            key = f"{to_train.name}-{caller}"
+            black_boxes[key] = client.submit(_train_black_box, to_train, key=key)
+            future = client.submit(_explain, spec, black_boxes[key], key=f"{spec.name}-{caller}")
+            running[future] = (spec, held)
+            finished.add(future)
