@@ -1,5 +1,6 @@
 # Publishes the book to GitHub Pages. In the repository's settings, set Pages' source to
 # "GitHub Actions". The site shows the committed outputs, once `cpm verify` has checked them.
+# A manual run from another branch than main builds the site, and publishes nothing.
 name: Publish the book
 
 on:
@@ -51,7 +52,7 @@ jobs:
   # The Colab and Binder buttons open the readers' notebooks from a branch, which this replaces.
   notebooks:
     needs: build
-    if: needs.build.outputs.notebooks != ''
+    if: github.ref == 'refs/heads/main' && needs.build.outputs.notebooks != ''
     runs-on: ubuntu-latest
     permissions:
       contents: write
@@ -70,6 +71,7 @@ jobs:
 
   deploy:
     needs: build
+    if: github.ref == 'refs/heads/main'
     runs-on: ubuntu-latest
     permissions:
       pages: write

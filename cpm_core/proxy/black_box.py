@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -23,12 +24,18 @@ _LOGIT_TOLERANCE = 0.01  # far above rounding, and too small to matter
 
 
 class BlackBox:
-    """A transformers sequence classifier with its tokenizer. It takes `model` over."""
+    """A transformers sequence classifier with its tokenizer.
+
+    It shares `model`, unless that would mean moving it to another device or precision.
+    """
 
     def __init__(self, model: Any, tokenizer: Any) -> None:
         hardware.limit_kernel_cache()
         config = model.config
-        self.network = family_of(config.model_type)(model).float().to(hardware.device()).eval()
+        device = hardware.device()
+        if (model.device.type, model.dtype) != (device.type, torch.float32):
+            model = deepcopy(model)
+        self.network = family_of(config.model_type)(model).float().to(device).eval()
         self.tokenizer = tokenizer
         self.classes = class_names(config.id2label)
         self.shape = Shape(config.model_type, self.network.depth, self.network.width)
