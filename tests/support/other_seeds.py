@@ -58,15 +58,38 @@ def cells_to_run(cells):
     return kept
 
 
-def run(chapter, seed, transcript):
-    """What went wrong, if anything. All that the cells show is written to `transcript`."""
+def share_toy_proxies(folder):
+    """Several chapters train the very same toy proxy. Only the first of them now does."""
+    from cpm_book.lessons import toy
+    from cpm_core import CausalProxy
+    from cpm_core.files import digest
+
+    train = toy.toy_proxy
+
+    def toy_proxy(black_box, corpus, method, seed=0, **changes):
+        weights = [float(one.detach().sum()) for one in black_box.network.parameters()]
+        kept = folder / digest([weights, list(corpus.inclusive["text"]), method, seed, changes])
+        if kept.exists():
+            return CausalProxy.load(kept)
+        proxy = train(black_box, corpus, method, seed, **changes)
+        proxy.save(kept)
+        return proxy
+
+    toy.toy_proxy = toy_proxy
+
+
+def run(chapter, seed, transcript, models):
+    """What went wrong, if anything. All that the cells show is written to `transcript`.
+
+    Runs that are given the same folder `models` share what they train.
+    """
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(LIBRARIES)
     with ProcessPoolExecutor(1, context) as process:
-        return process.submit(_run_here, chapter, seed, transcript).result()
+        return process.submit(_run_here, chapter, seed, transcript, models).result()
 
 
-def _run_here(chapter, seed, transcript):
+def _run_here(chapter, seed, transcript, models):
     import resource
 
     import collect_less_often  # noqa: F401
@@ -79,6 +102,7 @@ def _run_here(chapter, seed, transcript):
 
     os.environ.update({SKIP_DRAWING: "1", SKIP_GLUE: "1", "CPM_PROGRESS": "0"})
     os.environ.pop("CPM_PRECISION", None)  # which the other tests set, and a student does not
+    share_toy_proxies(models)
     config = Config(HistoryManager={"enabled": False}, InteractiveShell={"colors": "nocolor"})
     shell = InteractiveShell.instance(config=config)
     cells = code_cells(nbformat.read(chapter, as_version=4))

@@ -28,9 +28,10 @@ def cell(source, *tags):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("name", "seed"), RUNS)
-def test_a_chapter_runs_on_another_seed(name, seed):
+def test_a_chapter_runs_on_another_seed(name, seed, tmp_path_factory):
     transcript = ROOT / "_build" / "seeds" / f"{name}-{seed}.txt"
-    assert other_seeds.run(CHAPTERS[name], seed, transcript) == []
+    models = tmp_path_factory.getbasetemp() / "toy-proxies"
+    assert other_seeds.run(CHAPTERS[name], seed, transcript, models) == []
 
 
 @pytest.mark.slow
@@ -42,8 +43,8 @@ def test_the_sweep_reports_a_failed_assertion_a_refused_solution_and_an_early_ex
         cell("if seed: raise SystemExit"),
     ]
     nbformat.write(new_notebook(cells=cells), tmp_path / "chapter.ipynb")
-    assert other_seeds.run(tmp_path / "chapter.ipynb", 0, tmp_path / "shown.txt") == []
-    found = other_seeds.run(tmp_path / "chapter.ipynb", 7, tmp_path / "shown.txt")
+    assert other_seeds.run(tmp_path / "chapter.ipynb", 0, tmp_path / "shown.txt", tmp_path) == []
+    found = other_seeds.run(tmp_path / "chapter.ipynb", 7, tmp_path / "shown.txt", tmp_path)
     assert [problem.split()[2] for problem in found] == ["2", "3", "4"]
 
 
