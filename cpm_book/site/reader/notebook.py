@@ -35,8 +35,13 @@ _ADVICE = """\
 _INSTALL = """\
     if not {{"COLAB_RELEASE_TAG", "BINDER_SERVICE_HOST"}} & set(os.environ):
         raise ModuleNotFoundError("Install the book's package: pip install {requirement}")
-    # This takes a few minutes. If Colab then asks to restart, agree and run all cells again.
-    %pip install --quiet {requirement}"""
+    %pip install {requirement}
+    needs_restart = True  # pip replaces pandas, and the old one stays loaded until a restart
+if "needs_restart" in globals():
+    raise RuntimeError(
+        "Unless pip failed above, the book is now installed. Choose Runtime > Restart session, "
+        "and run all the cells again."
+    )"""
 
 
 def convert(

@@ -195,17 +195,22 @@ def test_the_package_is_installed_only_on_colab_or_binder(
             exec(code, names)
         assert expected in str(refusal.value)
     else:
-        exec(code, names)
-        assert names["asked"] == "install --quiet git+https://github.com/a/b@v1"
+        with pytest.raises(RuntimeError, match="Restart session"):
+            exec(code, names)
+        assert names["asked"] == "install git+https://github.com/a/b@v1"
+        monkeypatch.setattr("importlib.util.find_spec", lambda name: "installed")
+        with pytest.raises(RuntimeError, match="Restart session"):
+            exec(code, names)  # in the same kernel, which still has the old pandas
+        exec(code, {})
 
 
 @pytest.mark.integration
-def test_a_readers_own_run_shows_nothing_of_glue(small, tmp_path_factory):
+def test_a_readers_own_run_prints_the_values_that_the_prose_speaks_of(small, tmp_path_factory):
     imports = ("from cpm_book.lessons import glue", "remove-cell")
     notebook = small(imports, ("glue(share=0.5)\nprint('ran')",))
     NotebookClient(notebook).execute(cwd=tmp_path_factory.mktemp("anywhere"))
     outputs = [output for cell in code_cells(notebook) for output in cell.outputs]
-    assert [output.get("text") for output in outputs] == ["ran\n"]
+    assert "".join(output["text"] for output in outputs) == "In your run, share = 0.5\nran\n"
 
 
 def test_the_checks_below_notice_the_chapters_own_markup(tiny_book):
