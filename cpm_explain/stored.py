@@ -54,7 +54,9 @@ def _table_summary(stored: dict[str, Any]) -> dict[str, Any]:
             effect |= {"edits": 0, "example": None, "edit": None}
     if version < 3:
         stored["leaking_columns"] = stored.pop("giveaways")
-        stored |= {"search": "", "drivers": []}
+        stored |= {"search": "", "drivers": [], "outcome_name": None}
+        for name, group in stored["protected"].items():
+            group["group"] = name
         # The findings of version 1 rest on Equation 4, even where there was a model to ask.
         stored["by_experiment"] = version > 1 and stored["model"]["source"] != "prediction"
     return stored

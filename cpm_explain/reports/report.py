@@ -4,6 +4,7 @@ import re
 import sys
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -47,8 +48,12 @@ class Report(ABC, Generic[KindOfSummary]):
         page = fill("cpm_explain/reports/page.html", title=self.summary["title"], body=body)
         (scratch / folder.PAGE).write_text(str(page), encoding="utf-8", newline="\n")
 
-    def _repr_html_(self) -> str:
+    @cached_property
+    def _html(self) -> str:
         return blocks.protected(self._body())
+
+    def _repr_html_(self) -> str:
+        return self._html
 
     def __repr__(self) -> str:
         # A cell may hold a terminal's control codes, and a console's encoding may lack ≥.

@@ -9,26 +9,25 @@ import numpy as np
 import pandas as pd
 
 from cpm_core.cmic import CMIC
-from cpm_core.cmic.columns import kind_of
 from cpm_core.cmic.fitting.storage import graph_to_json
 from cpm_core.cmic.predictions import OutputType
 from cpm_core.errors import InputError
 from cpm_core.files import plain
-from cpm_core.names import cell_text, choose, fold
+from cpm_core.names import cell_text
 from cpm_explain.options import Say
 from cpm_explain.reading.source import Source
 from cpm_explain.reading.user_files import label_key
 from cpm_explain.reports.privacy import FEWEST_ROWS, pseudonyms
 from cpm_explain.reports.summary import FORMAT_VERSION
 from cpm_explain.table import rows, sentences
-from cpm_explain.table.drivers import drivers
-from cpm_explain.table.findings import findings
+from cpm_explain.table.curves import curve_of
+from cpm_explain.table.drivers import drivers, own_shares
+from cpm_explain.table.findings import Topic, findings, topics
 from cpm_explain.table.inputs import Given, TableInputs, both_inputs
-from cpm_explain.table.made_up import rounded_curves
 from cpm_explain.table.masking import Mask
 from cpm_explain.table.options import MAX_CONCEPTS, TableSettings
 from cpm_explain.table.own_concepts import OwnConcepts
-from cpm_explain.table.protected import check_groups, group_gaps
+from cpm_explain.table.protected import group_gaps, protected_groups
 from cpm_explain.table.search import search_in_words
 from cpm_explain.table.summary import Curve, Edit, Effect, Measure, TableSummary
 
@@ -51,7 +50,7 @@ def analyse(
         inputs, _other = both_inputs(source, model, against, settings, own.columns())
         lines = _lines_asked_for(inputs, settings, source)
         rules = own.rules(inputs.X)
-        protected, small_groups = _protected(source, inputs, own, settings)
+        groups = protected_groups(settings.protected or [], source, inputs, own)
         say(f"Finding concepts in {len(inputs.X):,} rows and {inputs.X.shape[1]} columns.")
         cmic = _fit_cmic(inputs, rules, own.roots, settings)
         largest_first = drivers(inputs, settings.seed, cmic.unread_)
@@ -69,8 +68,9 @@ def analyse(
             _described(row, mask, members, edits, shown.edit(row) if settings.examples else None)
             for row in effects.to_dict("records")
         ]
-        curves = _curves(cmic, mask)
-        leaking_columns = _leaking_columns(inputs)
+        _add_own_shares(described, cmic, mask, settings.seed)
+        protected, small_groups = group_gaps(groups, inputs, settings.seed)
+        leaking_columns = [] if inputs.about["source"] == "model" else _leaking_columns(inputs)
 
     for switch in (switch for example in examples for switch in example["switches"]):
         switch["meaning"] = meanings[switch["concept"]]
@@ -90,6 +90,7 @@ def analyse(
         "seed": settings.seed,
         "model": inputs.about,
         "by_experiment": inputs.model is not None,
+        "outcome_name": _outcome_name(source, settings),
         "output": "number" if inputs.numeric else "classes",
         "measure": _measure(inputs, mask),
         "classes": list(map(mask.answer, cmic.classes_)),
@@ -99,7 +100,7 @@ def analyse(
         "search": search_in_words(cmic.search_),
         "drivers": largest_first,
         "effects": described,
-        "curves": curves,
+        "curves": [],
         "own_concepts": {name: meanings[name] for name in own.texts},
         "roots": own.roots,
         "protected": protected,
@@ -112,7 +113,11 @@ def analyse(
         "notes": [*inputs.notes, *small_groups, *cmic.notes_],
     }
     summary = plain(summary)
-    summary |= {"title": sentences.title(summary), "findings": findings(summary)}
+    stated = topics(summary)
+    with warnings.catch_warnings(action="ignore"):
+        curves = _with_curves(stated, mask, OutputType(cmic.classes_), settings.seed)
+    summary |= {"title": sentences.title(summary), "curves": plain(curves)}
+    summary["findings"] = plain(findings(stated, summary))
     return summary, effects, edits
 
 
@@ -144,39 +149,6 @@ def _fit_cmic(
         max_rows=int(np.clip(_CELLS_SEARCHED // inputs.X.shape[1], *_ROWS_SEARCHED)),
         random_state=settings.seed,
     ).fit(inputs.X, inputs.predictions if inputs.model is None else None)
-
-
-def _protected(
-    source: Source, inputs: TableInputs, own: OwnConcepts, settings: TableSettings
-) -> tuple[dict[str, Any], list[str]]:
-    """The gaps between the groups of a column, or of one of the user's concepts, and any note."""
-    if settings.protected is None:
-        return {}, []
-    X = inputs.X
-    [wanted] = settings.protected
-    if fold(wanted) in set(map(fold, own.texts)) - set(map(fold, source.file.cells)):
-        name = choose(wanted, own.texts, "concept")
-        columns = own.columns(name)
-        groups = pd.Series(np.where(own.members(name, X), "yes", "no"))
-    else:
-        name = source.column(wanted)
-        columns = [name] if name in X else []
-        groups = source.file.labels(name).loc[X.index].fillna("missing")
-    notes = check_groups(name, groups)
-    classes = () if inputs.numeric else OutputType.of(inputs.predictions, "classes").classes
-    if len(classes) > 2:
-        raise InputError(
-            f"The model predicts {len(classes)} classes. Say which one --protected compares, with "
-            "--class NAME."
-        )
-
-    def as_numbers(answers: pd.Series) -> np.ndarray:
-        return OutputType(classes).targets(answers)[:, 0].astype(float)
-
-    model = inputs.model
-    ask = None if model is None else lambda frame: as_numbers(model.predict(frame))
-    rng = np.random.default_rng(settings.seed)
-    return group_gaps(name, groups, columns, X, as_numbers(inputs.predictions), ask, rng), notes
 
 
 def _mask(cmic: CMIC, source: Source, inputs: TableInputs, settings: TableSettings) -> Mask:
@@ -234,31 +206,48 @@ def _described(
     inputs = mask.inputs
     values = inputs.predictions if inputs.numeric else inputs.predictions == effect["outcome"]
     has = members[effect["concept"]]
+    own_edits = edits[edits["concept"] == effect["concept"]]
     added = {
         "outcome": mask.answer(effect["outcome"]),
         "mean_with": values[has].mean(),
         "mean_without": values[~has].mean(),
-        "edits": (edits["concept"] == effect["concept"]).sum(),
+        "own_share": None,
+        "edits": (own_edits["line"] != own_edits["donor_line"]).sum(),
+        "edits_tried": len(own_edits),
         "example": None if pd.isna(effect["example"]) else effect["example"],
         "edit": edit,
     }
     return plain(effect | added)
 
 
-def _curves(cmic: CMIC, mask: Mask) -> list[Curve]:
-    return [
-        {
-            "concept": str(concept),
-            "outcome": mask.answer(outcome),
-            "column": str(column),
-            "kind": kind_of(mask.inputs.X[column]),
-            "values": [mask.cell(column, value) for value in points["value"]],
-            "means": points["mean"].tolist(),
-        }
-        for (concept, outcome, column), points in rounded_curves(cmic, mask).groupby(
-            ["concept", "outcome", "column"], sort=False
-        )
-    ]
+def _add_own_shares(effects: list[Effect], cmic: CMIC, mask: Mask, seed: int) -> None:
+    output = OutputType(cmic.classes_)
+    shares = {
+        name: own_shares(mask.inputs, cmic.concepts_.meanings[name], output, seed)
+        for name in {row["concept"] for row in effects if row["shape"] == "interaction"}
+    }
+    for row, outcome in zip(effects, cmic.effects_["outcome"], strict=True):
+        row["own_share"] = shares.get(row["concept"], {}).get(outcome)
+
+
+def _outcome_name(source: Source, settings: TableSettings) -> str | None:
+    """What the model predicts, if a column says so."""
+    names = (settings.target, settings.truth, settings.prediction)
+    return next((source.column(name) for name in names if name is not None), None)
+
+
+def _with_curves(stated: list[Topic], mask: Mask, output: OutputType, seed: int) -> list[Curve]:
+    """Give a curve to each topic that needs one, and return them."""
+    outcomes = {plain(mask.answer(name)): name for name in output.names}
+    for topic in (topic for topic in stated if topic.is_graded):
+        assert topic.driver is not None
+        rule = topic.rule
+        lead = mask.inputs.together.groups[topic.driver["columns"][0]].lead[0]
+        name = rule["columns"][0] if rule else str(lead)
+        topic.curve = curve_of(mask, name, output, rule and outcomes[rule["outcome"]], seed)
+        if topic.curve and rule:
+            topic.curve["concept"] = rule["concept"]
+    return [topic.curve for topic in stated if topic.curve]
 
 
 def _leaking_columns(inputs: TableInputs) -> list[str]:

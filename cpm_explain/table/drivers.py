@@ -1,17 +1,23 @@
-"""What drives a model: how far each column, or group of columns, moves its answer."""
+"""What drives a model: how far each column moves its answer, and what columns add together."""
 
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
 from cpm_core.cmic.beyond.intervals import change, interval
 from cpm_core.cmic.beyond.together import Group
+from cpm_core.cmic.columns import column_kinds, read_table
+from cpm_core.cmic.conditions import Rule
+from cpm_core.cmic.predictions import OutputType
 from cpm_explain.table.inputs import TableInputs
 from cpm_explain.table.summary import Driver
 
-_EDITS = (300, 2000)  # For each group: at least, and at most.
+_FEWEST_EDITS = 400
+_MOST_EDITS = 2000
 _CELLS_EDITED = 5_000_000
+_MINOR = 0.1  # A driver below this share of the largest gets only the fewest edits.
 
 
 @dataclass(frozen=True)
@@ -28,18 +34,18 @@ class Moves:
 
 def dealt(rows: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     """`count` of `rows` in a random order, each as often as any other."""
-    return rng.permutation(np.resize(rng.permutation(rows), count))
+    return rng.permutation(np.resize(rng.choice(rows, min(count, len(rows)), replace=False), count))
 
 
 def edits_for(inputs: TableInputs) -> int:
-    return int(np.clip(_CELLS_EDITED // inputs.X.shape[1] ** 2, *_EDITS))
+    return int(np.clip(_CELLS_EDITED // inputs.X.shape[1] ** 2, _FEWEST_EDITS, _MOST_EDITS))
 
 
 def moves(inputs: TableInputs, group: Group, seed: int, edits: int) -> Moves:
     """The rows and donors depend only on the seed, so two models can be compared edit by edit."""
     assert inputs.model is not None
     rng = np.random.default_rng(seed)
-    rows = dealt(np.arange(len(inputs.X)), edits, rng)
+    rows = dealt(np.arange(len(inputs.X)), _MOST_EDITS, rng)
     donors = rows.copy()
     strata = inputs.together.strata(inputs.X, group.columns)
     for stratum in np.unique(strata[rows]):
@@ -47,6 +53,7 @@ def moves(inputs: TableInputs, group: Group, seed: int, edits: int) -> Moves:
         inside = strata[rows] == stratum
         others = rng.integers(1, max(len(pool), 2), inside.sum())  # No row is its own donor.
         donors[inside] = pool.take(np.searchsorted(pool, rows[inside]) + others, mode="wrap")
+    rows, donors = rows[:edits], donors[:edits]
     edited = inputs.together.donated(inputs.X, rows, dict.fromkeys(group.columns, donors))
     before = inputs.predictions.iloc[rows].to_numpy()
     after = inputs.model.predict(edited).to_numpy()
@@ -57,17 +64,54 @@ def moves(inputs: TableInputs, group: Group, seed: int, edits: int) -> Moves:
 
 def drivers(inputs: TableInputs, seed: int, unread: Collection[Hashable] = ()) -> list[Driver]:
     """Largest first. The model is not asked again about columns that are known to be `unread`."""
-    found: list[Driver] = []
-    edits = edits_for(inputs)
-    for group in inputs.together.things if inputs.model is not None else ():
-        size = low = high = 0.0
+
+    def measured(group: Group, edits: int) -> Driver:
+        columns = list(map(str, group.columns))
+        driver: Driver = {"name": group.name, "columns": columns, "size": 0, "low": 0, "high": 0}
         if not all(name in unread for name in group.columns):
             moved = moves(inputs, group, seed, edits)
-            size = float(moved.sizes.mean())
             bounds = None if inputs.numeric else (0, 1)
             low, high = interval(moved.sizes, [moved.rows, moved.donors], bounds)
-        columns = list(map(str, group.columns))
-        found.append(
-            {"name": group.name, "columns": columns, "size": size, "low": max(low, 0), "high": high}
-        )
+            driver |= {"size": float(moved.sizes.mean()), "low": max(low, 0), "high": high}
+        return driver
+
+    if inputs.model is None:
+        return []
+    rough = {group: measured(group, _FEWEST_EDITS) for group in inputs.together.things}
+    minor = _MINOR * max(driver["size"] for driver in rough.values())
+    found = [
+        measured(group, edits_for(inputs)) if driver["size"] >= minor else driver
+        for group, driver in rough.items()
+    ]
     return sorted(found, key=lambda driver: (-driver["size"], -driver["high"]))
+
+
+def own_shares(
+    inputs: TableInputs, rule: Rule, output: OutputType, seed: int
+) -> dict[Hashable, list[float]]:
+    """For each outcome, what the conditions add together to what they do apart, and its interval.
+
+    The same rows are asked with every combination of the conditions on and off.
+    """
+    assert inputs.model is not None
+    X = inputs.X
+    rng = np.random.default_rng(seed)
+    table = read_table(X, column_kinds(X[list(rule.columns)]))
+    rows = dealt(np.arange(len(X)), _FEWEST_EDITS, rng)
+    corners = np.array(list(product([0, 1], repeat=len(rule.conditions))))
+    cells = {}
+    sources = [rows]
+    for condition, is_on in zip(rule.conditions, corners.T, strict=True):
+        holds = condition.holds(table[condition.column])
+        sides = [np.flatnonzero(side if side.any() else holds) for side in (~holds, holds)]
+        donors = np.array([dealt(side, len(rows), rng) for side in sides])
+        cells[condition.column] = donors[is_on].ravel()
+        sources += list(donors)
+    edited = inputs.together.donated(X, np.tile(rows, len(corners)), cells)
+    answers = output.targets(inputs.model.predict(edited)).astype(float)
+    signs = (-1) ** (1 - corners).sum(axis=1)
+    shares = np.tensordot(signs, answers.reshape(len(corners), len(rows), -1), 1).T
+    return {
+        outcome: [share.mean(), *interval(share, sources)]
+        for outcome, share in zip(output.names, shares, strict=True)
+    }

@@ -1,30 +1,43 @@
 """A table report's findings: experiments where there is a model, and else what goes with what."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
-from cpm_explain.table.summary import Curve, Edit, Effect, Finding, GroupGap, TableSummary
+from cpm_explain.table.summary import Curve, Driver, Edit, Effect, Finding, TableSummary
 from cpm_explain.table.wording import (
     answer,
     can_ask,
     change,
+    driver_size,
     in_points,
+    is_clear,
     is_numeric,
     level,
     listed,
     measured,
+    points,
     quoted,
     share,
     with_interval,
 )
 
-_MOST_FOUND = 5
-_MOST_OWN = 10
+_USUAL_FINDINGS = 5
+_MOST_FINDINGS = 10
 _MOST_NAMED = 3
-_STAND_IN = 1 / 3  # The share of a gap that a column must carry to be called a possible stand-in.
-# A curve still counts as rising if it falls back by less than this share of its range.
-_WIGGLE = 0.1
+LARGE = 0.1  # A driver that is this share of the largest is stated, however many others are.
+
+
+@dataclass
+class Topic:
+    """What a finding is about: a driver, a rule, or a driver and the rule that says most of it."""
+
+    driver: Driver | None
+    rule: Effect | None
+    weight: float = 0  # In the unit of a driver's size.
+    is_graded: bool = False  # No one rule describes the driver, so it needs a curve.
+    curve: Curve | None = None
 
 
 def ranked(summary: TableSummary) -> list[Effect]:
@@ -41,58 +54,62 @@ def ranked(summary: TableSummary) -> list[Effect]:
     return sorted(summary["effects"], key=weight, reverse=True)
 
 
-def findings(summary: TableSummary) -> list[Finding]:
-    """For the user's concepts and the leading found ones: a `claim`, and what it rests on."""
-    own = summary["own_concepts"]
+def topics(summary: TableSummary) -> list[Topic]:
+    """The leading drivers and found rules, largest first, and then the user's own concepts."""
     leading: dict[str, Effect] = {}
     for row in ranked(summary):
-        is_largest = all(name in own for name in leading)
-        if row["concept"] in own or _is_stated(row, summary, is_largest):
-            leading.setdefault(row["concept"], row)
-    names = [name for name in leading if name not in own][:_MOST_FOUND]
-    names += [name for name in leading if name in own][:_MOST_OWN]
-    if not names:
-        return [_nothing(summary)]
-    describe = _experiment if can_ask(summary) else _association
-    return [
-        describe(row, summary) | {"concept": name, "outcome": row["outcome"]}
-        for name, row in leading.items()
-        if name in names
+        leading.setdefault(row["concept"], row)
+    own = [row for name, row in leading.items() if name in summary["own_concepts"]]
+    found = [row for row in leading.values() if row not in own]
+    if can_ask(summary):
+        stated = _of_drivers(summary["drivers"], found, own)
+    else:
+        stated = [Topic(None, row) for row in found if is_clear(row["low"], row["high"])]
+        stated = stated[:_USUAL_FINDINGS]
+    others = [row for row in own if all(row is not topic.rule for topic in stated)]
+    return stated + [Topic(None, row) for row in others[:_MOST_FINDINGS]]
+
+
+def _of_drivers(drivers: list[Driver], found: list[Effect], own: list[Effect]) -> list[Topic]:
+    def weight(size: float | None, row: Effect) -> float:
+        """How far the rule moves the answer when its columns come from a random row."""
+        return abs(size or 0) * 2 * row["support"] * (1 - row["support"])
+
+    large = LARGE * drivers[0]["size"]
+    joint = [
+        Topic(None, row, size)
+        for row in found
+        if (added := row["own_share"]) and is_clear(*added[1:])
+        if (size := weight(added[0], row)) >= large or "unstable" not in row["flag"]
     ]
+    clear = [r for r in [*found, *own] if is_clear(r["intervention_low"], r["intervention_high"])]
+    clear.sort(key=lambda row: -weight(row["intervention"], row))
+    single = []
+    for driver in drivers:
+        columns = set(driver["columns"])
+        rules = [row for row in clear if columns.issuperset(row["columns"])]
+        in_joint = sum(t.weight for t in joint if t.rule and columns & set(t.rule["columns"]))
+        is_steady = any("unstable" not in row["flag"] for row in rules)
+        is_large = driver["low"] > 0 and driver["size"] >= large
+        if is_steady or (is_large and (rules or in_joint < driver["size"] * 2 / 3)):
+            is_step = [row["shape"] for row in rules if row in found] == ["step"]
+            single.append(Topic(driver, next(iter(rules), None), driver["size"], not is_step))
+    stated = sorted([*joint, *single], key=lambda topic: -topic.weight)[:_MOST_FINDINGS]
+    return [topic for i, topic in enumerate(stated) if i < _USUAL_FINDINGS or topic.weight >= large]
 
 
-def left_out(summary: TableSummary) -> str:
-    """What the findings leave unsaid, so that a short list is not taken for the whole model."""
-    if not summary["by_experiment"]:
-        return ""
-    stated = {finding.get("concept") for finding in summary["findings"]}
-    moving = [
-        row
-        for row in ranked(summary)
-        if _is_clear(row["intervention_low"], row["intervention_high"])
-    ]
-    named = {column for row in moving if row["concept"] in stated for column in row["columns"]}
-    others = [row for row in moving if row["concept"] not in stated]
-    if not others:
-        return ""
-    columns = dict.fromkeys(c for row in others for c in row["columns"] if c not in named)
-    also = f" They also name {listed(list(map(quoted, columns)))}." if columns else ""
-    return (
-        "Other concepts move the model too, but by less, or by rules that were not found again on "
-        f"other rows.{also} The table of every concept has them."
-    )
-
-
-def _is_clear(low: float | None, high: float | None) -> bool:
-    return low is not None and high is not None and (low > 0 or high < 0)
-
-
-def _is_stated(row: Effect, summary: TableSummary, is_largest: bool) -> bool:
-    """The largest experiment is stated even if its rule is unsteady, or the list would mislead."""
-    if not can_ask(summary):
-        return _is_clear(row["low"], row["high"])
-    clear = _is_clear(row["intervention_low"], row["intervention_high"])
-    return clear and (is_largest or "unstable" not in row["flag"])
+def findings(stated: list[Topic], summary: TableSummary) -> list[Finding]:
+    """For each topic a `claim`, the same in `short`, and what it rests on."""
+    found = []
+    for topic in stated:
+        row = topic.rule
+        if row is None:
+            assert topic.driver is not None
+            found.append(_driver_alone(topic, summary) | {"columns": topic.driver["columns"]})
+            continue
+        said = _experiment(row, topic, summary) if can_ask(summary) else _association(row, summary)
+        found.append(said | {key: row[key] for key in ("concept", "outcome", "columns")})
+    return found or [_nothing(summary)]
 
 
 def _nothing(summary: TableSummary) -> Finding:
@@ -104,10 +121,12 @@ def _nothing(summary: TableSummary) -> Finding:
             "evidence": "The rows may be too few, or the model may rest on other columns.",
         }
     row = max(redundant, key=lambda row: abs(row["effect"] or 0))
+    advice = "" if is_numeric(summary) else " If the model has a probability, explain that."
     return {
         "claim": f"No one rule clearly changes {measured(summary, row['outcome'])}, because the "
         f"columns repeat each other. {_named(row, summary)} goes with it most.",
-        "evidence": f"{_comparison(row, summary)} With --output probability, smaller changes show.",
+        "evidence": f"The model still gets the same information after any one edit.{advice}",
+        "comparison": _comparison(row, summary),
     }
 
 
@@ -121,45 +140,57 @@ def _rows_covered(row: Effect, summary: TableSummary) -> str:
     return f"{rule} holds for {row['rows']:,} rows ({share(row['support'])})."
 
 
-def _sized(value: float, low: float, high: float, summary: TableSummary) -> str:
-    """Such as "12 percentage points (95% interval 10 to 14)", for a change in either direction."""
-    ends = sorted(math.copysign(1, value) * end for end in (low, high))
-    size, least, most = (change(one, summary, sign="") for one in (abs(value), *ends))
-    return f"{size}{_unit(summary)} (95% interval {least} to {most})"
+def _driver_alone(topic: Topic, summary: TableSummary) -> Finding:
+    assert topic.driver is not None
+    moves = (
+        f"Taking {quoted(topic.driver['name'])} from another row changes the answer "
+        f"{'by' if is_numeric(summary) else 'for'} {driver_size(topic.driver, summary)}"
+        f"{points(summary) + ' on average' if is_numeric(summary) else ' of rows'}."
+    )
+    if topic.curve is None or not (trend := _trend(topic.curve, summary)):
+        return {"claim": moves, "evidence": "No short rule or curve says how."}
+    evidence = f"{_levels(topic.curve, summary)} {moves}"
+    return {"claim": trend, "evidence": evidence, "outcome": topic.curve["outcome"]}
 
 
-def _unit(summary: TableSummary) -> str:
-    return " percentage points" if in_points(summary) else ""
-
-
-def _experiment(row: Effect, summary: TableSummary) -> Finding:
+def _experiment(row: Effect, topic: Topic, summary: TableSummary) -> Finding:
     what = measured(summary, row["outcome"])
     named = _named(row, summary)
-    value = row["intervention"] or 0
-    ends = row["intervention_low"] or 0, row["intervention_high"] or 0
-    curve = _curve_of(row, summary)
-    if _is_clear(*ends):
+    value, low, high = (
+        row[key] or 0 for key in ("intervention", "intervention_low", "intervention_high")
+    )
+    beyond = ""
+    # The whole rule's figure would also count what each of its conditions does alone.
+    if (added := row["own_share"]) and (added[2] < low or high < added[1]):
+        value, low, high = added
+        beyond = ", beyond what its conditions do apart"
+    trend = _trend(topic.curve, summary) if topic.curve else ""
+    if is_clear(low, high) or beyond:
         verb = "raises" if value > 0 else "lowers"
-        claim = f"{named} {verb} {what} by {_sized(value, *ends, summary)}."
-        if curve:
-            claim = (
-                f"{what[0].upper()}{what[1:]} {_trend(curve)} {quoted(curve['column'])}. "
-                f"{named} {verb} it by {_sized(value, *ends, summary)}."
-            )
+        ends = sorted(math.copysign(1, value) * end for end in (low, high))
+        size, least, most = (change(one, summary, sign="") for one in (abs(value), *ends))
+        if least == most:
+            least, most = (change(end, summary, sign="", finer=1) for end in ends)
+        size += points(summary)
+        short = f"{named} {verb} {what} by {size}{beyond}."
+        start = f"{trend} {named} {verb} it" if trend else f"{named} {verb} {what}"
+        claim = f"{start} by {size} (95% interval {least} to {most}){beyond}."
     elif row["changed"]:
-        figure = with_interval(value, row["intervention_low"], row["intervention_high"], summary)
-        claim = f"{named} has no clear effect on {what}: {figure}{_unit(summary)}."
+        figure = with_interval(value, low, high, summary)
+        claim = short = f"{named} has no clear effect on {what}: {figure}{points(summary)}."
     else:
-        claim = f"{named} did not change {what} in any edit."
+        claim = short = f"{named} did not change {what} in any edit."
 
-    evidence = [_rows_covered(row, summary)]
     switched = f"It was switched on or off in {row['edits']:,} rows"
-    if is_numeric(summary) or row["changed"] is None:
-        evidence.append(f"{switched}.")
-    else:
-        evidence.append(f"{switched}, and that changed the answer in {share(row['changed'])}.")
-    if curve:
-        evidence.append(_extremes(curve, summary))
+    if not is_numeric(summary) and row["changed"] is not None:
+        switched += f", and that changed the answer in {share(row['changed'])}"
+    evidence = [_rows_covered(row, summary), f"{switched}."]
+    if row["edits"] < row["edits_tried"]:
+        evidence.append("The figures also count the rows in which it cannot be switched, as 0.")
+    if topic.driver and topic.driver["columns"][1:]:
+        evidence.append(f"The columns of {quoted(topic.driver['name'])} were edited as one.")
+    if topic.curve and trend:
+        evidence.append(_levels(topic.curve, summary))
     if row["recurs"] == 1:
         evidence.append("It was found in each half of the rows, by separate searches.")
     elif "unstable" in row["flag"]:
@@ -167,37 +198,49 @@ def _experiment(row: Effect, summary: TableSummary) -> Finding:
             "The other half of the rows gave a different rule, so its wording is unsure."
         )
     edit = row["edit"]
+    has_example = edit and edit["cells"] and row["changed"] and not beyond
     return {
         "claim": claim,
+        "short": short,
         "evidence": " ".join(evidence),
-        "example": _edit(edit, summary) if edit and edit["cells"] and row["changed"] else "",
+        "example": _edit(edit, summary) if edit and has_example else "",
         "comparison": _comparison(row, summary),
     }
 
 
-def _curve_of(row: Effect, summary: TableSummary) -> Curve | None:
-    wanted = row["concept"], row["outcome"]
-    return next((c for c in summary["curves"] if (c["concept"], c["outcome"]) == wanted), None)
-
-
-def _trend(curve: Curve) -> str:
-    means = np.array(curve["means"])
+def _trend(curve: Curve, summary: TableSummary) -> str:
+    """The curve as it runs, or "" if it has no clear rise or fall."""
+    what = measured(summary, curve["outcome"])
+    what = what[0].upper() + what[1:]
+    name = quoted(curve["column"])
+    means, values, runs = curve["means"], curve["values"], curve["runs"]
     if curve["kind"] == "category":
-        return "differs by"
-    for direction, words in ((1, "rises with"), (-1, "falls with")):
-        fallen_back = np.maximum.accumulate(direction * means) - direction * means
-        if fallen_back.max() <= _WIGGLE * np.ptp(means):
-            return words
-    return "goes up and down with"
+        return f"{what} differs by {name}." if np.ptp(means) else ""
+    verbs = ["rises" if means[last] > means[first] else "falls" for first, last in runs]
+    steps = sum(last - first for first, last in runs)
+    is_whole = steps >= len(values) - 1
+    if len(set(verbs)) == 1 and (steps >= len(values) - 2 or len(runs) > _MOST_NAMED):
+        return f"{what} {verbs[0]} with {name}."
+    if len(runs) > _MOST_NAMED:
+        return f"{what} goes up and down with {name}."
+    parts = [
+        f"{verb} {'' if i else f'as {name} goes '}from {values[first]} to {values[last]}"
+        for i, (verb, (first, last)) in enumerate(zip(verbs, runs, strict=True))
+    ]
+    rest = "" if is_whole else ", and changes little elsewhere"
+    return f"{what} {', then '.join(parts)}{rest}." if parts else ""
 
 
-def _extremes(curve: Curve, summary: TableSummary) -> str:
-    first, last = sorted([int(np.argmin(curve["means"])), int(np.argmax(curve["means"]))])
-    return (
-        f"With {curve['column']} set to {curve['values'][first]} the model gives "
-        f"{level(curve['means'][first], summary)} on average, and with {curve['values'][last]} it "
-        f"gives {level(curve['means'][last], summary)}."
-    )
+def _levels(curve: Curve, summary: TableSummary) -> str:
+    """The mean answer at each turn of the curve, or at its two extremes."""
+    means = curve["means"]
+    places = sorted({place for run in curve["runs"] for place in run})
+    if not 0 < len(curve["runs"]) <= _MOST_NAMED:
+        places = sorted([int(np.argmin(means)), int(np.argmax(means))])
+    at = "at" if curve["is_exact"] else "near"
+    levels = [f"{level(means[i], summary)} {at} {curve['values'][i]}" for i in places]
+    where = "" if curve["rows"] == summary["rows_explained"] else " in the rows where it applies"
+    return f"With {curve['column']} set{where}, the model's mean answer is {listed(levels)}."
 
 
 def _edit(edit: Edit, summary: TableSummary) -> str:
@@ -213,7 +256,7 @@ def _edit(edit: Edit, summary: TableSummary) -> str:
 
 def _comparison(row: Effect, summary: TableSummary) -> str:
     """Equation 4, and why it differs from the experiment if it does."""
-    name = "Equation 4, which compares rows without editing them,"
+    name = f"For {_named(row, summary)}, Equation 4"
     if row["effect"] is None:
         return f"{name} gives no figure: it found no similar rows on the two sides of the rule."
     figure = with_interval(row["effect"], row["low"], row["high"], summary)
@@ -235,7 +278,7 @@ def _comparison(row: Effect, summary: TableSummary) -> str:
 def _association(row: Effect, summary: TableSummary) -> Finding:
     what = measured(summary, row["outcome"])
     named = _named(row, summary)
-    if row["effect"] is not None and _is_clear(row["low"], row["high"]):
+    if row["effect"] is not None and is_clear(row["low"], row["high"]):
         way = "higher" if row["effect"] > 0 else "lower"
         some = f"{way} {what[4:]}" if "log-odds" in what[:12] else f"a {way} {what[4:]}"
         reversed_ = row["effect"] * (row["mean_with"] - row["mean_without"]) < 0
@@ -251,56 +294,8 @@ def _association(row: Effect, summary: TableSummary) -> Finding:
     if row["effect"] is not None:
         figure = with_interval(row["effect"], row["low"], row["high"], summary)
         evidence.append(
-            f"Equation 4 allows for related concepts, and gives {figure}{_unit(summary)}."
+            f"Equation 4 allows for related concepts, and gives {figure}{points(summary)}."
         )
     if "unstable" in row["flag"]:
         evidence.append("Other rows might give a different rule.")
     return {"claim": claim, "evidence": " ".join(evidence)}
-
-
-def group_findings(summary: TableSummary) -> list[Finding]:
-    """For each protected group, its gap to the largest group and where that gap comes from."""
-    return [
-        {"claim": _gap(name, group, summary), "evidence": _parts(group, summary)}
-        for name, group in summary["protected"].items()
-    ]
-
-
-def _gap(name: str, group: GroupGap, summary: TableSummary) -> str:
-    column = group["column"]
-    low, high = group["gap_interval"]
-    gap = with_interval(group["gap"], low, high, summary)
-    clear = "" if _is_clear(*group["gap_interval"]) else ", which could be chance"
-    return (
-        f"For {column} = {name}, {measured(summary)} averages {level(group['mean'], summary)}, "
-        f"against {level(group['reference_mean'], summary)} for {column} = {group['reference']}: "
-        f"a gap of {gap}{_unit(summary)}{clear}."
-    )
-
-
-def _parts(group: GroupGap, summary: TableSummary) -> str:
-    column = quoted(group["column"])
-    if group["direct"] is None:
-        return "Without the model, the gap cannot be split."
-    if group["rows_changed"]:
-        low, high = group["direct_interval"]
-        direct = with_interval(group["direct"], low, high, summary)
-        said = [f"The model reads {column}: the direct part of the gap is {direct}."]
-    else:
-        said = [f"No part is direct: changing only {column} changed no answer."]
-    parts = group["through"]
-    largest = max(map(abs, [group["direct"], *parts.values()]))
-    named = [
-        name
-        for name, part in parts.items()
-        if _is_clear(*group["through_intervals"][name]) and abs(part) >= 0.1 * largest
-    ][:_MOST_NAMED]
-    if not named:
-        return f"{said[0]} No other column carries a clear part of it."
-    amounts = listed([f"{quoted(name)} ({change(parts[name], summary)})" for name in named])
-    said.append(
-        f"The largest indirect {'parts pass' if named[1:] else 'part passes'} through {amounts}."
-    )
-    if _is_clear(*group["gap_interval"]) and parts[named[0]] / group["gap"] >= _STAND_IN:
-        said.append(f"So {quoted(named[0])} may stand in for {column}.")
-    return " ".join(said)

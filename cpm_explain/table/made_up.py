@@ -5,16 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from cpm_core.cmic import CMIC
 from cpm_core.cmic.beyond.together import with_donated
 from cpm_core.cmic.columns import column_kinds, read_table
-from cpm_core.cmic.predictions import OutputType
 from cpm_explain.table.inputs import TableInputs
-from cpm_explain.table.masking import HIDDEN, Mask
+from cpm_explain.table.masking import Mask
 
 ORDINARY_ROWS = 200  # The first made-up rows, which are spread over the whole table.
 _ROWS_A_SIDE = 20  # The rest are for each side of each concept, however rare.
-_CURVE_ROWS = 300
 
 
 def made_up_rows(inputs: TableInputs, members: pd.DataFrame, mask: Mask) -> TableInputs:
@@ -42,26 +39,3 @@ def _neighbours(rows: np.ndarray, count: int, size: int) -> np.ndarray:
     """(count, size): runs of `rows`, evenly spread. Too few rows are repeated."""
     starts = np.linspace(0, max(len(rows) - size, 0), count).astype(int)
     return rows.take(starts[:, None] + np.arange(size), mode="wrap")
-
-
-def rounded_curves(cmic: CMIC, mask: Mask) -> pd.DataFrame:
-    """`cmic.curves_`, measured again wherever a point was at a rare value."""
-    inputs = mask.inputs
-    output = OutputType(cmic.classes_)
-    points: list[tuple] = []
-    for (concept, name), curves in cmic.curves_.groupby(["concept", "column"], sort=False):
-        real = pd.Series(curves["value"].unique(), dtype=inputs.X[name].dtype, name=name)
-        values = mask.rounded(real).drop_duplicates()
-        values = values[[mask.cell(name, value) != HIDDEN for value in values]]
-        if values.equals(real):
-            points += curves.itertuples(index=False, name=None)
-        elif len(values) > 1 and inputs.model is not None:
-            rows = cmic.edits_["row"][cmic.edits_["concept"] == concept].to_numpy(int)
-            rows = rows[:: -(-len(rows) // _CURVE_ROWS)]
-            asked = with_donated(inputs.X, np.tile(rows, len(values)), {})
-            asked[name] = values.repeat(len(rows)).reset_index(drop=True)
-            answers = output.targets(inputs.model.predict(asked))
-            means = answers.reshape(len(values), len(rows), -1).mean(axis=1).T
-            for outcome, curve in zip(output.names, means, strict=True):
-                points += [(concept, outcome, name, *xy) for xy in zip(values, curve, strict=True)]
-    return pd.DataFrame(points, columns=cmic.curves_.columns, dtype=object)

@@ -74,12 +74,20 @@ class Mask:
         return self._texts.get((name, cell(value)), cell(value))
 
     def rounded(self, cells: pd.Series) -> pd.Series:
-        """Some `cells` of a column, in its own dtype, with each rare number or date rounded."""
+        """Some `cells` of a column, in its own dtype, with each rare number or date rounded.
+
+        One that other columns depend on keeps its value, and is only written roughly.
+        """
         X = self.inputs.X
         name = cells.name
         is_rare = cells.map(X[name].value_counts()).astype(float) < self.fewest
         rare = cells[is_rare]
-        if len(rare) and self._table[name].kind != "category" and self.inputs.model is not None:
+        can_round = len(rare) and self._table[name].kind != "category"
+        if can_round and not self.inputs.together.is_free(name):  # Another value is impossible.
+            texts = [f"about {self.cell(name, value)}" for value in self._round(rare)]
+            self._texts |= {(name, cell(one)): text for one, text in zip(rare, texts, strict=True)}
+            return cells
+        if can_round and self.inputs.model is not None:
             # The numbers may be codes, so that the user's model fails on any other.
             with suppress(Exception):
                 rounded = cells.mask(is_rare, self._round(rare).astype(cells.dtype))

@@ -9,14 +9,26 @@ from cpm_core.cmic.structure import SINK
 from cpm_explain.reports import blocks
 from cpm_explain.reports.templates import fill
 from cpm_explain.table import figures, sentences
-from cpm_explain.table.findings import group_findings, ranked
-from cpm_explain.table.summary import Curve, Effect, Example, GroupGap, Switch, TableSummary
-from cpm_explain.table.wording import answer, can_ask, is_numeric, quoted, share, with_interval
+from cpm_explain.table.findings import ranked
+from cpm_explain.table.gaps import group_findings
+from cpm_explain.table.summary import Curve, Driver, Effect, Example, GroupGap, Switch, TableSummary
+from cpm_explain.table.wording import (
+    answer,
+    can_ask,
+    driver_size,
+    is_numeric,
+    level,
+    measured,
+    points,
+    quoted,
+    share,
+    with_interval,
+)
 
-_MOST_DRAWN = 15
+_MOST_BARS = 20
+_MOST_RULES_DRAWN = 8
 _MOST_LISTED = 40
 _MOST_SWITCHES = 5
-_MOST_CURVES = 8
 _MOST_PARTS = 6
 _RECURRENCE: dict[float | None, str] = {0: "no", 0.5: "in one half", 1: "in both halves"}
 
@@ -31,7 +43,11 @@ def body(summary: TableSummary) -> str:
         share=share,
         groups=_groups(summary),
         effects=_effects(summary),
-        curves=_curves(summary),
+        chart=_first_chart(summary),
+        more_drivers=_driver_bars(summary["drivers"], summary)
+        if summary["drivers"][_MOST_BARS:]
+        else "",
+        curves=[_curve(one, summary) for one in summary["curves"][:_MOST_BARS]],
         graph=figures.graph(summary),
         direct_causes=sorted(causes, key=lambda name: (len(name), name)),
         examples=[_example(example, summary) for example in summary["examples"]],
@@ -46,6 +62,39 @@ def _table(rows: list[dict[str, str]], caption: str) -> str:
     return blocks.table(frame.loc[:, (frame != "").any()], caption)
 
 
+def _first_chart(summary: TableSummary) -> str:
+    """The drivers or, if none were measured, the leading rules."""
+    if summary["drivers"]:
+        return _driver_bars(summary["drivers"][:_MOST_BARS], summary)
+    bars = []
+    for row in ranked(summary)[:_MOST_RULES_DRAWN]:
+        figure = row["effect"], row["low"], row["high"]
+        if summary["by_experiment"]:
+            figure = row["intervention"], row["intervention_low"], row["intervention_high"]
+        label = row["meaning"] + f" → {row['outcome']}" * (len(summary["classes"]) > 2)
+        bars += [] if figure[0] is None else [_bar(label, *figure, summary)]
+    return blocks.bars(
+        bars, f"For each rule, the {figures.unit(summary)}. Lines are 95% intervals."
+    )
+
+
+def _driver_bars(drivers: list[Driver], summary: TableSummary) -> str:
+    bars = [
+        blocks.Bar(one["name"], one["size"], one["low"], one["high"], driver_size(one, summary))
+        for one in drivers
+    ]
+    what = "The share of rows whose answer changes"
+    if is_numeric(summary):
+        what = f"The mean change, up or down, in {measured(summary)}"
+        what += f" (in{points(summary)})" if points(summary) else ""
+    caption = f"{what} when a column comes from another row. Lines and brackets are 95% intervals."
+    return blocks.bars(bars, caption)
+
+
+def _bar(label: str, value: Any, low: Any, high: Any, summary: TableSummary) -> blocks.Bar:
+    return blocks.Bar(label, value, low, high, with_interval(value, low, high, summary))
+
+
 def _effects(summary: TableSummary) -> dict[str, Any] | None:
     rows = ranked(summary)
     if not rows:
@@ -57,7 +106,6 @@ def _effects(summary: TableSummary) -> dict[str, Any] | None:
         caption += f" The other {len(rows) - len(listed)} are in effects.csv."
     raised = ", ".join(row["flag"] for row in listed)
     return {
-        "image": figures.effects(rows[:_MOST_DRAWN], summary),
         "table": _table([_effect_cells(row, summary) for row in listed], caption),
         "flags": [f"{flag.capitalize()}: {why}." for flag, why in FLAGS.items() if flag in raised],
     }
@@ -69,6 +117,7 @@ def _effect_cells(row: Effect, summary: TableSummary) -> dict[str, str]:
         "Concept": f"{row['concept']}: {row['meaning']}",
         "Class": str(row["outcome"]) if len(summary["classes"]) > 2 else "",
         "Experiment": _tight(with_interval(row["intervention"], *ends, summary)),
+        "Own share": _tight(with_interval(*row.get("own_share") or [None] * 3, summary)),
         "Equation 4": _tight(with_interval(row["effect"], row["low"], row["high"], summary)),
         "Rows": share(row["support"]),
         "Found again": _RECURRENCE.get(row["recurs"], ""),
@@ -81,46 +130,40 @@ def _tight(figure: str) -> str:
     return figure.replace(" to ", "\N{NO-BREAK SPACE}to\N{NO-BREAK SPACE}")
 
 
-def _curves(summary: TableSummary) -> dict[str, Any]:
-    """Of many classes, each column's curve is drawn for the class that it moves most."""
-    stored = {(one["concept"], one["outcome"]): one for one in summary["curves"]}
-    leading: dict[str, Curve] = {}
-    for row in ranked(summary):
-        if curve := stored.get((row["concept"], row["outcome"])):
-            leading.setdefault(row["concept"], curve)
-    drawn = [(one, figures.curve(one, summary)) for one in list(leading.values())[:_MOST_CURVES]]
-    return {"drawn": drawn, "more": len(leading) - len(drawn)}
+def _curve(curve: Curve, summary: TableSummary) -> dict[str, Any]:
+    if curve["kind"] != "category":
+        return {**curve, "image": figures.curve(curve, summary)}
+    absent = [None] * len(curve["means"])
+    figures_ = curve["values"], curve["means"], curve.get("low", absent), curve.get("high", absent)
+    bars = [blocks.Bar(*one, level(one[1], summary)) for one in zip(*figures_, strict=True)]
+    caption = f"By {quoted(curve['column'])}: {measured(summary, curve['outcome'])}."
+    return {"bars": blocks.bars(sorted(bars, key=lambda bar: -bar.value), caption)}
 
 
 def _groups(summary: TableSummary) -> list[dict[str, Any]]:
-    shown = []
-    for group, finding in zip(summary["protected"].values(), group_findings(summary), strict=True):
-        image = None
-        described = ""
-        if group["direct"] is not None:
-            parts = _gap_parts(group)
-            image = figures.gap(parts, summary)
-            described = "; ".join(
-                f"{label}: {with_interval(value, low, high, summary)}"
-                for label, value, ends in parts
-                for low, high in [ends or (None, None)]
-            )
-        shown.append({**group, **finding, "image": image, "described": described})
-    return shown
+    pairs = zip(summary["protected"].values(), group_findings(summary), strict=True)
+    return [{**group, **finding, "chart": _gap_chart(group, summary)} for group, finding in pairs]
 
 
-def _gap_parts(group: GroupGap) -> list[tuple[str, float, list[float] | None]]:
+def _gap_chart(group: GroupGap, summary: TableSummary) -> str:
+    if group["direct"] is None:
+        return ""
     direct = f"direct, from {quoted(group['column'])} itself"
-    parts: list[tuple[str, float, list[float] | None]] = [
-        ("the whole gap", group["gap"], group["gap_interval"]),
-        (direct, group["direct"] or 0, group["direct_interval"]),
+    bars = [
+        _bar("the whole gap", group["gap"], *group["gap_interval"], summary)._replace(
+            is_muted=True
+        ),
+        _bar(direct, group["direct"], *group["direct_interval"], summary),
     ]
     through = [(name, part) for name, part in group["through"].items() if part]
     for name, part in through[:_MOST_PARTS]:
-        parts.append((f"through {quoted(name)}", part, group["through_intervals"][name]))
-    if rest := through[_MOST_PARTS:]:
-        parts.append((f"through {len(rest)} other column(s)", sum(part for _, part in rest), None))
-    return parts
+        bars.append(
+            _bar(f"through {quoted(name)}", part, *group["through_intervals"][name], summary)
+        )
+    if rest := [part for _, part in through[_MOST_PARTS:]]:
+        bars.append(_bar(f"through {len(rest)} other column(s)", sum(rest), None, None, summary))
+    unit = f", in{points(summary)}" if points(summary) else ""
+    return blocks.bars(bars, f"The parts add up to the whole gap{unit}. Lines are 95% intervals.")
 
 
 def _example(example: Example, summary: TableSummary) -> dict[str, Any]:

@@ -3,11 +3,13 @@
 import re
 
 from cpm_explain.reports.templates import fill
-from cpm_explain.table.findings import group_findings, left_out
+from cpm_explain.table.findings import LARGE
+from cpm_explain.table.gaps import gap_claim, group_findings
 from cpm_explain.table.summary import TableSummary
-from cpm_explain.table.wording import answer, is_numeric, share
+from cpm_explain.table.wording import answer, is_clear, is_numeric, listed, quoted, share
 
 _FEW_ROWS = 200
+_MOST_NAMED = 3
 # The least completeness that is called most of the model, and much of it.
 _GRADES = {"AUC": (0.9, 0.8), "R²": (0.8, 0.6)}
 
@@ -32,12 +34,68 @@ def as_text(summary: TableSummary) -> str:
     notes = [f"Note: {warning}" for warning in warnings(summary)]
     claims = [f"- {finding['claim']}" for finding in summary["findings"]]
     gaps = [f"- {one['claim']} {one['evidence']}".strip() for one in group_findings(summary)]
-    parts = [*notes, subject(summary), "\n".join(claims), after_findings(summary), "\n".join(gaps)]
+    opening = f"{subject(summary)} {_leading_drivers(summary)}".strip()
+    parts = [*notes, opening, "\n".join(claims), after_findings(summary), "\n".join(gaps)]
     return "\n\n".join(filter(None, parts))
 
 
+def headline(summary: TableSummary) -> list[str]:
+    """Three sentences to repeat: what matters most, how, and what else a reader must know."""
+    claims = [finding.get("short", finding["claim"]) for finding in summary["findings"]]
+    first = _leading_drivers(summary)
+    said = [first, claims[0]] if first else claims[:2]
+    return [*said, third_sentence(summary)]
+
+
+def _leading_drivers(summary: TableSummary) -> str:
+    """One is put before another only if their intervals are apart."""
+    drivers = summary["drivers"][:_MOST_NAMED]
+    moving = [one for one in drivers if one["low"] > 0 and one["size"] > LARGE * drivers[0]["size"]]
+    if not moving:
+        return ""
+    most = [quoted(one["name"]) for one in moving if one["high"] >= moving[0]["low"]]
+    then = [name for one in moving if (name := quoted(one["name"])) not in most]
+    what = "answer" if (name := summary["outcome_name"]) is None else f"answer for {quoted(name)}"
+    rest = f", then on {listed(then)}" if then else ""
+    return f"The model's {what} depends most on {listed(most)}{rest}."
+
+
+def third_sentence(summary: TableSummary) -> str:
+    if groups := list(summary["protected"].values()):
+        widest = max(groups, key=lambda one: (is_clear(*one["gap_interval"]), abs(one["gap"])))
+        return gap_claim(widest, summary)
+    drivers = summary["drivers"]
+    if not drivers:
+        by_edits = "It was found by editing rows and asking the model again."
+        by_rows = "No row was edited, so this does not show why."
+        return by_edits if summary["by_experiment"] else by_rows
+    if unread := [one["name"] for one in drivers if one["high"] == 0]:
+        return f"No edit of {_some(unread, 'or')} ever moved it."
+    if len(drivers) <= _MOST_NAMED:
+        return "Each figure comes from editing rows and asking the model again."
+    part = sum(one["size"] for one in drivers[:_MOST_NAMED]) / (
+        sum(o["size"] for o in drivers) or 1
+    )
+    return f"The first three of the {len(drivers)} bars below make up {share(part)} of their total."
+
+
+def _some(names: list[str], joint: str) -> str:
+    shown = list(map(quoted, names))
+    if len(shown) > _MOST_NAMED + 1:
+        shown[_MOST_NAMED:] = [f"{len(names) - _MOST_NAMED} others"]
+    return listed(shown, joint)
+
+
 def after_findings(summary: TableSummary) -> str:
-    return f"{left_out(summary)} {coverage(summary)}".strip()
+    """What the findings leave unsaid, so that a short list is not taken for the whole model."""
+    stated = {finding.get("concept") for finding in summary["findings"]}
+    named = {c for row in summary["effects"] if row["concept"] in stated for c in row["columns"]}
+    named |= {name for finding in summary["findings"] for name in finding.get("columns", ())}
+    others = [
+        d["name"] for d in summary["drivers"] if d["low"] > 0 and named.isdisjoint(d["columns"])
+    ]
+    smaller = f"The model also responds to {_some(others, 'and')}. " if others else ""
+    return smaller + coverage(summary)
 
 
 def coverage(summary: TableSummary) -> str:
@@ -50,8 +108,9 @@ def coverage(summary: TableSummary) -> str:
     part = "most" if score >= most else "much" if score >= much else "only part"
     scale = f"{0 if is_numeric(summary) else 0.5} is guessing and 1 is perfect"
     return (
-        f"Together all the concepts capture {part} of what the model does: on held-out rows they "
-        f"predict its answers with an {measure} of {score:.2f}, where {scale}."
+        f"Together the report's rules imitate {part} of what the model does: on held-out rows they "
+        f"match its answers with an {measure} of {score:.2f}, where {scale}. That is not the "
+        "model's accuracy."
     )
 
 

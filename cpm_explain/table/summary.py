@@ -20,6 +20,8 @@ Measure = TypedDict(
 class Finding(TypedDict):
     claim: str
     evidence: str
+    short: NotRequired[str]
+    columns: NotRequired[list[str]]
     concept: NotRequired[str]
     outcome: NotRequired[Any]
     example: NotRequired[str]
@@ -50,12 +52,15 @@ class Effect(TypedDict):
     intervention_high: float | None
     changed: float | None
     recurs: float | None
+    shape: str
     flag: str
     differs: str
     companions: list[str]
     mean_with: float
     mean_without: float
+    own_share: list[float] | None  # An interaction's, with the ends of its interval.
     edits: int
+    edits_tried: int
     edit: Edit | None
 
 
@@ -74,10 +79,17 @@ class Curve(TypedDict):
     kind: str
     values: list[str]
     means: list[float]
+    low: NotRequired[list[float]]
+    high: NotRequired[list[float]]
+    runs: NotRequired[list[list[int]]]
+    is_exact: NotRequired[bool]
+    rows: NotRequired[int]
 
 
 class GroupGap(TypedDict):
     column: str
+    columns: NotRequired[list[str]]
+    group: str
     reference: str
     rows: int
     reference_rows: int
@@ -126,6 +138,7 @@ class TableSummary(Summary):
     rows_explained: int
     row_name: str
     model: Model
+    outcome_name: str | None
     output: str
     measure: Measure
     classes: list[Any]

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from cpm_explain.table.summary import TableSummary
+from cpm_explain.table.summary import Driver, TableSummary
 
 
 def is_numeric(summary: TableSummary) -> bool:
@@ -20,30 +20,47 @@ def in_points(summary: TableSummary) -> bool:
     return summary["measure"]["output"] in ("label", "probability")
 
 
+def is_clear(low: float | None, high: float | None) -> bool:
+    return low is not None and high is not None and (low > 0 or high < 0)
+
+
+def points(summary: TableSummary) -> str:
+    return " percentage points" if in_points(summary) else ""
+
+
 def measured(summary: TableSummary, outcome: Any = None) -> str:
     """What an effect is an effect on. Of many classes, `outcome` says which."""
     output = summary["measure"]["output"]
+    name = summary["outcome_name"]
     if output == "number":
-        return "the prediction"
+        return "the prediction" if name is None else f"the predicted {quoted(name)}"
+
+    def of_class(value: Any) -> str:
+        return quoted(value if name is None else f"{name} = {str(value).strip()}")
+
     if output != "label":
-        return f"the {output} of {quoted(summary['measure']['class'])}"
+        if summary["model"]["source"] == "prediction" and name is not None:
+            return f"the {output} in {quoted(summary['model']['name'])}"
+        return f"the {output} of {of_class(summary['measure']['class'])}"
     if len(summary["classes"]) == 2:
         outcome = summary["classes"][1]
-    return f"the share of rows predicted {'in the class' if outcome is None else quoted(outcome)}"
+    return f"the share of rows predicted {'in the class' if outcome is None else of_class(outcome)}"
 
 
 def quoted(text: object) -> str:
     return f"“{str(text).strip()}”"
 
 
-def _rounded(value: float, summary: TableSummary, sign: str = "") -> str:
+def _rounded(value: float, summary: TableSummary, sign: str = "", finer: int = 0) -> str:
     """To about a hundredth of the predictions' usual range."""
     spread = summary["predictions"]
     unit = 100 if in_points(summary) else 1
     scale = max(spread["high"] - spread["low"], 0) or abs(spread["mean"]) or 1
     if in_points(summary):
         scale = max(scale, spread["mean"])  # With a rare event, a few rows hold all of the range.
-    digits = 2 - math.floor(math.log10(unit * scale))
+    digits = 2 + finer - math.floor(math.log10(unit * scale))
+    if sign and abs(value) > 1e-5 * scale:  # A small change is not written as +0.
+        digits = max(digits, -math.floor(math.log10(unit * abs(value))))
     return f"{round(unit * value, digits) + 0.0:{sign},.{max(digits, 0)}f}".replace("-", "−")
 
 
@@ -54,15 +71,16 @@ def level(value: float, summary: TableSummary) -> str:
     return _rounded(value, summary) + "%" * in_points(summary)
 
 
-def change(value: float | None, summary: TableSummary, sign: str = "+") -> str:
-    """An effect: in the number's own unit, or in percentage points."""
+def change(value: float | None, summary: TableSummary, sign: str = "+", finer: int = 0) -> str:
+    """An effect: in the number's own unit, or in percentage points. `finer` adds digits."""
     if value is None:
         return ""
     if value == 0:
         return "0"
     if is_numeric(summary):
-        return _rounded(value, summary, sign)
-    return f"{100 * value:{sign}.{1 if abs(value) < 0.095 else 0}f}".replace("-", "−")
+        return _rounded(value, summary, sign, finer)
+    digits = 0 if abs(value) >= 0.095 else 1 if abs(value) >= 0.0005 else 2
+    return f"{100 * value:{sign}.{digits + finer}f}".replace("-", "−")
 
 
 def with_interval(
@@ -71,6 +89,12 @@ def with_interval(
     """Such as "+12 (+10 to +14)"."""
     middle, least, most = (change(one, summary) for one in (value, low, high))
     return f"{middle} ({least} to {most})" if least != most else middle
+
+
+def driver_size(driver: Driver, summary: TableSummary) -> str:
+    """Such as "12% (11 to 14)" for a label, or "3.1 (2.8 to 3.4)"."""
+    size, low, high = (change(driver[key], summary).lstrip("+") for key in ("size", "low", "high"))
+    return f"{size}{'' if is_numeric(summary) else '%'}" + f" ({low} to {high})" * (low != high)
 
 
 def share(value: float) -> str:
@@ -82,5 +106,5 @@ def answer(value: Any, summary: TableSummary) -> str:
     return level(value, summary) if is_numeric(summary) else quoted(value)
 
 
-def listed(items: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+def listed(items: list[str], joint: str = "and") -> str:
+    return f" {joint} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

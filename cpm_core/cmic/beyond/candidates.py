@@ -38,7 +38,7 @@ class BinCondition:
     cost: float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class CandidateRule:
     conditions: dict[int, BinCondition] = field(default_factory=dict)  # By column number.
     score: float = -math.inf  # Gain minus cost.

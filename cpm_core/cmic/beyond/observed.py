@@ -4,6 +4,8 @@ Rules are added one at a time. After each, every earlier rule is chosen again in
 others, and dropped if it no longer pays for its conditions. Nothing here is random.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
 from cpm_core.cmic.beyond.candidates import BinnedTable, CandidateRule, RuleSearch
@@ -57,6 +59,7 @@ class RuleSet:
         self.target = target
         self.numeric = numeric
         self.known = known
+        self._fit_of = lru_cache(64)(self._fit_afresh)  # A search asks for the same fits often.
         self.to_explain = fit_additive([], target, numeric).unexplained
         self.least_explained = _LEAST_SHARE_EXPLAINED * self.to_explain
 
@@ -154,6 +157,9 @@ class RuleSet:
         return RuleSearch(self.binned, np.stack([gradient, fit.curvature]), gain)
 
     def _fit(self, rules: list[CandidateRule]) -> AdditiveFit:
+        return self._fit_of(tuple(rules))
+
+    def _fit_afresh(self, rules: tuple[CandidateRule, ...]) -> AdditiveFit:
         concepts = [*self.known, *map(self.binned.values, rules)]
         return fit_additive(concepts, self.target, self.numeric)
 

@@ -129,7 +129,7 @@ def curves_table(
     for name, finding in findings.items():
         if experiment is not None and finding.shape == "curve":
             [column] = finding.rule.columns
-            donors = inputs.rows[_curve_points(inputs.sample[column])]
+            donors = inputs.rows[curve_points(inputs.sample[column])]
             values = inputs.frame[column].iloc[donors].tolist()
             some = experiment.rows[:: math.ceil(len(experiment.rows) / _CURVE_ROWS)]
             curves = inputs.sweep(some, column, donors).T
@@ -138,7 +138,7 @@ def curves_table(
     return as_curves(rows)
 
 
-def _curve_points(column: Column) -> np.ndarray:
+def curve_points(column: Column) -> np.ndarray:
     """The rows whose values a curve is drawn at: common categories, or numbers in order."""
     usable = np.flatnonzero(~column.missing & np.isfinite(column.values))
     _, first, counts = np.unique(column.values[usable], return_index=True, return_counts=True)

@@ -17,7 +17,7 @@ from cpm_core.names import choose
 from cpm_explain.models import boosters
 from cpm_explain.models.table.forms import DTYPE_KINDS, Forms, forms_of
 from cpm_explain.models.table.opening import OpenedModel
-from cpm_explain.models.table.trained_values import Learned, learned_values
+from cpm_explain.models.table.trained_values import Learned, dropped_columns, learned_values
 from cpm_explain.models.table.trials import Trials, same
 from cpm_explain.reading.source import ColumnSettings, Source, limit_categories
 from cpm_explain.reading.user_columns import ReadColumn
@@ -48,6 +48,8 @@ def connect(given: Any, source: Source, settings: InputSettings) -> tuple[Opened
     offered = source.file.cells.drop(columns=list(source.columns(settings.ignore)))
     is_array = isinstance(source.data, np.ndarray) or sparse.issparse(source.data)
     model = OpenedModel(given, source.data if is_array else offered)
+    dropped = dropped_columns(given, model.names)
+    model.names = [name for name in model.names if name not in dropped or name in offered]
     names = {_column_for(source, name): name for name in model.names}
     if len(names) < len(model.names):
         raise InputError("Two of the model's columns match one of the file's. Add the other.")

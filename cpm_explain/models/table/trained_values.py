@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.compose import ColumnTransformer
+from sklearn.pipeline import Pipeline
 
 
 @dataclass
@@ -41,6 +42,17 @@ def learned_values(model: Any, names: Sequence[Any]) -> dict[Any, Learned]:
             for name in columns:
                 learned[name].missing = step.missing_values
     return dict(learned)
+
+
+def dropped_columns(model: Any, names: Sequence[Any]) -> set[Any]:
+    """Those that a pipeline was fitted with, and that its first step passes to no other."""
+    first = getattr(model, "best_estimator_", model)
+    while isinstance(first, Pipeline):
+        first = first[0]
+    if not isinstance(first, ColumnTransformer):
+        return set()
+    _, *inner = _steps_and_columns(first, names)
+    return set(names) - {name for step, columns in inner if step != "drop" for name in columns}
 
 
 def _steps_and_columns(step: Any, names: Sequence[Any]) -> Iterator[tuple[Any, list[Any]]]:
