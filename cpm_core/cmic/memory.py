@@ -6,6 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
+from pandas.util import hash_array
+
+_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # Odd, with well-mixed bits.
 
 
 class Memory:
@@ -39,16 +42,15 @@ class Memory:
 
 
 def row_keys(frame: pd.DataFrame) -> np.ndarray:
-    # pandas would give one hash to 1 and "1", or to Arrow's null and NaN.
-    exact = {
-        name: cells.astype(object).map(repr)
-        for name, cells in frame.loc[:, list(map(_may_be_mixed, frame.dtypes))].items()
-        if infer_dtype(cells) != "string"
-    }
-    if exact:
-        frame = pd.DataFrame({name: exact.get(name, cells) for name, cells in frame.items()})
-    return pd.util.hash_pandas_object(frame, index=False).to_numpy()
-
-
-def _may_be_mixed(dtype: Any) -> bool:
-    return dtype == np.dtype(object) or isinstance(dtype, pd.ArrowDtype)
+    keys = np.zeros(len(frame), np.uint64)
+    for _, cells in frame.items():
+        if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "biufmM":
+            hashes = hash_array(cells.to_numpy())
+        elif cells.dtype == object and infer_dtype(cells) != "string":  # To pandas, 1 is True.
+            hashes = hash_array(cells.map(repr).to_numpy())
+        else:
+            codes, values = cells.array.factorize()
+            texts = np.array([*map(repr, values.tolist()), ""], object)  # Code -1 is missing.
+            hashes = hash_array(texts, categorize=False)[codes]
+        keys = keys * _MULTIPLIER + hashes
+    return keys

@@ -2,8 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import accumulate, islice, pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -19,6 +20,7 @@ from cpm_core.names import require_names
 from cpm_core.repeatable import require_repeatable
 
 MAX_CLASSES = 50
+CELLS_PER_CALL = 500_000
 _MOST_WHOLE_NUMBER_CLASSES = 20
 _ROWS_PER_CALL = 100_000
 # Where scikit-learn, LightGBM, CatBoost and XGBoost keep the names of a model's columns.
@@ -125,6 +127,15 @@ class TableModel:
         parts = [frame.iloc[i : i + _ROWS_PER_CALL] for i in range(0, len(frame), _ROWS_PER_CALL)]
         answers = [as_predictions(self.answer(part), len(part)) for part in parts]
         return pd.concat(answers, ignore_index=True)
+
+    def predict_each(self, frames: Iterable[pd.DataFrame]) -> Iterator[pd.Series]:
+        """In few calls, since a call to a pipeline costs as much as a thousand more rows."""
+        frames = iter(frames)
+        for first in frames:
+            batch = [first, *islice(frames, CELLS_PER_CALL // first.size)]
+            answers = self.predict(pd.concat(batch, ignore_index=True))
+            for start, stop in pairwise([0, *accumulate(map(len, batch))]):
+                yield answers.iloc[start:stop].reset_index(drop=True)
 
     def scores(self, frame: pd.DataFrame) -> np.ndarray:
         """(rows, scores). A classifier's scores can move when its labels do not."""

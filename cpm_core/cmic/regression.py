@@ -52,7 +52,8 @@ def _newton(
 
     def loss_at(weights: np.ndarray) -> float:
         logits = design @ weights
-        return float(sizes @ np.logaddexp(0, logits) - totals @ logits + ridge @ weights**2 / 2)
+        softplus = np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits)))  # A quicker logaddexp.
+        return float(sizes @ softplus - totals @ logits + ridge @ weights**2 / 2)
 
     weights = np.zeros(design.shape[1])
     loss = loss_at(weights)

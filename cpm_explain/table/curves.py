@@ -15,7 +15,7 @@ from cpm_explain.table.drivers import dealt
 from cpm_explain.table.masking import HIDDEN, Mask
 from cpm_explain.table.summary import Curve
 
-_ROWS = 300
+_ROWS = 200
 _NEIGHBOURS = 10
 _LEAST_RUN = 0.03  # A smaller rise or fall, as a share of the curve's range, is not described.
 _FLAT_STEP = 0.01

@@ -1,6 +1,6 @@
 """What drives a model: how far each column moves its answer, and what columns add together."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass
 from itertools import product
 
@@ -17,7 +17,7 @@ from cpm_explain.table.summary import Driver
 _FEWEST_EDITS = 400
 _MOST_EDITS = 2000
 _CELLS_EDITED = 5_000_000
-_MINOR = 0.1  # A driver below this share of the largest gets only the fewest edits.
+_MINOR = 0.2  # A driver that is clearly below this share of the largest gets only the fewest edits.
 
 
 @dataclass(frozen=True)
@@ -41,49 +41,59 @@ def edits_for(inputs: TableInputs) -> int:
     return int(np.clip(_CELLS_EDITED // inputs.X.shape[1] ** 2, _FEWEST_EDITS, _MOST_EDITS))
 
 
-def moves(inputs: TableInputs, group: Group, seed: int, edits: int) -> Moves:
+def moves(inputs: TableInputs, groups: list[Group], seed: int, edits: int) -> Iterator[Moves]:
     """The rows and donors depend only on the seed, so two models can be compared edit by edit."""
     assert inputs.model is not None
+    X = inputs.X
     rng = np.random.default_rng(seed)
-    rows = dealt(np.arange(len(inputs.X)), _MOST_EDITS, rng)
-    donors = rows.copy()
-    strata = inputs.together.strata(inputs.X, group.columns)
-    for stratum in np.unique(strata[rows]):
-        pool = np.flatnonzero(strata == stratum)
-        inside = strata[rows] == stratum
-        others = rng.integers(1, max(len(pool), 2), inside.sum())  # No row is its own donor.
-        donors[inside] = pool.take(np.searchsorted(pool, rows[inside]) + others, mode="wrap")
-    rows, donors = rows[:edits], donors[:edits]
-    edited = inputs.together.donated(inputs.X, rows, dict.fromkeys(group.columns, donors))
+    rows = dealt(np.arange(len(X)), _MOST_EDITS, rng)[:edits]
+    draws = rng.random(edits)
+
+    def donors_for(group: Group) -> np.ndarray:
+        """Any other row of the same stratum."""
+        strata = inputs.together.strata(X, group.columns)
+        donors = rows.copy()
+        for stratum in np.unique(strata[rows]):
+            pool = np.flatnonzero(strata == stratum)
+            inside = strata[rows] == stratum
+            steps = 1 + (draws[inside] * (len(pool) - 1)).astype(int)
+            donors[inside] = pool.take(np.searchsorted(pool, rows[inside]) + steps, mode="wrap")
+        return donors
+
+    donors = {group.columns[0]: donors_for(group) for group in groups}
+    edited = (inputs.together.donated(X, rows, {name: some}) for name, some in donors.items())
     before = inputs.predictions.iloc[rows].to_numpy()
-    after = inputs.model.predict(edited).to_numpy()
-    if inputs.numeric:
-        return Moves(rows, donors, np.abs(change(after.astype(float), before.astype(float))))
-    return Moves(rows, donors, (after != before).astype(float))
+    for some, answers in zip(donors.values(), inputs.model.predict_each(edited), strict=True):
+        after = answers.to_numpy()
+        moved = (
+            change(after.astype(float), before.astype(float)) if inputs.numeric else after != before
+        )
+        yield Moves(rows, some, np.abs(moved, dtype=float))
 
 
 def drivers(inputs: TableInputs, seed: int, unread: Collection[Hashable] = ()) -> list[Driver]:
     """Largest first. The model is not asked again about columns that are known to be `unread`."""
-
-    def measured(group: Group, edits: int) -> Driver:
-        columns = list(map(str, group.columns))
-        driver: Driver = {"name": group.name, "columns": columns, "size": 0, "low": 0, "high": 0}
-        if not all(name in unread for name in group.columns):
-            moved = moves(inputs, group, seed, edits)
-            bounds = None if inputs.numeric else (0, 1)
-            low, high = interval(moved.sizes, [moved.rows, moved.donors], bounds)
-            driver |= {"size": float(moved.sizes.mean()), "low": max(low, 0), "high": high}
-        return driver
-
     if inputs.model is None:
         return []
-    rough = {group: measured(group, _FEWEST_EDITS) for group in inputs.together.things}
-    minor = _MINOR * max(driver["size"] for driver in rough.values())
-    found = [
-        measured(group, edits_for(inputs)) if driver["size"] >= minor else driver
-        for group, driver in rough.items()
-    ]
-    return sorted(found, key=lambda driver: (-driver["size"], -driver["high"]))
+    found: dict[Group, Driver] = {
+        group: {
+            "name": group.name,
+            "columns": list(map(str, group.columns)),
+            "size": 0,
+            "low": 0,
+            "high": 0,
+        }
+        for group in inputs.together.things
+    }
+    groups = [group for group in found if not set(group.columns) <= set(unread)]
+    for edits in (_FEWEST_EDITS, edits_for(inputs)):
+        for group, moved in zip(groups, moves(inputs, groups, seed, edits), strict=True):
+            bounds = None if inputs.numeric else (0, 1)
+            low, high = interval(moved.sizes, [moved.rows, moved.donors], bounds)
+            found[group] |= {"size": float(moved.sizes.mean()), "low": max(low, 0), "high": high}
+        minor = _MINOR * max(driver["size"] for driver in found.values())
+        groups = [group for group in groups if found[group]["high"] >= minor]
+    return sorted(found.values(), key=lambda driver: (-driver["size"], -driver["high"]))
 
 
 def own_shares(

@@ -83,6 +83,11 @@ def _boosting(X: pd.DataFrame, y: pd.Series, numeric: bool, seed: int, **extra: 
 
 
 def _as_floats(frame: pd.DataFrame) -> np.ndarray:
-    dates = frame.select_dtypes("datetime")
-    days = {name: (dates[name] - pd.Timestamp(0)) / pd.Timedelta(days=1) for name in dates}
-    return np.column_stack([days.get(name, frame[name]) for name in frame]).astype(float)
+    def numbers(cells: pd.Series) -> pd.Series:
+        return (
+            (cells - pd.Timestamp(0)) / pd.Timedelta(days=1) if cells.dtype.kind == "M" else cells
+        )
+
+    return np.column_stack(
+        [numbers(cells).to_numpy(float, na_value=np.nan) for _, cells in frame.items()]
+    )

@@ -15,14 +15,13 @@ from cpm_core.cmic.beyond.intervals import change, interval
 from cpm_core.cmic.beyond.together import Group, Together, with_donated
 from cpm_core.cmic.columns import Table, kind_of, read_column
 from cpm_core.cmic.conditions import Rule
-from cpm_core.cmic.predictions import OutputType, TableModel
+from cpm_core.cmic.predictions import CELLS_PER_CALL, OutputType, TableModel
 from cpm_core.cmic.resampling import mean_of
 
 ROWS_EDITED = 2000
 _FIRST_PROBE = 64
 _RARE_PROBES = 200
 _SETS = 20
-_CELLS_PER_CALL = 500_000
 
 
 @dataclass(frozen=True)
@@ -183,7 +182,7 @@ def _unmoved(
     sets = [groups]
     while sets:
         # Each call holds several copies of `base`, with another set replaced in each.
-        copies = max(1, _CELLS_PER_CALL // base.size)
+        copies = max(1, CELLS_PER_CALL // base.size)
         batch, sets = sets[:copies], sets[copies:]
         copy, rows = np.divmod(np.arange(len(batch) * len(base)), len(base))
         donors = {}

@@ -22,7 +22,7 @@ from cpm_core.cmic.columns import Column, Table, read_table
 from cpm_core.cmic.conditions import Condition, Interval, Rule, interval_of_run
 from cpm_core.cmic.regression import fit_additive
 
-_PROBES = (3000, 8000)  # Four for each row, within these limits.
+_PROBES = (3000, 5000)  # Four for each row, within these limits.
 _KNOTS = 8
 _ROWS_TESTED = 400
 _ROWS_PASSED = 3  # The most searched rows that a threshold may move past.

@@ -161,7 +161,7 @@ class Together:
         for nest in (nest for nest in self.nests if moved.intersection(nest.columns)):
             gates = tuple(gate for gate in nest.gates if moved.isdisjoint(gate))
             kinds.append(Nest(nest.columns, gates).kinds(frame, np.arange(len(frame))))
-        return group_rows(kinds, len(frame))
+        return group_rows(kinds, len(frame)) if kinds else np.zeros(len(frame), int)
 
     def notes(self) -> list[str]:
         notes = [

@@ -45,7 +45,8 @@ class OpenedModel(TableModel):
         self.spellings: dict[str, pd.Series] = {}
 
     def own_columns(self, frame: pd.DataFrame) -> pd.DataFrame:
-        if self.headings:
+        are_ready = list(self.headings.items()) == [(name, name) for name in frame]
+        if self.headings and (self.spellings or not are_ready):
             frame = frame[list(self.headings)]
             for name, spelled in self.spellings.items():
                 frame[name] = spelled.loc[frame[name]].set_axis(frame.index)
