@@ -57,6 +57,14 @@ def _table_summary(stored: dict[str, Any]) -> dict[str, Any]:
         stored |= {"search": "", "drivers": [], "outcome_name": None}
         for name, group in stored["protected"].items():
             group["group"] = name
+        stored |= {"accuracy": None, "errors": [], "comparison": None, "differences": []}
+        for example in stored["examples"]:  # Its changes were of concepts, and not the least.
+            changes = [
+                {"cells": {name: new for name, _, new in one["cells"]}, "after": one["after"]}
+                for one in example["switches"]
+                if one["cells"] and one["after"] != one["before"]
+            ]
+            example |= {"reasons": [], "changes": changes, "searched": None}
         # The findings of version 1 rest on Equation 4, even where there was a model to ask.
         stored["by_experiment"] = version > 1 and stored["model"]["source"] != "prediction"
     return stored

@@ -23,11 +23,12 @@ from cpm_explain.table import rows, sentences
 from cpm_explain.table.curves import curve_of
 from cpm_explain.table.drivers import drivers, own_shares
 from cpm_explain.table.findings import Topic, findings, topics
-from cpm_explain.table.inputs import Given, TableInputs, both_inputs
+from cpm_explain.table.inputs import Given, TableInputs, inputs_without_outcomes
 from cpm_explain.table.masking import Mask
 from cpm_explain.table.options import MAX_CONCEPTS, TableSettings
 from cpm_explain.table.own_concepts import OwnConcepts
 from cpm_explain.table.protected import group_gaps, protected_groups
+from cpm_explain.table.review import review
 from cpm_explain.table.search import search_in_words
 from cpm_explain.table.summary import Curve, Edit, Effect, Measure, TableSummary
 
@@ -47,7 +48,9 @@ def analyse(
 ) -> tuple[TableSummary, pd.DataFrame, pd.DataFrame]:
     """The summary, the table of effects, and the edits that the effects were measured on."""
     with warnings.catch_warnings(action="ignore"):  # The notes say what CMIC warns of.
-        inputs, _other = both_inputs(source, model, against, settings, own.columns())
+        also = [*own.columns(), *rows.fixed_in_file(source, settings)]
+        inputs, settings = inputs_without_outcomes(source, model, against, settings, also)
+        fixed = rows.fixed_columns(source, inputs, settings)
         lines = _lines_asked_for(inputs, settings, source)
         rules = own.rules(inputs.X)
         groups = protected_groups(settings.protected or [], source, inputs, own)
@@ -56,8 +59,9 @@ def analyse(
         largest_first = drivers(inputs, settings.seed, cmic.unread_)
         members = cmic.transform(inputs.X).astype(bool)
         mask = _mask(cmic, source, inputs, settings)
+        reviewed = review(source, inputs, against, mask, settings)
         shown = rows.ShownRows(cmic, mask, members, settings.quote)
-        examples = shown.examples(lines, settings.examples)
+        examples = shown.examples(lines, fixed, largest_first, settings)
         meanings = {
             name: mask.own_rule(own.texts[name], rule) if name in own.texts else mask.rule(rule)
             for name, rule in cmic.concepts_.meanings.items()
@@ -72,8 +76,6 @@ def analyse(
         protected, small_groups = group_gaps(groups, inputs, settings.seed)
         leaking_columns = [] if inputs.about["source"] == "model" else _leaking_columns(inputs)
 
-    for switch in (switch for example in examples for switch in example["switches"]):
-        switch["meaning"] = meanings[switch["concept"]]
     effects["outcome"] = [row["outcome"] for row in described]
     summary: TableSummary = {
         "title": "",
@@ -106,6 +108,7 @@ def analyse(
         "protected": protected,
         "graph": graph_to_json(cmic.graph_),
         "examples": examples,
+        **reviewed,
         "columns": inputs.columns,
         "may_be_codes": inputs.may_be_codes,
         "leaking_columns": leaking_columns,

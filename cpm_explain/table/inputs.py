@@ -12,7 +12,6 @@ from cpm_core.cmic.beyond.inputs import MIN_ROWS
 from cpm_core.cmic.beyond.together import Together
 from cpm_core.cmic.predictions import TableModel
 from cpm_core.errors import InputError
-from cpm_core.names import cell_text
 from cpm_explain.models.table.inputs import connect
 from cpm_explain.models.table.opening import OpenedModel
 from cpm_explain.models.table.outputs import (
@@ -65,42 +64,28 @@ class TableInputs:
         return self.output.kind != "label"
 
 
-def both_inputs(
+def inputs_without_outcomes(
     source: Source, first: Given, second: Given, settings: TableSettings, also: Collection[str]
-) -> tuple[TableInputs, TableInputs | None]:
-    """The model to explain, and any to compare it with. Neither is given the truth."""
-    is_column = isinstance(second.model, str)
-    outcomes = {"the truth": settings.truth, "the other model": second.model if is_column else None}
-    hidden = {source.column(name): use for use, name in outcomes.items() if name is not None}
-    settings = replace(settings, ignore=[*(settings.ignore or ()), *hidden])
-    inputs = table_inputs(source, first.model, settings, also)
-    inputs = replace(inputs, about={"name": first.name} | inputs.about)
-    other = None
-    if second.model is not None:
-        output = inputs.output
-        explained = settings.prediction or settings.target
-        same_output = replace(
-            settings,
-            prediction=second.model if is_column else None,
-            target=None,
-            ignore=[
-                *(settings.ignore or ()),
-                *filter(None, [explained]),
-            ],
-            output=None if output.kind == "number" else output.kind,
-            class_=None if output.of_class is None else cell_text(output.of_class),
-            as_="number" if output.kind == "number" else "auto" if inputs.numeric else "classes",
+) -> tuple[TableInputs, TableSettings]:
+    """The model to explain, and settings that keep the truth and any answers from every model."""
+    uses = {} if settings.truth is None else {source.column(settings.truth): "the truth"}
+    if isinstance(second.model, str):
+        uses[source.column(second.model)] = "the other model"
+    ignored = [*(settings.ignore or ()), *uses]
+    inputs = table_inputs(source, first.model, replace(settings, ignore=ignored), also)
+    require_unread(uses, inputs.X)
+    columns = [one | {"use": uses.get(one["name"], one["use"])} for one in inputs.columns]
+    ignored += filter(None, [settings.prediction, settings.target])
+    inputs = replace(inputs, about={"name": first.name} | inputs.about, columns=columns)
+    return inputs, replace(settings, ignore=ignored)
+
+
+def require_unread(outcomes: Collection[str], X: pd.DataFrame) -> None:
+    if read := [name for name in outcomes if name in X]:
+        raise InputError(
+            f"{read[0]!r} is an outcome, so it must be no input, but a model or one of your "
+            "concepts reads it. Name another column, or do without it there."
         )
-        other = table_inputs(source, None if is_column else second.model, same_output)
-        other = replace(other, about={"name": second.name} | other.about)
-    for name in hidden:
-        if name in inputs.X or (other is not None and name in other.X):
-            raise InputError(
-                f"{name!r} is an outcome, so it must be no input, but a model or one of your "
-                "concepts reads it. Name another column, or do without it there."
-            )
-    columns = [one | {"use": hidden.get(one["name"], one["use"])} for one in inputs.columns]
-    return replace(inputs, columns=columns), other
 
 
 def table_inputs(

@@ -5,8 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from cpm_core.cmic.beyond.together import with_donated
-from cpm_core.cmic.columns import column_kinds, read_table
+from cpm_core.cmic.columns import column_kinds, group_rows, read_table
 from cpm_explain.table.inputs import TableInputs
 from cpm_explain.table.masking import Mask
 
@@ -24,12 +23,15 @@ def made_up_rows(inputs: TableInputs, members: pd.DataFrame, mask: Mask) -> Tabl
         parts.append(_neighbours(order[side[order]], _ROWS_A_SIDE, mask.fewest))
     groups = np.vstack(parts)
     used = inputs.X.iloc[groups.ravel()]
+    table = read_table(used, column_kinds(used))
     medians = {}
-    for name, column in read_table(used, column_kinds(used)).items():
+    for thing in inputs.together.things:
+        codes = (np.unique(table[name].values, return_inverse=True)[1] for name in thing.lead)
         # Of categories in any order, the middle one is the majority's if there is a majority.
-        middle = column.values.reshape(groups.shape).argsort(kind="stable")[:, mask.fewest // 2]
-        medians[name] = groups[np.arange(len(groups)), middle]
-    X = with_donated(inputs.X, groups[:, 0], medians)
+        ranks = group_rows(codes, len(used)).reshape(groups.shape)
+        middle = ranks.argsort(kind="stable")[:, mask.fewest // 2]
+        medians[thing.columns[0]] = groups[np.arange(len(groups)), middle]
+    X = inputs.together.donated(inputs.X, groups[:, 0], medians)
     for name in mask.names:
         X[name] = mask.rounded(X[name])
     return replace(inputs, X=X, predictions=inputs.model.predict(X))

@@ -73,6 +73,9 @@ class Mask:
         """A value that `rounded` returned, as the report writes it."""
         return self._texts.get((name, cell(value)), cell(value))
 
+    def is_rare(self, cells: pd.Series) -> pd.Series:
+        return cells.map(self.inputs.X[cells.name].value_counts()).astype(float) < self.fewest
+
     def rounded(self, cells: pd.Series) -> pd.Series:
         """Some `cells` of a column, in its own dtype, with each rare number or date rounded.
 
@@ -80,22 +83,31 @@ class Mask:
         """
         X = self.inputs.X
         name = cells.name
-        is_rare = cells.map(X[name].value_counts()).astype(float) < self.fewest
+        if not self.inputs.together.is_free(name):  # Another value would be impossible.
+            return self.blurred(cells)
+        is_rare = self.is_rare(cells)
         rare = cells[is_rare]
-        can_round = len(rare) and self._table[name].kind != "category"
-        if can_round and not self.inputs.together.is_free(name):  # Another value is impossible.
-            texts = [f"about {self.cell(name, value)}" for value in self._round(rare)]
-            self._texts |= {(name, cell(one)): text for one, text in zip(rare, texts, strict=True)}
-            return cells
-        if can_round and self.inputs.model is not None:
+        if len(rare) and self._table[name].kind != "category" and self.inputs.model is not None:
             # The numbers may be codes, so that the user's model fails on any other.
             with suppress(Exception):
                 rounded = cells.mask(is_rare, self._round(rare).astype(cells.dtype))
+                rounded = rounded.astype(cells.dtype)
                 tried = rounded[is_rare].reset_index(drop=True)
                 rows = X.iloc[np.zeros(len(tried), int)].reset_index(drop=True)
                 self.inputs.model.predict(rows.assign(**{str(name): tried}))
                 return rounded
         self._texts |= {(name, cell(value)): HIDDEN for value in rare}
+        return cells
+
+    def blurred(self, cells: pd.Series) -> pd.Series:
+        """The same `cells`. From now on, each rare one is written roughly, or hidden."""
+        name = cells.name
+        rare = cells[self.is_rare(cells)].reset_index(drop=True)
+        texts = [HIDDEN] * len(rare)
+        if len(rare) and self._table[name].kind != "category":
+            rough = (self.cell(name, value).removeprefix("about ") for value in self._round(rare))
+            texts = [f"about {text}" for text in rough]
+        self._texts |= {(name, cell(value)): text for value, text in zip(rare, texts, strict=True)}
         return cells
 
     def _round(self, cells: pd.Series) -> pd.Series:

@@ -8,12 +8,11 @@ from cpm_core.cmic.fitting.tables import FLAGS
 from cpm_core.cmic.structure import SINK
 from cpm_explain.reports import blocks
 from cpm_explain.reports.templates import fill
-from cpm_explain.table import figures, sentences
+from cpm_explain.table import figures, review, sentences
 from cpm_explain.table.findings import ranked
 from cpm_explain.table.gaps import group_findings
-from cpm_explain.table.summary import Curve, Driver, Effect, Example, GroupGap, Switch, TableSummary
+from cpm_explain.table.summary import Curve, Driver, Effect, GroupGap, TableSummary
 from cpm_explain.table.wording import (
-    answer,
     can_ask,
     driver_size,
     is_numeric,
@@ -28,7 +27,6 @@ from cpm_explain.table.wording import (
 _MOST_BARS = 20
 _MOST_RULES_DRAWN = 8
 _MOST_LISTED = 40
-_MOST_SWITCHES = 5
 _MOST_PARTS = 6
 _RECURRENCE: dict[float | None, str] = {0: "no", 0.5: "in one half", 1: "in both halves"}
 
@@ -50,7 +48,7 @@ def body(summary: TableSummary) -> str:
         curves=[_curve(one, summary) for one in summary["curves"][:_MOST_BARS]],
         graph=figures.graph(summary),
         direct_causes=sorted(causes, key=lambda name: (len(name), name)),
-        examples=[_example(example, summary) for example in summary["examples"]],
+        review=review.sections(summary),
         columns=_columns(summary),
     )
     return str(page)
@@ -164,36 +162,6 @@ def _gap_chart(group: GroupGap, summary: TableSummary) -> str:
         bars.append(_bar(f"through {len(rest)} other column(s)", sum(rest), None, None, summary))
     unit = f", in{points(summary)}" if points(summary) else ""
     return blocks.bars(bars, f"The parts add up to the whole gap{unit}. Lines are 95% intervals.")
-
-
-def _example(example: Example, summary: TableSummary) -> dict[str, Any]:
-    met = [row for row in ranked(summary) if row["concept"] in example["concepts"]]
-    return {
-        **example,
-        "prediction": answer(example["prediction"], summary),
-        "meanings": {row["concept"]: row["meaning"] for row in met},
-        "table": _switches_table(example["switches"], summary),
-    }
-
-
-def _switches_table(switches: list[Switch], summary: TableSummary) -> str:
-    """The switches that change the model's answer, or "" if none does."""
-    changing = [one for one in switches if one["cells"] and one["after"] != one["before"]]
-    rows = [
-        {
-            "If it": f"{'no longer met' if one['has'] else 'met'} {one['concept']}",
-            "For example": "; ".join(f"{name}: {old} → {new}" for name, old, new in one["cells"]),
-            "The model says": answer(one["after"], summary),
-            "Edits that change it": "" if is_numeric(summary) else share(one["changed"]),
-            "Also switches": ", ".join(one["also"]),
-        }
-        for one in changing[:_MOST_SWITCHES]
-    ]
-    typical = "median" if is_numeric(summary) else "commonest"
-    caption = f"The {typical} answer over many edits, and the smallest edit that gets it."
-    if len(changing) > len(rows):
-        caption += f" {len(changing) - len(rows)} more are in summary.json."
-    return _table(rows, caption) if rows else ""
 
 
 def _columns(summary: TableSummary) -> str:

@@ -118,7 +118,7 @@ def make_report(
     summary, effects, edits = analyse(source, first, second, own, settings, say)
     summary["notes"] += notes[:1]
     # A model in memory has no file to tell it by, so its answers do.
-    answers = [edits.to_csv(), summary["completeness"], summary.get("differences")]
+    answers = [edits.to_csv(), summary["completeness"], summary["comparison"]]
     summary["run"] = digest([run, *answers]) if is_object else run
     report = TableReport(summary, effects, edits)
     if out is not None:

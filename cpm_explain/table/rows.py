@@ -8,10 +8,16 @@ import pandas as pd
 from cpm_core.cmic import CMIC
 from cpm_core.cmic.beyond.interventions import Experiment
 from cpm_core.cmic.predictions import OutputType
+from cpm_core.names import choose, fold
+from cpm_explain.reading.source import Source
 from cpm_explain.table.inputs import TableInputs
 from cpm_explain.table.made_up import ORDINARY_ROWS, made_up_rows
 from cpm_explain.table.masking import Mask, cell
-from cpm_explain.table.summary import Edit, Example
+from cpm_explain.table.one_row import RowExplainer
+from cpm_explain.table.options import TableSettings
+from cpm_explain.table.summary import Driver, Edit, Example
+
+_MOST_NAMED = 12  # Of the columns in one reason.
 
 
 class ShownRows:
@@ -34,37 +40,42 @@ class ShownRows:
             )
             self._trials: dict[str, Any] = {}
 
-    def examples(self, asked: list[Any], count: int) -> list[Example]:
-        """The real rows that were `asked` for, or else `count` ordinary ones."""
-        if asked:
-            return [self._example(self.real, line) for line in asked]
-        if not (self.quote or self.is_made_up):
+    def examples(
+        self, asked: list[Any], fixed: list[str], drivers: list[Driver], settings: TableSettings
+    ) -> list[Example]:
+        """The real rows that were `asked` for, or else a few ordinary ones."""
+        source, lines = self.real, asked
+        if not asked and (self.quote or self.is_made_up):
+            some = self.members.head(ORDINARY_ROWS) if self.is_made_up else self.members
+            source, lines = self.shown, _ordinary(self.shown, some, settings.examples)
+        if not lines:
             return []
-        some = self.members.head(ORDINARY_ROWS) if self.is_made_up else self.members
-        return [self._example(self.shown, line) for line in _ordinary(self.shown, some, count)]
+        places = source.X.index.get_indexer(pd.Index(lines))
+        X, answers = source.X.iloc[places], source.predictions.iloc[places]
+        found: list[Any] = [{"reasons": [], "changes": [], "searched": None}] * len(lines)
+        if source.model is not None:
+            explainer = RowExplainer(self.real, X, answers, self.mask, settings.seed)
+            found = explainer.explain(fixed, drivers, is_asked=bool(asked))
+        members = self.cmic.transform(X).astype(bool)
+        examples = []
+        for i, (line, example) in enumerate(zip(lines, found, strict=True)):
+            named = {name for one in example["reasons"] for name in one["columns"][:_MOST_NAMED]}
+            named |= {name for one in example["changes"] for name in one["cells"]}
+            names = [name for name in X if name in named or name in self.mask.names]
+            own = {
+                "prediction": self.mask.answer(answers.iloc[i]),
+                "cells": {name: self._cell(X[name], i, source is self.real) for name in names},
+                "concepts": members.columns[members.iloc[i]].tolist(),
+            }
+            examples.append(({"line": line} if source is self.real else {}) | own | example)
+        return examples
 
-    def _example(self, source: TableInputs, line: Any) -> Example:
-        mask = self.mask
-        own = (lambda _, value: cell(value)) if source is self.real else mask.cell
-        row = source.X.iloc[[source.X.index.get_loc(line)]]
-        switches: list[Any] = []
-        if source is self.shown and source.model is not None:
-            switches = self.cmic.explain_row(source.X, line).to_dict("records")
-        elif source.model is not None:  # Its new cells must not be other people's.
-            with_donors = pd.concat([row, self.shown.X], ignore_index=True)
-            switches = self.cmic.explain_row(with_donors, 0).to_dict("records")
-        for switch in switches:
-            changes = switch["cells"].items()
-            switch["cells"] = [[c, own(c, old), mask.cell(c, new)] for c, (old, new) in changes]
-            switch |= {key: mask.answer(switch[key]) for key in ("before", "after")}
-        has = self.cmic.transform(row).astype(bool).iloc[0]
-        example: Example = {
-            "prediction": mask.answer(source.predictions.loc[line]),
-            "cells": {str(name): own(name, row[name].iloc[0]) for name in mask.names},
-            "concepts": has.index[has].tolist(),
-            "switches": switches,
-        }
-        return {"line": line, **example} if source is self.real else example
+    def _cell(self, cells: pd.Series, row: int, is_real: bool) -> str:
+        if is_real:
+            return cell(cells.iloc[row])
+        if cells.name not in self.mask.names:  # Only those were rounded when the row was made.
+            self.mask.blurred(cells.iloc[[row]])
+        return self.mask.cell(cells.name, cells.iloc[row])
 
     def edit(self, effect: dict[Any, Any]) -> Edit | None:
         """For a row of `effects_`, a typical edit."""
@@ -91,6 +102,27 @@ class ShownRows:
         against = changes * effect["intervention"] <= 0
         best = np.lexsort([np.abs(changes - effect["intervention"]), edits["has"], against])[0]
         return None if against[best] else edits.iloc[best]
+
+
+def fixed_in_file(source: Source, settings: TableSettings) -> list[str]:
+    """The model may read only what is computed from these, so the table must keep them."""
+    wanted = set(map(fold, _fixed_names(source, settings))) if settings.prediction is None else ()
+    return [name for name in source.file.cells if fold(name) in wanted]
+
+
+def fixed_columns(source: Source, inputs: TableInputs, settings: TableSettings) -> list[str]:
+    """Each of --fixed is a column, or the name that some dummy columns share."""
+    if not settings.fixed:
+        return []
+    named = {group.name: group.columns for group in inputs.together.things}
+    named |= {name: (name,) for name in source.file.cells}
+    chosen = (named[choose(name, named, "column")] for name in _fixed_names(source, settings))
+    return list(dict.fromkeys(str(name) for some in chosen for name in some if name in inputs.X))
+
+
+def _fixed_names(source: Source, settings: TableSettings) -> list[str]:
+    texts = map(str, settings.fixed or ())
+    return [name for t in texts for name in ([t] if t in source.file.cells else t.split(","))]
 
 
 def _ordinary(inputs: TableInputs, members: pd.DataFrame, count: int) -> list[Any]:

@@ -3,6 +3,7 @@
 import re
 
 from cpm_explain.reports.templates import fill
+from cpm_explain.table import review
 from cpm_explain.table.findings import LARGE
 from cpm_explain.table.gaps import gap_claim, group_findings
 from cpm_explain.table.summary import TableSummary
@@ -36,6 +37,7 @@ def as_text(summary: TableSummary) -> str:
     gaps = [f"- {one['claim']} {one['evidence']}".strip() for one in group_findings(summary)]
     opening = f"{subject(summary)} {_leading_drivers(summary)}".strip()
     parts = [*notes, opening, "\n".join(claims), after_findings(summary), "\n".join(gaps)]
+    parts += review.paragraphs(summary)
     return "\n\n".join(filter(None, parts))
 
 
@@ -64,6 +66,10 @@ def third_sentence(summary: TableSummary) -> str:
     if groups := list(summary["protected"].values()):
         widest = max(groups, key=lambda one: (is_clear(*one["gap_interval"]), abs(one["gap"])))
         return gap_claim(widest, summary)
+    whole = summary["comparison"] or summary["accuracy"]
+    if whole:
+        leading = summary["differences" if summary["comparison"] else "errors"]
+        return (leading[0] if leading else whole)["short"]
     drivers = summary["drivers"]
     if not drivers:
         by_edits = "It was found by editing rows and asking the model again."

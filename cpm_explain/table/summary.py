@@ -104,15 +104,15 @@ class GroupGap(TypedDict):
     through_intervals: NotRequired[dict[str, list[float]]]
 
 
-class Switch(TypedDict):
-    concept: str
-    meaning: str
-    has: bool
-    before: Any
+class Change(TypedDict):
+    cells: dict[str, Any]  # Each column's new value.
     after: Any
-    changed: float
-    cells: ChangedCells
-    also: list[str]
+
+
+class Searched(TypedDict):
+    edits: int
+    cut: float | None  # What a number had to cross.
+    fixed: list[str]
 
 
 class Example(TypedDict):
@@ -120,7 +120,18 @@ class Example(TypedDict):
     prediction: Any
     cells: dict[str, str]
     concepts: list[str]
-    switches: list[Switch]
+    reasons: list[Driver]
+    changes: list[Change]
+    searched: Searched | None
+
+
+class Review(TypedDict):
+    """Each entry has a `claim` and its `evidence`, with the figures behind them."""
+
+    accuracy: dict[str, Any] | None
+    errors: list[dict[str, Any]]
+    comparison: dict[str, Any] | None
+    differences: list[dict[str, Any]]
 
 
 class Model(TypedDict):
@@ -130,7 +141,7 @@ class Model(TypedDict):
     auc: NotRequired[float | None]
 
 
-class TableSummary(Summary):
+class TableSummary(Summary, Review):
     findings: list[Finding]
     by_experiment: bool
     version: str

@@ -101,6 +101,33 @@ def share(value: float) -> str:
     return f"{value:.1%}" if 0 < min(value, 1 - value) < 0.01 else f"{value:.0%}"
 
 
+def estimate(
+    unit: str,
+    mean: float,
+    low: float | None = None,
+    high: float | None = None,
+    of: str = "",
+    brief: bool = False,
+) -> str:
+    """Such as "12% of rows (95% interval 10% to 14%)". Only a `brief` one can be negative."""
+
+    def written(value: float) -> str:
+        if unit == "label":
+            return share(value)
+        value *= 100 if unit == "probability" else 1
+        digits = (
+            0 if abs(value) >= 100 else 1 if unit == "probability" and abs(value) >= 0.1 else None
+        )
+        return (f"{value:.3g}" if digits is None else f"{value:,.{digits}f}").replace("-", "−")
+
+    points = " percentage points" * (unit == "probability" and not brief)
+    text = written(mean if brief else abs(mean)) + points + of
+    if low is None or high is None:
+        return text
+    low, high = (-high, -low) if mean < 0 and not brief else (low, high)
+    return f"{text} ({'' if brief else '95% interval '}{written(low)} to {written(high)})"
+
+
 def answer(value: Any, summary: TableSummary) -> str:
     """A prediction: a number, or a class in quotation marks."""
     return level(value, summary) if is_numeric(summary) else quoted(value)

@@ -102,9 +102,9 @@ def test_rules_pick_the_same_rows_and_made_up_numbers_are_the_models_own():
     for example in summary["examples"]:
         cells = pd.Series(example["cells"]).astype(float)
         assert example["prediction"] == pytest.approx(model(cells))
-        for switch in example["switches"]:
-            edited = {**cells, **{name: float(new) for name, _, new in switch["cells"]}}
-            assert switch["after"] == pytest.approx(model(edited))
+        assert example["changes"]
+        for change in example["changes"]:
+            assert change["after"] == pytest.approx(model({**cells, **change["cells"]}))
     (curve,) = summary["curves"]
     slopes = np.diff(curve["means"]) / np.diff(np.array(curve["values"], dtype=float))
     np.testing.assert_allclose(slopes, 1 / 3000)

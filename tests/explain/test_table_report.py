@@ -79,8 +79,8 @@ def test_a_target_gets_a_model_and_interventions(clients, saved):
     assert leading["columns"] == ["age", "home"]
     assert leading["intervention"] == pytest.approx(50, abs=3)
     assert summary["model"]["r2"] > 0.8 and "one was fitted" in sentences.subject(summary)
-    highest = summary["examples"][0]["switches"][0]
-    assert highest["after"] - highest["before"] == pytest.approx(-50, abs=5)
+    highest = summary["examples"][0]
+    assert highest["changes"][0]["after"] - highest["prediction"] == pytest.approx(-50, abs=5)
 
 
 @pytest.mark.parametrize(
