@@ -34,7 +34,7 @@ def decisions(inputs: TableInputs) -> pd.Series:
         chosen = inputs.labels == output.of_class
     else:
         chosen = inputs.predictions > (0.5 if output.kind == "probability" else 0)
-    return chosen.map(output.spell)
+    return chosen.map({True: output.of_class, False: output.rest})
 
 
 def read_truth(
