@@ -3,6 +3,7 @@
 import dis
 import multiprocessing
 import os
+import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from types import CodeType
@@ -23,6 +24,7 @@ LIBRARIES = [
     "sklearn.ensemble",
     "torch._dynamo",
 ]
+MOST_GB = 1.6  # Binder allows 2, and Jupyter's server and kernel need some
 
 
 def names_of(source):
@@ -124,8 +126,11 @@ def _run_here(chapter, seed, transcript, models):
                 break
         elif has_tag(cell, "solution") and CORRECT not in shown.stdout.splitlines():
             problems.append(f"{place} is a solution, and was told: {shown.stdout}")
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # in kB, on Linux
-    lines += [*problems, f"{time.process_time():.0f} s of CPU, {peak / 1e6:.2f} GB at most"]
+    unit = 1e9 if sys.platform == "darwin" else 1e6
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit
+    if peak > MOST_GB:
+        problems.append(f"It took {peak:.2f} GB, which leaves too little of Binder's memory")
+    lines += [*problems, f"{time.process_time():.0f} s of CPU, {peak:.2f} GB at most"]
     transcript.parent.mkdir(parents=True, exist_ok=True)
     transcript.write_text("\n".join(filter(None, lines)) + "\n", encoding="utf-8")
     return problems
