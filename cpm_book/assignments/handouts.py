@@ -1,23 +1,22 @@
 """Writing each student's notebook."""
 
 from collections.abc import Sequence
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import jupytext
 import nbformat
 
+from cpm_book.assignments.catalogue import template
 from cpm_book.assignments.class_list import Student
 from cpm_book.notebooks import KERNEL
-from cpm_core.files import atomic_folder
+from cpm_core.files import atomic_file, check_output_folder
 
 _UNFILLED = 'STUDENT = ""\nSEED = 0'
 
 
 def handout(assignment: str, student: Student) -> Any:
-    text = (files("cpm_book.assignments") / assignment / "notebook.md").read_text(encoding="utf-8")
-    notebook = jupytext.reads(text, "md")
+    notebook = jupytext.reads(template(assignment), "md")
     notebook.metadata = {"kernelspec": KERNEL["kernelspec"]}
     for number, cell in enumerate(notebook.cells):
         cell.id = f"cell-{number}"
@@ -28,7 +27,13 @@ def handout(assignment: str, student: Student) -> Any:
 
 
 def write_handouts(assignment: str, students: Sequence[Student], out: Path) -> None:
-    with atomic_folder(out) as folder:
-        for student in students:
-            path = folder / f"{assignment}-{student.key}.ipynb"
-            nbformat.write(handout(assignment, student), path)
+    """`out` may already hold some of these very notebooks, as when a student joins late."""
+    files = {
+        out / f"{assignment}-{one.key}.ipynb": nbformat.writes(handout(assignment, one)).encode()
+        for one in students
+    }
+    same = (path in files and path.read_bytes() == files[path] for path in out.glob("[!.]*"))
+    check_output_folder(out, is_ours=all(same))
+    for path, content in files.items():
+        with atomic_file(path) as scratch:
+            scratch.write_bytes(content)

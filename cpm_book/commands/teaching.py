@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 Assignment = Annotated[str, Argument(help=" or ".join(ASSIGNMENTS) + ".")]
 ClassList = Annotated[Path, Option(help="A CSV or Excel file with a row for each student.")]
 IdColumn = Annotated[
-    str | None, Option("--id", help="The column of ids. By default, one named like id or student.")
+    str | None, Option("--id", help="The column of ids. By default, one such as username or id.")
 ]
 Sheet = Annotated[str | None, Option(help="The class list's sheet, in a workbook.")]
 Encoding = Annotated[str | None, Option(help="The class list's encoding, such as cp1250.")]
@@ -41,11 +41,11 @@ def assign(
 
 def mark(
     assignment: Assignment,
-    folder: Annotated[Path, Argument(help="The submitted notebooks, in it or in its subfolders.")],
+    folder: Annotated[Path, Argument(help="A folder or a zip file of submitted notebooks.")],
     class_list: ClassList,
     out: Annotated[Path, Option(help="A new CSV file for the marks.")],
     run_student_code: Annotated[
-        bool, Option("--run-student-code", help="Allow the notebooks to run, with your rights.")
+        bool, Option("--run-student-code", help="Allow the students' notebooks to run.")
     ] = False,
     timeout: Annotated[int, Option(min=1, help="Seconds allowed for each cell.")] = 120,
     id_column: IdColumn = None,
@@ -56,23 +56,29 @@ def mark(
     assignment = choose(assignment, ASSIGNMENTS, "assignment")
     if not run_student_code:
         raise InputError(
-            "Marking runs the students' code, which can read, change and send whatever you can. "
+            "Marking runs the students' code, which is confined only in part, and only on Linux. "
             "Use an account or a virtual machine with nothing to lose, and add --run-student-code."
         )
     if out.exists():
         raise InputError(f"{out} exists, and may hold marks of your own. Give --out a new file.")
-    from cpm_book.assignments.marking import mark_folder
-    from cpm_core.files import atomic_file
-    from cpm_explain.reports.folder import write_csv
+    from cpm_book.assignments.confinement import landlock_version
+    from cpm_book.assignments.marking import Marker, write_marks
 
     students = _students(assignment, class_list, id_column, sheet, encoding)
-    with atomic_file(out) as scratch:
-        scratch.touch()  # to fail now, and not after the marking, if it cannot be written
-        marks = mark_folder(assignment, folder, students, timeout, say)
-        write_csv(scratch, marks)
+    if not landlock_version():
+        say("Note: this system has no Landlock, so the notebooks can read and change your files.")
+    unfinished = out.with_name(f"{out.stem}.unfinished.csv")
+    try:
+        marks = Marker(assignment, students, timeout, unfinished).mark_folder(folder, say)
+    except KeyboardInterrupt:
+        say(f"The marks so far are in {unfinished}. Give the same command to carry on.")
+        raise
+    if (written := write_marks(marks, out)) != out:
+        say(f"Note: {out} appeared during the marking, and was left as it is.")
+    unfinished.unlink(missing_ok=True)
     counts = ", ".join(f"{n} {status}" for status, n in marks["status"].value_counts().items())
     full = sum(task.marks for task in ASSIGNMENTS[assignment].values())
-    print(f"Wrote {out}: {counts}. The total is out of {full}.")
+    print(f"Wrote {written}: {counts}. The total is out of {full}.")
 
 
 def _students(

@@ -1,79 +1,107 @@
-"""The checks of the CMIC assignment.
+"""The checks of the CMIC assignment. `checking` says how they reach an answer."""
 
-Each draws its inputs from `seed`, which is 0 in the notebook and the student's own in marking.
-"""
-
-from collections.abc import Callable, Mapping
-from functools import cache
-from itertools import combinations, product
+from collections.abc import Callable
+from functools import cache, partial
+from itertools import combinations, count, product
 from typing import Any
+from unittest import mock
 
 import networkx as nx
 import numpy as np
 import pandas as pd
+from scipy.stats import wasserstein_distance
 from sklearn.svm import LinearSVC
 
-from cpm_book.assignments.checking import require, returned
+from cpm_book.assignments.checking import Answer, by_name, task_check
 from cpm_book.assignments.cmic.data import PARTS, SENSORS, Planted, plant
-from cpm_book.exercises.checker import checker, expect, expect_choice
-from cpm_core.cmic import concepts, effects, scores
+from cpm_book.exercises.checker import expect, expect_choice, require, returned
+from cpm_core.cmic import effects, scores
 
-_NODES = ["a", "b", "c", "y"]
+_NODES = ["a", "b", "c", "d"]
 Edges = frozenset[tuple[str, str]]
+Scores = dict[tuple[str, frozenset[str]], float]
 
 
-@checker(hint="Choose the new members by the SVM's decision_function on the discovery rows.")
-def refine_cluster(answer: Callable, seed: int = 0) -> None:
+def _weights(refine: Callable, *arguments: Any) -> np.ndarray:
+    svm = returned(refine(*arguments))
+    return np.append(svm.coef_, svm.intercept_)
+
+
+@task_check(hint="Choose the new members by the SVM's decision_function on the discovery rows.")
+def refine_cluster(answer: Answer, seed: int) -> None:
     rng = np.random.default_rng(seed)
-    for _ in range(2):
-        size = int(rng.integers(25, 35))
-        rows = rng.normal(size=(2, 120, 3))
-        rows[:, :size] += rng.choice([-6, 6], 3)
-        order = rng.permutation(120)
-        discovery, natural = rows[:, order]
-        start = np.flatnonzero((order >= 8) & (order < size + 8))  # eight of them do not belong
-        svm = returned(answer(discovery, natural, start))
-        examples = np.vstack([discovery[order < size], natural])
-        settled = LinearSVC(C=0.1, class_weight="balanced")
-        settled.fit(examples, np.arange(len(examples)) < size)
-        expect(svm.coef_, settled.coef_, "The weights of your SVM", tolerance=0.01)
+    tried = 0
+    while tried < 2:
+        size = int(rng.integers(20, 35))
+        discovery, natural = rng.normal(size=(2, 120, 3)) + 3 * (rng.random((2, 120, 1)) < 0.25)
+        clusters = [np.sort(rng.choice(120, size, replace=False))]
+        for _ in range(9):
+            svm = LinearSVC(C=0.1, class_weight="balanced")
+            svm.fit(np.vstack([discovery[clusters[-1]], natural]), np.arange(size + 120) < size)
+            clusters.append(np.sort(np.argsort(-svm.decision_function(discovery))[:size]))
+            if is_settled := np.array_equal(*clusters[-2:]):
+                break
+        # It must take several rounds, and end before the way of counting to ten can matter.
+        if is_settled and len(clusters) > 4:
+            tried += 1
+            given = answer.probe(_weights, discovery, natural, clusters[0])
+            expect(given, np.append(svm.coef_, svm.intercept_), "Your SVM's weights", 0.005)
 
 
-@checker(hint="The columns have very different units. Did you keep the smaller cluster?")
-def find_concept(answer: Callable, seed: int = 0) -> None:
+def _margins(find: Callable, sensors: pd.DataFrame, seed: int) -> Any:
+    with mock.patch.object(LinearSVC, "fit", autospec=True, side_effect=LinearSVC.fit) as fit:
+        margins = returned(find(sensors, np.random.default_rng(seed)))
+    require(fit.called, "Your function fits no SVM. Refine the cluster that k-means gives.")
+    rows = np.asarray([*fit.call_args.args, fit.call_args.kwargs.get("X")][1])
+    is_split = len(np.unique(rows, axis=0)) == len(rows) < len(sensors)
+    require(is_split, "Your SVM must see one cluster of one half, and all of the other half.")
+    return margins
+
+
+@task_check(hint="The columns have very different units. Did you keep the smaller cluster?")
+def find_concept(answer: Answer, seed: int) -> None:
     rng = np.random.default_rng(seed)
-    for _ in range(4):
-        members = np.arange(400) < rng.integers(100, 140)
-        values = rng.normal(size=(400, 3)) + np.outer(members, [7, -7, 0])
+    for size in rng.integers(250, 350, 4):
+        members = np.arange(1000) < size  # They come first, so the split must be random.
+        values = rng.normal(size=(1000, 3)) + np.outer(members, [*rng.choice([-7, 7], 2), 0])
         sensors = pd.DataFrame(values * [1, 0.1, 300], columns=["p", "q", "r"])
-        margins = np.asarray(returned(answer(sensors, rng)))
+        margins = np.squeeze(answer.probe(_margins, sensors, rng.integers(2**31)))
         expect(margins.shape, members.shape, "The shape of your margins")
         require(len(np.unique(margins)) > 2, "Return the SVM's margins, and not its classes.")
         right = ((margins > 0) == members).mean()
         require(right > 0.95, f"Your concept agrees with the planted one on {right:.0%} of rows.")
+        # The natural rows include members, which pull the members' margin down from 1.
+        wanted = (1000 - size) / (1000 + size)
+        expect(margins[members].mean(), wanted, "The mean margin of your members", tolerance=0.2)
 
 
-@checker(hint="Select the columns by their z-scores, but give the ranges in the table's units.")
-def describe(answer: Callable, seed: int = 0) -> None:
+def _meaning(describe: Callable, *arguments: Any) -> dict[str, Any]:
+    return by_name(describe(*arguments))
+
+
+@task_check(hint="Select the columns by their z-scores, but give the ranges in the table's units.")
+def describe(answer: Answer, seed: int) -> None:
     rng = np.random.default_rng(seed)
-    for _ in range(3):
-        margins = rng.permutation(np.arange(600) - 479.5)
+    for size in (81, 161):  # Their quartiles fall on rows, however they are computed.
+        margins = rng.permutation(size - 0.5 - np.arange(600))
         members = margins > 0
-        closest = ~members & (margins > -members.sum())
-        values = rng.normal(size=(600, 5))
-        values[members, :2] += 6
-        values[members | closest, 2] += 6  # sets the members apart from the far rows only
-        values[members, 3] *= 5  # unlike the others, but not like one another
-        table = pd.DataFrame(
-            values * 10 ** rng.uniform(-2, 2, 5), columns=rng.permutation([*"pqrst"])
-        )
-        z_scores = ((table - table.mean()) / table.std()).to_numpy()
-        selected = table.columns[concepts.select_features(z_scores[members], z_scores[closest])]
-        meaning = returned(answer(table, margins))
-        expect_choice(set(meaning), set(selected), "Your set of columns")
-        for column in selected:
-            quartiles = table[column][members].describe()[["25%", "75%"]]
-            expect(meaning[column], quartiles, f"Your range for {column}", table[column].std() / 50)
+        closest = ~members & (margins > -size)
+        # Either group may be narrow or wide. In half of the columns the two have one mean.
+        values = rng.normal(size=(600, 40))
+        values[members] *= rng.uniform(0.1, 1.2, 40)
+        values[closest] *= rng.uniform(0.1, 1.5, 40)
+        values[members, :20] += rng.uniform(-1.5, 1.5, 20)
+        z = (values - values.mean(0)) / values.std(0)
+        distances = np.array([wasserstein_distance(one[members], one[closest]) for one in z.T])
+        excess = distances - z[members].var(0) - 0.1
+        table = pd.DataFrame(values * 10 ** rng.uniform(-2, 2, 40)).add_prefix("x")
+        selected = set(table.columns[excess > 0.02])
+        # Close to the limit, it would matter whether a variance divides by n or by n - 1.
+        meaning = answer.probe(_meaning, table.loc[:, abs(excess) > 0.02], margins)
+        expect_choice(meaning, selected, "Your set of columns")
+        for column in sorted(selected):
+            low, high = np.quantile(table[column].to_numpy()[members], [0.25, 0.75])
+            expect(meaning[column], [low, high], f"Your range for {column}", (high - low) / 20)
 
 
 def _binary_frame(rng: np.random.Generator, rows: int) -> pd.DataFrame:
@@ -85,124 +113,164 @@ def _binary_frame(rng: np.random.Generator, rows: int) -> pd.DataFrame:
     return pd.DataFrame({"a": a, "b": b, "c": c, "d": d, "y": y}).astype(int)
 
 
-@checker(hint="A count of zero adds nothing. The penalty also counts settings that never occur.")
-def node_score(answer: Callable, seed: int = 0) -> None:
+@task_check(hint="A count of zero adds nothing. The penalty also counts settings that never occur.")
+def node_score(answer: Answer, seed: int) -> None:
     rng = np.random.default_rng(seed)
-    frame = _binary_frame(rng, int(rng.integers(200, 400)))
-    counted = scores.NodeData(list(frame.to_numpy().T), sink=None)
-    for child, parents in [("a", ""), ("d", "c"), ("c", "ab"), ("y", "abc")]:
+    for child, parents in [("a", ""), ("d", "c"), ("c", "ab"), ("y", "cab")]:
+        frame = _binary_frame(rng, int(rng.integers(200, 400)))
+        counted = scores.NodeData(list(frame.to_numpy().T), sink=None)
         numbers = frozenset(frame.columns.get_indexer(list(parents)).tolist())
         wanted = scores.bic_score(counted, frame.columns.get_loc(child), numbers)
         what = f"Your score for {child} with the parents {list(parents)}"
-        expect(answer(frame.copy(), child, list(parents)), wanted, what, tolerance=0.01)
+        expect(answer(frame, child, list(parents)), wanted, what, tolerance=0.01)
 
 
 @cache
-def _legal_graphs() -> list[Edges]:
-    """Every graph on the four nodes that has no cycle, and no edge out of y."""
+def _legal_graphs(sink: str) -> list[Edges]:
+    """Every graph on the four nodes that has no cycle, and no edge out of the sink."""
     choices = [[[], [(one, other)], [(other, one)]] for one, other in combinations(_NODES, 2)]
     graphs = [sum(chosen, []) for chosen in product(*choices)]
     return [
         frozenset(edges)
         for edges in graphs
-        if nx.is_directed_acyclic_graph(nx.DiGraph(edges)) and "y" not in dict(edges)
+        if sink not in dict(edges) and nx.is_directed_acyclic_graph(nx.DiGraph(edges))
     ]
 
 
-def _one_move_from(edges: Edges) -> set[Edges]:
+@cache
+def _one_move_from(edges: Edges, sink: str) -> set[Edges]:
     """The legal graphs that differ from this one between exactly one pair of nodes."""
-    return {other for other in _legal_graphs() if len(set(map(frozenset, edges ^ other))) == 1}
+    return {one for one in _legal_graphs(sink) if len(set(map(frozenset, edges ^ one))) == 1}
 
 
-def _graph(edges: Edges) -> nx.DiGraph:
+def _edges(graph: Any) -> list[tuple[str, str]]:
+    require(set(returned(graph)) == set(_NODES), "A graph of yours has lost a node.")
+    return sorted(graph.edges)
+
+
+def _neighbours(neighbours: Callable, edges: Edges, sink: str) -> list:
     graph = nx.empty_graph(_NODES, create_using=nx.DiGraph)
     graph.add_edges_from(sorted(edges))
-    return graph
+    found = [_edges(one) for one in returned(neighbours(graph, sink))]
+    require(set(graph.edges) == edges, "Your function changed the graph that it was given.")
+    return found
 
 
-@checker(hint="Reversing an edge can also make a cycle, or an edge out of the sink.")
-def neighbours(answer: Callable, seed: int = 0) -> None:
-    for number in np.random.default_rng(seed).choice(len(_legal_graphs()), 20):
-        edges = _legal_graphs()[number]
-        graph = _graph(edges)
-        given = list(returned(answer(graph, "y")))
-        require(set(graph.edges) == edges, "Your function changed the graph that it was given.")
-        require(all(set(one) == set(_NODES) for one in given), "A neighbour has lost a node.")
-        found = {frozenset(one.edges) for one in given}
-        expect_choice(found, _one_move_from(edges), f"Your list for the edges {sorted(edges)}")
-
-
-@checker(hint="In each round, score every neighbour and take the best, not the first that helps.")
-def hill_climb(answer: Callable, seed: int = 0) -> None:
+@task_check(hint="Reversing an edge can also make a cycle, or an edge out of the sink.")
+def neighbours(answer: Answer, seed: int) -> None:
     rng = np.random.default_rng(seed)
-    for _ in range(10):
-        score = cache(lambda child, parents: float(rng.normal(len(parents) / 2)))
-        totals = {
-            edges: sum(score(node, frozenset(a for a, b in edges if b == node)) for node in _NODES)
-            for edges in _legal_graphs()
-        }
-        # The scores are random, so only the steepest path ends where this one does.
-        peak: Edges = frozenset()
-        while (best := max({peak, *_one_move_from(peak)}, key=totals.__getitem__)) != peak:
-            peak = best
-        graph = returned(answer(_NODES[:], "y", lambda c, p, score=score: score(c, frozenset(p))))
-        expect_choice(set(graph.edges), set(peak), "Your set of edges")
+    for sink in _NODES * 5:
+        edges = _legal_graphs(sink)[rng.integers(len(_legal_graphs(sink)))]
+        wanted = {tuple(sorted(one)) for one in _one_move_from(edges, sink)}
+        what = f"Your list for the edges {sorted(edges)} and the sink {sink}"
+        expect_choice(answer.probe(_neighbours, edges, sink), wanted, what)
 
 
-@checker(hint="Weigh each stratum by its number of rows, among the strata that you can use.")
-def graph_effect(answer: Callable, seed: int = 0) -> None:
-    frame = _binary_frame(np.random.default_rng(seed), 1000)
+def _climbed(climb: Callable, sink: str, table: Scores) -> list[tuple[str, str]]:
+    return _edges(climb(_NODES[:], sink, lambda child, parents: table[child, frozenset(parents)]))
+
+
+def _peak(table: Scores, sink: str, barred: int | None = None) -> Edges:
+    """Where the climb ends, if no move may change the number of edges by `barred`."""
+
+    def total(edges: Edges) -> float:
+        return sum(table[node, frozenset(a for a, b in edges if b == node)] for node in _NODES)
+
+    path: list[Edges] = [frozenset()]
+    while len(path) < 2 or path[-1] != path[-2]:
+        here = path[-1]
+        moves = [one for one in _one_move_from(here, sink) if len(one) - len(here) != barred]
+        path.append(max([here, *moves], key=total))
+    return path[-1]
+
+
+@task_check(
+    hint="In each round, score every neighbour and take the best, not the first that helps."
+)
+def hill_climb(answer: Answer, seed: int) -> None:
+    rng = np.random.default_rng(seed)
+    sets = [frozenset(some) for size in range(4) for some in combinations(_NODES, size)]
+    tables = (
+        {pair: rng.normal(len(pair[1]) / 2) for pair in product(_NODES, sets)} for _ in count()
+    )
+    # The scores are random. Some of the climbs must delete an edge, and some must reverse one.
+    for sink, needed in zip(_NODES, [-1, 0, -1, 0], strict=True):
+        table = next(one for one in tables if _peak(one, sink) != _peak(one, sink, needed))
+        for one in (table, next(tables)):
+            expect_choice(
+                answer.probe(_climbed, sink, one), {*_peak(one, sink)}, "Your set of edges"
+            )
+
+
+@task_check(hint="Weigh each stratum by its number of rows, among the strata that you can use.")
+def graph_effect(answer: Answer, seed: int) -> None:
+    drawn = _binary_frame(np.random.default_rng(seed), 1000)
     graph = nx.DiGraph(map(tuple, ["ac", "bc", "cd", "ay", "cy"]))
-    expect(answer(frame.copy(), graph, "d", "y"), 0, "Your effect with no path to the outcome")
-    for concept, strata in [("a", 0), ("b", 0), ("c", 2 * frame["a"] + frame["b"])]:
-        cells = 2 * strata + frame[concept]
+    expect(answer(drawn, graph, "d", "y"), 0, "Your effect with no path to the outcome")
+    # In one stratum every row has c. In the opposite table, none has.
+    for frame, concept, outcome in [
+        *[(drawn, concept, "y") for concept in "abc"],
+        (drawn.assign(c=1 - drawn["c"]), "c", "d"),
+    ]:
+        cells = frame[concept] + (4 * frame["a"] + 2 * frame["b"]) * (concept == "c")
         counts = np.bincount(cells, minlength=8).reshape(4, 2)
-        totals = np.bincount(cells, frame["y"], minlength=8).reshape(4, 2)
-        what = f"Your effect of {concept}, whose parents are {list(graph.pred[concept])},"
+        totals = np.bincount(cells, frame[outcome], minlength=8).reshape(4, 2)
+        what = f"Your effect on {outcome} of {concept}, with the parents {[*graph.pred[concept]]},"
         expect(
-            answer(frame.copy(), graph, concept, "y"),
-            effects.back_door_effect(counts, totals),
-            what,
+            answer(frame, graph, concept, outcome), effects.back_door_effect(counts, totals), what
         )
 
 
-@checker(hint="Assign the donors' values with .to_numpy(), or pandas will line them up by index.")
-def ask_model(answer: Callable, seed: int = 0) -> None:
+def _model(share: float, rows: pd.DataFrame) -> np.ndarray:
+    """It reads p + q, which keeps its meaning only if both come from one donor."""
+    return np.where(rows["s"] < share, rows["p"] + rows["q"] > 1, rows["r"] > 0).astype(int)
+
+
+def _asked(ask: Callable, model: Callable, table: pd.DataFrame, *others: Any) -> Any:
+    given = table.copy()
+    effect = ask(model, given, *others)
+    require(given.equals(table), "Your function changed the table that it was given.")
+    return effect
+
+
+@task_check(
+    hint="Assign the donors' values with .to_numpy(), or pandas will line them up by index."
+)
+def ask_model(answer: Answer, seed: int) -> None:
     rng = np.random.default_rng(seed)
     members = rng.random(20_000) < 0.3
     noise = rng.normal(size=len(members))
-    table = pd.DataFrame({"p": members + noise, "q": members - noise, "r": members * 1.0})
-    table["s"] = rng.random(len(members))
+    table = pd.DataFrame({"p": members + noise, "q": members - noise, "s": rng.random(20_000)})
+    table["r"] = 1.0 * (rng.random(20_000) < 0.2 + 0.6 * members)  # so that donors differ
     share = rng.uniform(0.3, 0.7)
-
-    def model(rows: pd.DataFrame) -> np.ndarray:
-        """It reads p + q, which keeps its meaning only if both come from one donor."""
-        return np.where(rows["s"] < share, rows["p"] + rows["q"] > 1, rows["r"] > 0).astype(int)
-
-    for columns, wanted in [(["p", "q"], share), (["r"], 1 - share), (["s"], 0)]:
-        given = table.copy()
-        effect = answer(model, given, columns, members, rng)
-        expect(effect, wanted, f"Your effect of the columns {columns}", tolerance=0.025)
-        require(given.equals(table), "Your function changed the table that it was given.")
+    for columns, wanted in [(["p", "q"], share), (["r"], 0.6 * (1 - share)), (["s"], 0)]:
+        effect = answer.probe(_asked, partial(_model, share), table, columns, members, rng)
+        expect(effect, wanted, f"Your effect of the columns {columns}", tolerance=0.03)
 
 
-@checker(hint="")
-def meanings(answer: Mapping[str, Mapping[str, Any]], seed: int) -> None:
+def _meanings(answer: Any) -> dict[str, Any]:
+    return {part: by_name(meaning) for part, meaning in by_name(answer).items()}
+
+
+@task_check()
+def meanings(answer: Answer, seed: int) -> None:
+    given = answer.probe(_meanings)
     planted = plant(seed)
     for part, shift in planted.shifts.items():
         moved = shift[shift != 0]
-        expect_choice(set(returned(answer[part])), set(moved.index), f"The meaning of {part}")
+        expect_choice(given[part], set(moved.index), f"The meaning of {part}")
         for column, size in moved.abs().items():
             quartiles = planted.data.table[column][planted.states[part]].quantile([0.25, 0.75])
-            expect(answer[part][column], quartiles, f"The range of {column}", size / 20)
+            expect(given[part][column], quartiles, f"The range of {column}", size / 20)
 
 
-@checker(hint="")
-def model_effects(answer: Mapping[str, float], seed: int) -> None:
+@task_check()
+def model_effects(answer: Answer, seed: int) -> None:
+    given = answer.probe(by_name)
     planted = plant(seed)
     for part in PARTS:
         wanted = _share_serviced(planted, part, 1) - _share_serviced(planted, part, 0)
-        expect(answer[part], wanted, f"The effect of {part}", tolerance=0.04)
+        expect(given[part], wanted, f"The effect of {part}", tolerance=0.04)
 
 
 def _share_serviced(planted: Planted, part: str, state: int) -> float:
@@ -212,9 +280,10 @@ def _share_serviced(planted: Planted, part: str, state: int) -> float:
     return planted.data.black_box(table).mean()
 
 
-@checker(hint="")
-def findings(answer: Mapping[str, Any], seed: int) -> None:
+@task_check()
+def findings(answer: Answer, seed: int) -> None:
+    given = answer.probe(by_name)
     planted = plant(seed)
-    expect_choice(answer["parents"], {*planted.read, planted.stand_in}, "The set of parents")
-    expect_choice(answer["falsely_blamed"], planted.stand_in, "The part that is falsely blamed")
-    expect_choice(answer["read_instead"], planted.room_column, "The column that is read instead")
+    expect_choice(given["parents"], {*planted.read, planted.stand_in}, "The set of parents")
+    expect_choice(given["falsely_blamed"], planted.stand_in, "The part that is falsely blamed")
+    expect_choice(given["read_instead"], planted.room_column, "The column that is read instead")

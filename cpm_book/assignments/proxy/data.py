@@ -3,7 +3,7 @@
 import copy
 import re
 from collections.abc import Sequence
-from functools import cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -85,12 +85,13 @@ def planted_weights(seed: int) -> dict[str, float]:
     return dict(zip(CONCEPTS, rng.permutation(weights).tolist(), strict=True))
 
 
+@lru_cache(maxsize=1)
 def unseen_pairs(seed: int) -> Pairs:
     """Pairs of reviews that `load` does not give."""
     return _pairs(draw_reviews(_PAIRED_REVIEWS, _CONFOUNDING, seed + 1), _build(seed).words)
 
 
-@cache
+@lru_cache(maxsize=1)
 def _build(seed: int) -> Data:
     drawn = draw_reviews(_TRAINING_REVIEWS + _PAIRED_REVIEWS, _CONFOUNDING, seed)
     training = drawn[:_TRAINING_REVIEWS]

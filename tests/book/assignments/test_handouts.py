@@ -1,5 +1,6 @@
 """`cpm assign`: from a class list to a notebook for each student."""
 
+import hashlib
 import re
 import tomllib
 from pathlib import Path
@@ -9,7 +10,9 @@ import pytest
 from solved import SOLUTIONS, solution
 
 from cpm_book.assignments.catalogue import ASSIGNMENTS, seed_for
-from cpm_book.assignments.submissions import read_submission
+from cpm_book.assignments.cmic.data import load
+from cpm_book.assignments.submissions import read_folder
+from cpm_book.datasets.generated import draw_reviews
 
 ROOT = Path(__file__).parents[3]
 
@@ -24,7 +27,7 @@ def assign(cpm, elsewhere):
 
 
 def seeds(folder):
-    return {path.name: read_submission(path).seed for path in Path(folder).iterdir()}
+    return {path.name: one.seed for path, one in read_folder(Path(folder), "cmic").items()}
 
 
 def test_each_student_has_a_seed_that_survives_a_spreadsheet(assign):
@@ -41,6 +44,15 @@ def test_a_seed_never_changes_between_releases():
     assert seed_for("cmic", "ada") == 100_000_000 + 0x396E1F4B36083BE0 % 900_000_000
 
 
+def test_an_id_still_gets_the_data_that_the_first_release_gave_it():
+    table, black_box = load(seed_for("cmic", "ada"))
+    assert table.to_numpy().sum() == pytest.approx(4527882.719128145, rel=1e-12)
+    assert black_box(table) @ range(4000) == 4052519
+    reviews = draw_reviews(2300, 0.8, seed_for("proxy", "ada"))[:2000]
+    texts = " ".join(review.text for review in reviews)
+    assert hashlib.sha256(texts.encode()).hexdigest().startswith("53d3487d1ee02d05")
+
+
 def test_an_id_is_neither_code_nor_a_path(assign):
     odd = "../x'); print('\\"
     assert assign(f"id,name\n{odd},A\nbob,B\n")[0] == 0
@@ -53,7 +65,7 @@ def test_an_id_is_neither_code_nor_a_path(assign):
     ("text", "cause"),
     [
         ("ada\nbob\ncy\n", "first row"),
-        ("id,username\n1,ada\n2,bob\n", "--id"),
+        ("name,login\nAda,a1\nBob,b2\n", "--id"),
         ("id,name\nada,A\nbob,B\nADA,C\n", "Lines 2 and 4"),
         ("id,name\nada,A\n,B\ncy,C\n", "line 3"),
     ],
@@ -65,9 +77,20 @@ def test_an_unclear_class_list_is_refused(assign, text, cause):
 
 
 def test_the_ids_may_be_in_any_column_and_handouts_are_not_overwritten(assign):
-    assert assign("id,username\n1,ada\n2,bob\n", "--id", "Username")[0] == 0
+    assert assign("id,username\n1,ada\n2,bob\n", "--id", "ID")[0] == 0
+    assert assign("id\nada\nbob\n")[0] == 2
+    Path("out/cmic-2.ipynb").write_text("the instructor's edit")
     assert assign("id\n1\n2\n")[0] == 2
-    assert set(seeds("out")) == {"cmic-ada.ipynb", "cmic-bob.ipynb"}
+    assert Path("out/cmic-2.ipynb").read_text() == "the instructor's edit"
+
+
+def test_the_folder_itself_is_kept_and_takes_a_student_who_joins_late(assign):
+    Path("out").mkdir(mode=0o700)
+    before = Path("out").stat()
+    assert assign("id\nada\nbob\n")[0] == assign("id\nada\nbob\ncy\n")[0] == 0
+    after = Path("out").stat()
+    assert (after.st_ino, after.st_mode) == (before.st_ino, before.st_mode)
+    assert len(seeds("out")) == 3
 
 
 @pytest.mark.parametrize("assignment", ASSIGNMENTS)
