@@ -27,7 +27,6 @@ from cpm_book.runs.records import all_records
 _MODELS = (*CLASSIFIERS, TRUE_LABELS)
 _SYNTHETIC = "synthetic-100"
 _SEED_COUNTS = {"bank": 3, "divorce": 3, _SYNTHETIC: 10}
-_GRAPH = {"bank": "logistic", "divorce": "published"}  # SELF finds almost no cause on Bank
 
 Statistic = Callable[..., float]  # of one seed's runs
 
@@ -115,17 +114,12 @@ class Comparisons:
             yield self._cell(dataset, TRUE_LABELS, len(conditions) / concepts, mean_conditions)
 
     def cause_counts(self) -> Iterator[Line]:
-        """SELF's graphs are judged. Where the book uses another score, its graphs are context."""
-        (dataset,) = self.rule["datasets"]
-        for variant, model in product(dict.fromkeys(["published", _GRAPH[dataset]]), _MODELS):
+        def causes(run: CmicRun) -> float:
+            return run.graph("published").in_degree("prediction")
 
-            def causes(run: CmicRun, variant: str = variant) -> float:
-                return run.graph(variant).in_degree("prediction")
-
+        for dataset, model in product(self.rule["datasets"], _MODELS):
             count = self._cells("5", dataset, model)["value"].count()
-            line = self._cell(dataset, model, count, causes)
-            context = line._replace(label=f"{line.label}, by the {variant} score", verdict="")
-            yield line if variant == "published" else context
+            yield self._cell(dataset, model, count, causes)
 
     def missed_causes(self) -> Iterator[Line]:
         def share_missing_one(*runs: CmicRun) -> float:
@@ -207,7 +201,7 @@ class Comparisons:
 
 
 def _effects(run: CmicRun) -> pd.DataFrame:
-    return run.effects(_GRAPH[run.spec.dataset])
+    return run.effects("published")
 
 
 def _causes(run: CmicRun) -> pd.Series:
@@ -218,9 +212,9 @@ def _causes(run: CmicRun) -> pd.Series:
 
 def _meanings(run: CmicRun) -> pd.Series:
     """Each direct cause's rule, in words."""
-    return run.effects("published").loc[_causes(run).index, "meaning"]
+    return _effects(run).loc[_causes(run).index, "meaning"]
 
 
 def _flip_rates(run: CmicRun) -> pd.Series:
     """The per cent of predictions that change when each concept is flipped."""
-    return 100 * run.effects("published")["changed"]
+    return 100 * _effects(run)["changed"]

@@ -9,7 +9,7 @@
 - `concludes` is what the paper concludes from a table or figure. The entry's own lines test that,
   unless `tested_by` names the claims that do. A claim's conclusion is its title.
 - `compare` names the function, in `cpm.py` or `cmic.py`, that computes the entry's lines.
-- `chapter`, `departures` and `command` are as in `LedgerEntry`.
+- `chapter`, `departures`, `reason` and `command` are as in `LedgerEntry`.
 - Any other key is an option of that function. Text such as `rule` may quote one as `{key}`.
 """
 
@@ -67,6 +67,7 @@ class LedgerEntry(NamedTuple):
     concludes: str = ""
     tested_by: Sequence["LedgerEntry"] = ()
     how: str = ""
+    reason: str = ""  # why lines are worse, as far as we know
 
     @property
     def tally(self) -> Counter[str]:
@@ -174,4 +175,5 @@ def _entry(rule: LedgerRule, lines: Iterable[Line]) -> LedgerEntry:
         command=rule.get("command", "").format(**rule) if incomplete else "",
         concludes=rule.get("concludes", ""),
         how=rule.get("how", "").format(**rule),
+        reason=rule.get("reason", ""),
     )
