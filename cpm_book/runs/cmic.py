@@ -224,7 +224,9 @@ def _run_real(spec: CmicSpec, contents: _RecordContents) -> None:
 
     y = data.y if model is None else None
     published = contents.fit("published", CMIC.as_published(model, random_state=spec.seed), X, y)
-    contents.fit("default", CMIC(model, concepts="observed", random_state=spec.seed), X, y)
+    contents.fit(
+        "default", CMIC(model, concepts="observed", together=False, random_state=spec.seed), X, y
+    )
     for score in ("logistic", "self"):
         _rescore(published.transform(X), positive, score, spec.seed, contents)
     if model is not None:
@@ -257,7 +259,7 @@ def _check_robustness(model: Any, X: pd.DataFrame, seed: int, contents: _RecordC
     quick = {"n_clusters": len(contents.arrays["published"].T), "graph_score": "self"}
     for variant, cmic in {
         "published": CMIC.as_published(random_state=seed + 1000, **quick),
-        "default": CMIC(model, concepts="observed", random_state=seed + 1000),
+        "default": CMIC(model, concepts="observed", together=False, random_state=seed + 1000),
     }.items():
         for name, rows in {"reseeded": X, "half0": halves[0], "half1": halves[1]}.items():
             found = cmic.fit(rows, model.predict(rows)).transform(X)
