@@ -45,7 +45,7 @@ class Grid(NamedTuple):
 
 
 _PLANTED = Grid(tuple(_SVMS), (4, 8, 16), (None, 0.25, 0.5))
-_REAL = Grid(("linear",), (60,), (None, 0.04, 0.1))
+_REAL = Grid(("linear",), (60,), (None, 0.04))
 
 
 def _scaled(X: pd.DataFrame) -> Arrays:
@@ -133,6 +133,7 @@ def _of_causes(inputs: np.ndarray, margins: np.ndarray, positive: np.ndarray) ->
         "causes": len(causes),
         "negative": (effects < 0).sum(),
         "strongest": np.abs(effects).max(initial=0),
+        "wordless": lengths.count(0),
         "conditions": sum(lengths) / max(len(causes), 1),
     }
 

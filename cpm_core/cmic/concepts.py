@@ -8,7 +8,6 @@ import numpy as np
 from cpm_core.cmic.columns import Column, Feature, Table, features_of, row_count, z_scores
 from cpm_core.cmic.conditions import Condition, Interval, Levels, Rule
 from cpm_core.cmic.paper import (
-    cluster_size,
     detector_margins,
     discriminative_clusters,
     members_and_rivals,
@@ -66,7 +65,7 @@ def mine_concepts(
     inputs = z_scores(table, features)
     if clusters is None:
         clusters = int(np.clip(round(len(inputs) / 30), 2, 60))
-    share = cluster_size(clusters) if isinstance(size, str) else size  # The only word is "auto".
+    share = None if isinstance(size, str) else size
     detectors = discriminative_clusters(inputs, clusters, share, rng)
     margins = detector_margins(inputs, detectors).T
     if describe is None:

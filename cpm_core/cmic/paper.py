@@ -22,11 +22,6 @@ SMALLEST_CLUSTER = 4  # Our reading of the paper's k.
 FEATURE_PENALTY = 0.1  # The paper's lambda, which it states only for its synthetic data.
 
 
-def cluster_size(clusters: int) -> float | None:
-    """Our reading of m, chosen on Bank: clusters that average under 4% of the rows take 4%."""
-    return 0.04 if 1 / clusters < 0.04 else None
-
-
 def discriminative_clusters(
     inputs: np.ndarray, clusters: int, size: float | None, rng: np.random.Generator
 ) -> np.ndarray:
@@ -183,8 +178,7 @@ def explain(
 ) -> Explanation:
     """Explain the black box's 0/1 `label` for each row of `features`, of which none is constant."""
     inputs = zscore(features)
-    detectors = discriminative_clusters(inputs, clusters, cluster_size(clusters), rng)
-    margins = detector_margins(inputs, detectors)
+    margins = detector_margins(inputs, discriminative_clusters(inputs, clusters, None, rng))
     meanings = []
     for members, rivals in map(members_and_rivals, margins.T):
         selected = select_features(inputs[members], inputs[rivals])
