@@ -160,9 +160,10 @@ def _changed_drivers(first: TableInputs, second: TableInputs, seed: int) -> list
         return []
     X = _joined(first.X, second.X)
     both = [replace(one, X=_joined(one.X, X)[X.columns]) for one in (first, second)]
+    groups = both[0].together.things
     drivers = []
-    for group in both[0].together.things:
-        old, new = (moves(one, group, seed, edits_for(one)) for one in both)
+    moved = (moves(one, groups, seed, edits_for(one)) for one in both)
+    for group, old, new in zip(groups, *moved, strict=True):
         gaps = change(new.sizes, old.sizes)
         low, high = interval(gaps, [old.rows, old.donors], None if first.numeric else (-1, 1))
         driver = {"name": group.name, "columns": group.columns, "mean": gaps.mean()}

@@ -6,9 +6,10 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
+from scipy.special import chdtrc
 
 from cpm_core.cmic.beyond.inputs import FitInputs
-from cpm_core.cmic.beyond.interventions import Experiment, Intervention
+from cpm_core.cmic.beyond.interventions import Experiment, Intervention, sample_rows
 from cpm_core.cmic.columns import Column, read_table
 from cpm_core.cmic.effects import Effect, back_door_effect, stratified
 
@@ -17,6 +18,8 @@ _CANDIDATES = 4
 _LEAST_CARRIED = 0.25  # As a share of the gap.
 _CLOSE = 0.5  # A correlation ratio.
 _GROUPS = 10
+_ROWS = 1000
+_BY_CHANCE = 0.001
 
 
 class Differences:
@@ -24,15 +27,19 @@ class Differences:
 
     def __init__(self, experiment: Experiment, inputs: FitInputs, members: dict[str, np.ndarray]):
         kinds = {name: c.kind for name, c in inputs.varying.items() if name not in inputs.unread}
-        table = read_table(inputs.frame.iloc[experiment.rows], kinds)
+        some = sample_rows(len(experiment.rows), _ROWS, np.random.default_rng(0))
+        rows = experiment.rows[some]
+        table = read_table(inputs.frame.iloc[rows], kinds)
         self.groups = {name: _groups(column) for name, column in table.items()}
-        self.members = {name: has[experiment.rows] for name, has in members.items()}
+        self.members = {name: has[rows] for name, has in members.items()}
+        self.some = some
+        self.together = inputs.together
 
         def contribution(column: Hashable) -> np.ndarray:
             """(rows, outcomes): each answer, minus the answer with `column` from a random row."""
-            shuffled = {column: experiment.rng.permutation(experiment.rows)}
-            edited = inputs.together.donated(inputs.frame, experiment.rows, shuffled)
-            return experiment.before - inputs.ask(edited)
+            shuffled = {column: experiment.rng.permutation(rows)}
+            edited = inputs.together.donated(inputs.frame, rows, shuffled)
+            return experiment.before[some] - inputs.ask(edited)
 
         self.contribution = cache(contribution)
 
@@ -46,8 +53,11 @@ class Differences:
         if not abs(gap) > max(chance, _LEAST_GAP * larger):
             return "", ()
         has = self.members[name]
-        ratios = {c: _correlation_ratio(has, g) for c, g in self.groups.items() if c not in columns}
-        candidates = sorted(ratios, key=lambda column: -round(ratios[column], 9))[:_CANDIDATES]
+        edited = {other for column in columns for other in self.together.groups[column].columns}
+        ratios = {c: _correlation_ratio(has, g) for c, g in self.groups.items() if c not in edited}
+        # Adjusting for a concept that overlaps this one can set apart rows that are really alike.
+        unlike = [column for column in ratios if ratios[column] > 0]
+        candidates = sorted(unlike, key=lambda column: -round(ratios[column], 9))[:_CANDIDATES]
         # Equation 4 is linear, so applied to what a column contributes it gives that column's part.
         confounders = [self.members[node] for node in map(str, effect.adjustment)]
         carried = {}
@@ -56,7 +66,7 @@ class Differences:
             carried[column] = back_door_effect(cells.counts, cells.totals) / gap
         if carriers := [column for column in candidates if carried[column] > _LEAST_CARRIED]:
             return "travels", tuple(sorted(carriers, key=lambda column: -carried[column]))
-        if has.any() and abs(effect.effect - asked.changes[has].mean()) < abs(gap) / 2:
+        if has.any() and abs(effect.effect - asked.changes[self.some][has].mean()) < abs(gap) / 2:
             return "members", ()
         close = tuple(column for column in candidates if ratios[column] > _CLOSE)
         if close and abs(effect.effect) > abs(asked.mean):
@@ -73,6 +83,8 @@ def _groups(column: Column) -> np.ndarray:
 
 
 def _correlation_ratio(has: np.ndarray, groups: np.ndarray) -> float:
-    """It is 0 if the groups say nothing of the concept, 1 if they settle it."""
+    """It is 0 if the groups say no more of the concept than chance would, 1 if they settle it."""
     shares = np.bincount(groups, has) / np.bincount(groups).clip(1)
-    return float(shares[groups].std() / max(has.std(), 1e-9))
+    ratio = float(shares[groups].std() / max(has.std(), 1e-9))
+    chance = chdtrc(max(len(np.unique(groups)) - 1, 1), len(has) * ratio**2)
+    return ratio if chance < _BY_CHANCE else 0.0

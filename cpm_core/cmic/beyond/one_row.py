@@ -1,13 +1,14 @@
 """One row's explanation: switch each of its concepts in turn, and ask the model."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cpm_core.cmic.beyond.interventions import sample_rows, with_donated
-from cpm_core.cmic.columns import Kind, Table, read_table
+from cpm_core.cmic.beyond.interventions import sample_rows
+from cpm_core.cmic.beyond.together import Together
+from cpm_core.cmic.columns import Table, column_kinds, read_table
 from cpm_core.cmic.concepts import Concepts
 from cpm_core.cmic.predictions import TableModel
 
@@ -18,12 +19,13 @@ ROW_COLUMNS = ["concept", "meaning", "has", "before", "after", "changed", "cells
 def explain_row(
     model: TableModel,
     concepts: Concepts,
-    kinds: Mapping[Hashable, Kind],
+    together: Together,
     frame: pd.DataFrame,
     row: int,
     numeric: bool,
     rng: np.random.Generator,
 ) -> pd.DataFrame:
+    kinds = column_kinds(frame)
     table = read_table(frame, kinds)
     members = concepts.members(table)
     answers = []
@@ -39,7 +41,7 @@ def explain_row(
             copied = np.any([met[donors] != met[row] for met in meets], axis=0)
             copied |= name in concepts.detectors
             sources[column] = np.where(copied, donors, row)
-        edited = with_donated(frame, np.full(len(donors), row), sources)
+        edited = together.donated(frame, np.full(len(donors), row), sources)
         predictions = model.predict(edited)
         edited_table = read_table(edited, kinds)
         now = concepts.members(edited_table)
@@ -47,9 +49,9 @@ def explain_row(
         answer |= {"changed": np.nan, "cells": {}, "also": ()}
         if len(switched := np.flatnonzero(now[name] != has)):
             typical = _typical(predictions[switched], numeric)
-            differs = {c: _differs(edited_table[c].values) for c in rule.columns}
+            differs = {c: _differs(edited_table[c].values) for c in kinds}
             shown = _smallest_edit(typical, differs, edited_table, table)
-            edited_columns = [column for column in rule.columns if differs[column][shown]]
+            edited_columns = [column for column in kinds if differs[column][shown]]
             answer |= {
                 "after": predictions[shown],
                 "changed": float((predictions[switched] != predictions[0]).mean()),

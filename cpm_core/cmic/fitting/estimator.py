@@ -259,8 +259,9 @@ class CMIC(TransformerMixin, BaseEstimator):
                 "one given. X.index[i] is the label of row i, if no label is repeated."
             )
         numeric = not self.classes_
+        together = together_in(frame, self.together)
         return one_row.explain_row(
-            model, self.concepts_, self._kinds, frame, places[0], numeric, self._generator()
+            model, self.concepts_, together, frame, places[0], numeric, self._generator()
         )
 
     def plot_graph(self, ax: "Axes | None" = None) -> "Axes":

@@ -15,7 +15,7 @@ OWN = {
 @pytest.fixture
 def people():
     ages, homes = np.repeat(np.arange(20, 60), 2), ["own", "rent"] * 40
-    frame = pd.DataFrame({"age": ages, "home": homes, "height": np.tile([170, 170, 190, 190], 20)})
+    frame = pd.DataFrame({"age": ages, "home": homes, "height": np.tile([170, 190, 190, 170], 20)})
     return frame.set_axis([f"{age} {home}" for age, home in zip(ages, homes, strict=True)])
 
 
@@ -82,3 +82,33 @@ def test_it_needs_the_model_and_one_label(people, tmp_path):
         CMIC.load(tmp_path).explain_row(people, "25 own")
     again = CMIC.load(tmp_path, approves).explain_row(people, "25 own")
     pd.testing.assert_frame_equal(again, cmic.explain_row(people, "25 own"))
+
+
+def test_a_switch_brings_along_the_columns_that_are_one_thing_with_its_own(people):
+    X = pd.get_dummies(people, dtype=int)
+
+    def model(rows):
+        assert (rows["home_own"] + rows["home_rent"] == 1).all()
+        return rows["home_rent"] == 0
+
+    cmic = CMIC(model, concepts="none", extra_concepts={"owner": {"home_own": 1}}, random_state=0)
+    with pytest.warns(UserWarning, match="repeat"):
+        cmic.fit(X)
+    [switch] = cmic.explain_row(X, "50 rent").itertuples()
+    assert switch.after and switch.cells == {"home_own": (0, 1), "home_rent": (1, 0)}
+
+
+def test_a_column_in_which_the_sides_are_alike_is_not_blamed_for_equation_4():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"smoker": rng.random(1500) < 0.3, "bmi": rng.normal(30, 5, 1500)})
+    own = {"smoker": {"smoker": True}, "both": {"smoker": True, "bmi": (30, None)}}
+    cmic = CMIC(
+        lambda rows: rows["smoker"] * (5 + 10 * (rows["bmi"] >= 30)) + rows["bmi"],
+        concepts="none",
+        extra_concepts=own,
+        roots=["both"],
+        random_state=0,
+    )
+    smoker = cmic.fit(X).effects_.set_index("concept").loc["smoker"]
+    assert smoker["adjustment"] == ("both",) and smoker["effect"] < smoker["intervention"] - 3
+    assert smoker["differs"] != "travels" and not smoker["companions"]
