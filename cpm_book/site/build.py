@@ -70,8 +70,7 @@ def _update(notebook: Path, committed: Path, last_run: cache.LastRun) -> None:
     from cpm_book.site.audit import note_records
 
     note_records(notebook)
-    with atomic_file(committed) as scratch:
-        shutil.copyfile(notebook, scratch)
+    chapters.copy_outputs(notebook, committed)
     last_run.keep()
 
 

@@ -83,7 +83,7 @@ def replay(path: Path) -> Replay:
             whole = has_tag(cell, TAG) or has_tag(cell, "parameters")
             try:
                 outputs = _run(cell.source if whole else _imports(cell.source, used), variables)
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 problem = f"code cell {number} fails on the records: {error!r}."
                 if isinstance(error, NameError):
                     problem += f' Tag the cell that makes it "{TAG}".'
