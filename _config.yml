@@ -18,7 +18,8 @@ sphinx:
   extra_extensions:
     - sphinx-mathjax-offline
     - sphinx_exercise
-    - cpm_book.site.without_thebe
+    - cpm_book.site.without_glue
+    - cpm_book.site.theme
     - cpm_book.site.search
     - sphinx.ext.autodoc
     - sphinx.ext.napoleon

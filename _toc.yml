@@ -49,6 +49,7 @@ parts:
     chapters:
       - file: book/teaching/plans
       - file: book/teaching/running
+      - file: book/teaching/new-chapter
   - caption: Reference
     chapters:
       - file: book/teaching/glossary

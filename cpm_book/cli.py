@@ -21,6 +21,7 @@ from cpm_book.commands import (
     say,
     verify,
 )
+from cpm_book.commands.new_chapter import new_chapter
 from cpm_book.commands.teaching import assign, mark
 from cpm_book.runs.spec import Spec, pairs_for
 from cpm_core.errors import InputError
@@ -33,6 +34,7 @@ app = typer.Typer(
 )
 lab.register(app)
 book.register(app)
+app.command()(new_chapter)
 app.command()(verify.verify)
 app.command()(assign)
 app.command()(mark)
