@@ -169,7 +169,7 @@ def test_the_wheel_writes_both_reports_and_a_site_outside_the_checkout(
     page = read("_build/html/book/short.html")
     assert '<span class="nf">icace_error</span>' in page
     assert "outside a git checkout" in page
-    assert "CPM_HI" in read("_build/html/_static/play-data.js")
+    assert "proxy.head.5.weight" in read("_build/html/_static/play-data.js")
 
 
 @pytest.mark.slow

@@ -25,6 +25,7 @@ ARRAYS = "arrays.npz"
 PAGE = "index.html"  # in a record's folder in the site
 RESULTS = "data/results"  # the same in the site as in a checkout, so that one link serves both
 TEXT = "text"  # the folder of the text runs, below data/results
+PLAY = "page"  # the kind of the one record that holds weights, which the page "Try it" runs
 _LIBRARIES = ("cpm-core", "numpy", "pandas", "scikit-learn", "torch", "transformers", "captum")
 # The arrays that have another name in the file.
 _STORED_AS = {"dev_expected_error": "dev_doubt", "test_expected_error": "test_doubt"}

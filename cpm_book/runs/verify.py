@@ -11,7 +11,7 @@ import numpy as np
 
 from cpm_book.datasets.cebab import CEBAB
 from cpm_book.runs import cmic, scores, verify_cmic
-from cpm_book.runs.records import ARRAYS, RECORD, Record, folders_with, read_record
+from cpm_book.runs.records import ARRAYS, PLAY, RECORD, Record, folders_with, read_record
 from cpm_book.runs.spec import BLACK_BOX, METHOD_VERSION, Spec
 from cpm_core.errors import InputError
 from cpm_core.proxy.settings import METHODS, Shape
@@ -79,9 +79,11 @@ class _TextChecker:
         self._estimates: dict[str, tuple[str, Any]] = {}
 
     def check(self, record: Record) -> Iterator[str]:
-        spec = Spec(**record["spec"])
         yield from _check_metrics(record, "metrics", scores.metrics(record.arrays))
         yield from _check_metrics(record, "dev_metrics", scores.metrics(record.arrays, "dev"))
+        if record["kind"] == PLAY:
+            return
+        spec = Spec(**record["spec"])
         if record["kind"] == BLACK_BOX:
             self._black_boxes.setdefault(record["weights_sha256"], record)
             yield from _check_name(record, spec.black_box_folder(record["weights_sha256"]))

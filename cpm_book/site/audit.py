@@ -10,7 +10,7 @@ from sphinx_external_toc.parsing import parse_toc_yaml
 from cpm_book import locations
 from cpm_book.runs.rerun import rerun_some
 from cpm_book.runs.verify import Problem, check_records, record_folders
-from cpm_book.site import checksums, quotes, replay
+from cpm_book.site import checksums, playground, quotes, replay
 from cpm_book.site.chapters import ChapterFailed, list_chapters
 
 _CHECKS = {
@@ -40,6 +40,8 @@ def audit_book(say: Callable[[str], None], minutes: float | None = None) -> dict
         folders = record_folders()
         say(f"Recomputing {len(folders)} records and {len(paths)} chapters")
         found = {"records": check_records(folders), "contents": list(_lost_pages(root, paths))}
+        if (root / playground.PAGE).is_file():
+            found["records"] += check_records([root / playground.MODEL])
         replays = list(running)[::-1]
     found["chapters"] = [
         Problem(path.as_posix(), cause)

@@ -2,7 +2,7 @@
 
 A page shows a text between the comments `<!-- quote NAME -->` and `<!-- end quote -->`. Either a
 chapter's `recorded` cell calls `lessons.quote(NAME=text)`, or `templates/measured/NAME.md` puts a
-benchmark's stored figures into words.
+benchmark's stored figures, or a record's, into words.
 """
 
 import difflib
@@ -16,6 +16,7 @@ import nbformat
 
 from cpm_book.bench.stored import read_figures
 from cpm_book.notebooks import code_cells, has_tag
+from cpm_book.runs.records import read_record
 from cpm_book.site.chapters import list_chapters
 from cpm_core.files import atomic_file
 from cpm_explain.reports.templates import fill
@@ -37,9 +38,12 @@ def _from_benchmarks(root: Path) -> dict[str, str]:
     """Only the texts that some page quotes, so that a book with no benchmarks needs no figures."""
     pages = (page.read_text(encoding="utf-8") for page in _pages(root))
     quoted = {name for page in pages for name, _ in _QUOTE.findall(page)}
-    figures = partial(read_figures, root)
+    readers = {
+        "figures": partial(read_figures, root),
+        "record": lambda folder: read_record(root / folder),
+    }
     return {
-        name: str(fill(f"cpm_book/{_MEASURED}/{name}.md", figures=figures)).strip()
+        name: str(fill(f"cpm_book/{_MEASURED}/{name}.md", **readers)).strip()
         for name in quoted
         if files("cpm_book").joinpath(f"{_MEASURED}/{name}.md").is_file()
     }

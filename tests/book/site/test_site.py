@@ -1,8 +1,6 @@
 """The built site, in a real browser with no network."""
 
-import os
 import re
-import shutil
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -11,24 +9,19 @@ import numpy as np
 import plain_notebooks
 import pytest
 from bs4 import BeautifulSoup
-from playwright.sync_api import expect, sync_playwright
+from built_site import LAPTOP, PHONE, ROOT, SITE
+from playwright.sync_api import expect
 from pypdf import PdfReader
 
-from cpm_book.lessons.ratings import expected_stars
-from cpm_book.runs.cmic import CmicRun
 from cpm_book.runs.measures import Run
-from cpm_book.runs.records import read_record
 from cpm_book.runs.scores import pair_errors
 from cpm_book.site import chapters, pdf
 from cpm_book.site.reader.book import Book
 from cpm_book.site.reader.notebook import convert
 
 pytestmark = pytest.mark.site
-ROOT = Path(__file__).parents[3]
-SITE = ROOT / "_build" / "html"
 PAGES = sorted(path.relative_to(SITE).as_posix() for path in (SITE / "book").rglob("*.html"))
 DECKS = ["slides/proxy.html", "slides/cmic.html"]
-PHONE = {"width": 360, "height": 740}
 UNREADABLE = Path(__file__).with_name("narrow.js").read_text(encoding="utf-8")
 LIGHT = "Object.assign(document.documentElement.dataset, { theme: 'light', mode: 'light' })"
 
@@ -36,27 +29,11 @@ UNFOLD = """() => {
   for (const one of document.querySelectorAll("article details")) one.open = true;
   for (const one of document.querySelectorAll(".solution")) one.classList.remove("toggle-hidden");
 }"""
-# The sum of each row's bars, for every black box, review and change.
-EVERY_TOTAL = """(piece) => {
-  const [reviews, boxes] = piece.querySelectorAll("select");
-  const totals = [];
-  const pick = (select, option) => {
-    option.selected = true;
-    select.dispatchEvent(new Event("change", { bubbles: true }));
-  };
-  for (const box of boxes.options) for (const review of reviews.options) {
-    pick(boxes, box);
-    pick(reviews, review);
-    for (const input of piece.querySelectorAll("input:enabled")) {
-      input.click();
-      for (const row of piece.querySelectorAll("tbody tr:not([hidden])")) {
-        const shares = [...row.querySelectorAll("b")].map((b) => Number(b.textContent));
-        totals.push(shares.reduce((sum, share) => sum + share));
-      }
-    }
-  }
-  return totals;
-}"""
+CUT_OFF = """(selector) => [...document.querySelectorAll(selector)]
+  .filter((one) => one.checkVisibility())
+  .filter((one) => one.scrollWidth > one.clientWidth + 1
+    || one.getBoundingClientRect().right > one.closest("article").getBoundingClientRect().right + 1)
+  .map((one) => one.textContent.slice(0, 60))"""
 OVERFULL_SLIDES = """() => [...document.querySelectorAll("section")].filter((slide) => {
   const room = slide.querySelector(".content");
   return slide.querySelector(".text").offsetHeight > room.offsetHeight
@@ -86,52 +63,8 @@ WORST_CONTRAST = """() => {
 }"""
 
 
-@pytest.fixture(scope="module")
-def browser():
-    chromium = next(
-        filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
-    )
-    if not chromium:
-        is_required = os.environ.get("CI") or (ROOT.parent / "shared").is_dir()
-        assert not is_required, "The site must be opened here: install Chromium"
-        pytest.skip("needs Chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=chromium, args=["--host-resolver-rules=MAP * ~NOTFOUND"]
-        )
-
-
-@pytest.fixture(scope="module")
-def tab(browser):
-    return browser.new_context(offline=True, viewport=PHONE, color_scheme="dark").new_page()
-
-
-@pytest.fixture
-def visit(tab):
-    """Opens a page on a phone in the dark theme. A failed request or script fails the test."""
-    failed = []
-
-    def note(request):
-        if request.failure != "net::ERR_ABORTED":  # as when a page is left while it loads
-            failed.append((request.url, request.failure))
-
-    def note_error(error):
-        failed.append(error.message)
-
-    def open_page(name, query=""):
-        tab.goto((SITE / name).as_uri() + query)
-        return tab
-
-    tab.on("requestfailed", note)
-    tab.on("pageerror", note_error)
-    yield open_page
-    tab.remove_listener("pageerror", note_error)
-    tab.remove_listener("requestfailed", note)
-    assert failed == []
-
-
 @pytest.mark.parametrize("name", PAGES)
-def test_a_page_renders_its_maths_and_reads_on_a_phone_in_both_themes(name, visit):
+def test_a_page_renders_its_maths_and_reads_on_a_phone_and_a_laptop(name, visit):
     page = visit(name)
     expect(page.locator(".math:not(:has(mjx-container))")).to_have_count(0, timeout=60_000)
     assert page.locator("mjx-merror").count() == 0
@@ -151,6 +84,28 @@ def test_a_page_renders_its_maths_and_reads_on_a_phone_in_both_themes(name, visi
     assert page.locator("td .scroll-cue:visible").count() == 0
     page.evaluate(LIGHT)
     assert page.evaluate(UNREADABLE) == []
+
+    assert page.evaluate(CUT_OFF, ".cell_output pre") == []
+    page.set_viewport_size(LAPTOP)
+    assert page.evaluate(CUT_OFF, "article pre") == []
+    assert not re.search(r"\bglue\b", " ".join(page.locator("article pre").all_text_contents()))
+
+
+def test_code_that_is_cut_off_is_noticed(visit):
+    page = visit("book/text/tour.html")
+    page.set_viewport_size(LAPTOP)
+    page.add_style_tag(
+        content="article pre { white-space: pre !important; font-size: 14px !important }"
+    )
+    assert page.evaluate(CUT_OFF, "article pre")
+
+
+@pytest.mark.parametrize("screen", [PHONE, LAPTOP], ids=["phone", "laptop"])
+def test_the_home_page_opens_with_a_picture_and_a_way_in(screen, visit):
+    page = visit("book/intro.html")
+    page.set_viewport_size(screen)
+    expect(page.locator("article img").first).to_be_in_viewport(ratio=1)
+    expect(page.locator("article").get_by_role("link", name="Try it").first).to_be_in_viewport()
 
 
 def test_each_way_of_being_unreadable_on_a_phone_is_noticed(visit):
@@ -253,77 +208,6 @@ def test_a_chapter_has_maths_a_folded_solution_and_its_records_a_click_away(visi
     expect(page.locator("body")).to_contain_text(
         "cpm verify --rerun cebab-bert-book-seed0-hi-human"
     )
-
-
-def record_behind(link):
-    return read_record((SITE / "book" / link.get_attribute("href")).resolve().parent)
-
-
-def test_changing_a_concept_by_keyboard_shows_the_recorded_answers(visit):
-    piece = visit("book/play.html").locator("#play-text")
-    piece.get_by_label("Black box").select_option(label="MiniLM")
-    arrays = record_behind(piece.get_by_role("link", name="CPM_HI")).arrays
-    truth = piece.locator(".play-truth td").last
-    estimate = piece.get_by_role("row").filter(has_text="CPM_HI").locator("td").last
-    before = truth.inner_text()
-
-    piece.get_by_label("food negative").press("ArrowRight")
-    expect(piece.locator(".play-edit")).to_contain_text("The waiters were not very friendly.")
-    base = arrays["test_id"].tolist().index(b"002033_000000")
-    asked = arrays["interventions"].tolist().index(["food", "unknown"])
-    (pair,) = np.flatnonzero((arrays["test_base"] == base) & (arrays["test_asked"] == asked))
-    outputs = arrays["test_black_box"]
-    assert truth.inner_text() != before
-    expect(truth).to_contain_text(
-        f"{expected_stars(outputs[arrays['test_counterfactual'][pair]]):.1f} ("
-    )
-    expect(estimate).to_contain_text(
-        f"{expected_stars(outputs[base] + arrays['test_effect'][pair]):.1f} ("
-    )
-
-    piece.get_by_label("Review").select_option(label="Decent pizza, slow service.")
-    expect(truth).to_be_hidden()
-    expect(piece.locator("input:enabled")).to_have_count(12)
-
-
-def test_after_the_back_button_the_controls_and_the_picture_agree(visit):
-    page = visit("book/play.html")
-    page.get_by_label("Review").select_option(label="Decent pizza, slow service.")
-    page.get_by_label("Table, classifier").select_option(label="Divorce, DT, this book's rules")
-    visit("book/intro.html").go_back()
-    review = page.locator("select[name=review] option:checked").text_content()
-    expect(page.locator(".play-review")).to_have_text(review)
-    dataset = page.locator("select[name=run] option:checked").text_content().split()[0].strip(",")
-    assert record_behind(page.locator("#play-graph a"))["spec"]["dataset"] == dataset.lower()
-
-
-def test_the_bars_are_labelled_and_add_up_to_100_for_every_choice(visit):
-    piece = visit("book/play.html").locator("#play-text")
-    expect(piece.locator(".play-before small")).to_have_text([f"{n}★" for n in range(1, 6)])
-    totals = piece.evaluate(EVERY_TOTAL)
-    assert len(totals) > 1000
-    assert set(totals) == {100}
-
-
-def test_a_reason_is_given_for_the_choices_that_are_disabled(visit):
-    piece = visit("book/play.html").locator("#play-text")
-    assert piece.locator("input:disabled").count() > 0
-    expect(piece.get_by_text("A faded choice")).to_be_visible()
-    piece.get_by_label("Review").select_option(label="Decent pizza, slow service.")
-    expect(piece.get_by_text("A faded choice")).to_be_hidden()
-
-
-def test_picking_a_concept_shows_its_recorded_rule_and_effect(visit):
-    piece = visit("book/play.html").locator("#play-graph")
-    piece.get_by_role("combobox").select_option(label="Bank Marketing, RF, this book's rules")
-    effects = CmicRun(record_behind(piece.get_by_role("link"))).effects("default")
-    node = piece.locator("input[value=A2]")
-    for act, concept in [(node.click, "A2"), (lambda: node.press("ArrowRight"), "A3")]:
-        act()
-        expect(piece.locator("dl")).to_contain_text(effects.at[concept, "meaning"])
-        expect(piece.locator("dl")).to_contain_text(
-            f"{abs(effects.at[concept, 'effect']):.2f} (95%"
-        )
 
 
 @pytest.mark.parametrize("name", DECKS)
