@@ -28,6 +28,7 @@ PAIRS = ("human", "sampled", "spliced", "none")
 SPLICE = "splice"  # the method that edits a text, and asks the black box
 BLACK_BOX = "black_box"
 PAIRED = "paired"  # the variant of a main run that is made again, on another black box
+WORDS = "words"  # the variant with the library's default editor, which changes the fewest words
 QUICK_REVIEWS = 900
 
 # Raise this with any change of method that the settings do not show. It retires cached models.
@@ -37,6 +38,7 @@ METHOD_VERSION = 1
 NAMED_VARIANTS: dict[str, dict[str, Any]] = {
     "": {},
     PAIRED: {},
+    WORDS: {},
     "null_pairs": {},
     "no_probe": {"probe_weight": 0.0},
     "no_interchange": {"counterfactual_weight": 0.0},
@@ -91,6 +93,8 @@ class Spec:
             raise InputError(f"The seed must be from 0 to 2**32 - 1, not {spec.seed}.")
         if (spec.pairs, spec.variant) == ("spliced", "null_pairs"):
             raise InputError("The variant null_pairs takes --pairs sampled or human.")
+        if spec.variant == WORDS and spec.method != SPLICE and spec.pairs != "spliced":
+            raise InputError("The variant words takes --method splice or --pairs spliced.")
         spec.changes()
         return spec
 
@@ -127,6 +131,11 @@ class Spec:
             inspected=self.method == "hi" and "=" not in self.variant,
             attributed_pairs=attributed_pairs,
         )
+
+    @property
+    def editor_unit(self) -> str:
+        """What the splice editor replaces. The main runs' records are of whole clauses."""
+        return "words" if self.variant == WORDS else "clauses"
 
     def black_box(self) -> "Spec":
         return replace(self, method=BLACK_BOX, pairs="none", variant="")

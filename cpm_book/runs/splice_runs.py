@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cpm_book.datasets.corpus import Corpus
 from cpm_book.datasets.pairs import NO_MAJORITY
 from cpm_book.runs import contents
 from cpm_book.runs.black_boxes import load_corpus
@@ -32,16 +33,16 @@ EXAMPLE_QUESTIONS = (
 )
 
 
-def _labels(spec: Spec) -> pd.DataFrame:
+def _labels(corpus: Corpus) -> pd.DataFrame:
     """All that the editor learns from: the exclusive split, which has no pair."""
-    corpus = load_corpus(spec.dataset)
     labels = corpus.exclusive.drop_duplicates("text").set_index("text")[list(corpus.concepts)]
     return labels.mask(labels == NO_MAJORITY)
 
 
-def _fit_editor(spec: Spec) -> ConceptEditor:
+def fit_editor(spec: Spec, corpus: Corpus) -> ConceptEditor:
     encoder = "minilm" if spec.backbone in BACKBONES else spec.backbone
-    editor = ConceptEditor(spec.seed, encoder=encoder).fit(_labels(spec).reset_index())
+    editor = ConceptEditor(spec.seed, encoder=encoder, unit=spec.editor_unit)
+    editor.fit(_labels(corpus).reset_index())
     for concept, reason in editor.declined_.items():
         raise InputError(f"The editor declined {concept!r}. {reason}")
     return editor
@@ -49,13 +50,17 @@ def _fit_editor(spec: Spec) -> ConceptEditor:
 
 def training_set(spec: Spec, cache: BlackBoxCache) -> tuple[pd.DataFrame, pd.DataFrame]:
     """As `Corpus.training_set`, with the editor's pairs."""
-    labels = _labels(spec)
+    corpus = load_corpus(spec.dataset)
+    labels = _labels(corpus)
     most_texts = spec.scope().reviews or None
-    pairs = spliced_pairs(_fit_editor(spec), labels[:most_texts], spec.seed, PAIRS_PER_CHANGE)
+    pairs = spliced_pairs(
+        fit_editor(spec, corpus), labels[:most_texts], spec.seed, PAIRS_PER_CHANGE
+    )
+    pairs = pairs.drop(columns="control")
     return pairs[pairs["counterfactual"].map(cache.black_box.can_read)], labels.reset_index()
 
 
-def _answers(
+def answers(
     editor: ConceptEditor, cache: BlackBoxCache, questions: pd.DataFrame, count: int
 ) -> np.ndarray:
     """The (questions, edits, classes) change in the probabilities, NaN where an edit is missing."""
@@ -77,11 +82,11 @@ def explain_by_splicing(
     """A record's arrays, and more keys for `record.json`."""
     corpus = load_corpus(spec.dataset)
     arrays = contents.black_box_arrays(cache, corpus)
-    editor = _fit_editor(spec)
+    editor = fit_editor(spec, corpus)
     for split in ("dev", "test"):
-        answers = _answers(editor, cache, corpus.questions(split), settings.edits)
-        arrays[f"{split}_answers"] = answers.astype(np.float16)
-        arrays[f"{split}_effect"] = median_answers(answers).astype(np.float16)
+        changes = answers(editor, cache, corpus.questions(split), settings.edits)
+        arrays[f"{split}_answers"] = changes.astype(np.float16)
+        arrays[f"{split}_effect"] = median_answers(changes).astype(np.float16)
     example_edits = [
         {"text": text, "concept": concept, "value": value, "edits": edits}
         for text, concept, value in EXAMPLE_QUESTIONS

@@ -10,7 +10,7 @@ from cpm_core.proxy.splice.editor import ConceptEditor
 from cpm_explain.models.text.tokens import TokenLimit
 from cpm_explain.text.options import TextSettings
 
-COLUMNS = ["text", "counterfactual", "concept", "base_value", "value"]
+COLUMNS = ["text", "counterfactual", "control", "concept", "base_value", "value"]
 # The editor reads every clause, so a file of long texts is sampled.
 _MOST_CHARACTERS = 600_000
 _FEWEST_TEXTS = 300
@@ -72,7 +72,7 @@ def spliced_pairs(
             for value in values:
                 if value == base_value:
                     continue
-                edits = editor.edit(texts, concept, value, count)
+                edits = editor.controlled_edits(texts, concept, value, count)
                 for text, some in zip(texts, edits, strict=True):
-                    rows += [(text, edited, concept, base_value, value) for edited in some]
+                    rows += [(text, *edit, concept, base_value, value) for edit in some]
     return pd.DataFrame(rows, columns=COLUMNS)

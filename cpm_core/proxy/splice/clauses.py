@@ -6,8 +6,8 @@ from itertools import groupby
 from typing import NamedTuple
 
 _SENTENCE_END = re.compile(
-    r"""((?<!\bMr)(?<!\bMrs)(?<!\bDr)(?<!\bSt)(?<![.!?…])[.!?…]+["'”’)]*(?:\s+|$)"""
-    r"|\.{2,}|[.!?](?<=[a-z].)(?=[A-Z])|[。！？]+\s*|\n\s*)"
+    r"""((?<!\bMr)(?<!\bMrs)(?<!\bDr)(?<!\bSt)(?<![.!?…])[.!?…]+["'”’)]*(?:\s+|$|(?=<))"""
+    r"|\.{2,}|[.!?](?<=[a-z].)(?=[A-Z])|[。！？]+\s*|\n\s*|(?i:<br\s*/?>|</?(?:p|div|li)>)\s*)"
 )
 _CONTRAST = r"(?:but|although|though|however|whereas|while|yet|despite)\b,?\s+"
 _PAUSE = r"(?:[,;]\s+|[，；]|\s[-–]+\s+|--+\s*|—\s*)"
@@ -22,6 +22,15 @@ _LEANS_ON_OTHERS = re.compile(
     r"|\btoo$|[()]",
     re.IGNORECASE,
 )
+_HAS_SUBJECT = re.compile(
+    r"(?:i|we|you|they|he|she|it|there)\b"
+    r"|.*\w (?:is|are|was|were|has|have|had|can|will|would|could|does|did)(?:n't)?\b|.*\w's\b",
+    re.IGNORECASE,
+)
+_DEPENDS = re.compile(
+    r"(?:if|when|because|which|who|as|since|after|even|from|with|for|to|not only|aside|that)\b",
+    re.IGNORECASE,
+)
 _WORD = re.compile(r"[\u3040-\u9fff]{1,2}|[^\s\u3040-\u9fff]+")
 _FEWEST_WORDS = 2  # on each side of an "and" that joins clauses, unlike that of "hot and fresh"
 
@@ -33,6 +42,11 @@ class Clause(NamedTuple):
     words: str
     end: str  # such as ". ", after the last clause of a sentence
     sentence: int
+
+    @property
+    def goes_on(self) -> bool:
+        """Whether it adds to the clause before it, with no "but"."""
+        return bool(self.joint) and _without_contrast(self.joint) == self.joint
 
 
 def split(text: str) -> list[Clause]:
@@ -122,6 +136,22 @@ def rewrite(
             for words in added:
                 text = f"{_closed(text)}{_capitalised(words)}. "
     return text.strip()
+
+
+def reworded(clauses: Sequence[Clause], changes: Mapping[int, str]) -> str:
+    """The text with new words for some clauses, and all else as it was but a "but" beside them."""
+    text = ""
+    for number, (joint, words, end, sentence) in enumerate(clauses):
+        is_inside = number > 0 and clauses[number - 1].sentence == sentence
+        if is_inside and (number in changes) != (number - 1 in changes):
+            joint = _without_contrast(joint)
+        text += joint + changes.get(number, words) + end
+    return text
+
+
+def is_complete(words: str) -> bool:
+    """Whether an English clause could be a sentence, unlike "ruined a lovely evening"."""
+    return bool(_HAS_SUBJECT.match(words.strip())) and not _DEPENDS.match(words.strip())
 
 
 def _without_contrast(joint: str) -> str:

@@ -1,6 +1,6 @@
 """A frozen vector for each clause."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +25,9 @@ class ClauseEncoder:
 
     def __init__(self, encoder: Any) -> None:
         self._known: dict[str, np.ndarray] = {}
-        self._function = encoder
+        self._words: dict[str, np.ndarray] = {}
+        self._function = self._word_function = encoder
+        self._length: Callable[[str], int] = len
         if isinstance(encoder, str | Path):
             hardware.limit_kernel_cache()
             source = backbone_source(str(encoder))
@@ -33,7 +35,9 @@ class ClauseEncoder:
                 source = MULTILINGUAL
             self._model = load_pretrained(AutoModel, source).float().to(hardware.device()).eval()
             self._tokenizer = load_tokenizer(source)
+            self._length = lambda clause: len(self._tokenizer.tokenize(clause))
             self._function = self._mean_states
+            self._word_function = self._mean_embeddings
         elif not callable(encoder):
             raise InputError(
                 "The encoder must be a hub name, a folder or a function from texts to vectors, "
@@ -43,16 +47,24 @@ class ClauseEncoder:
     def __call__(self, by_text: Sequence[Sequence[str]]) -> list[np.ndarray]:
         """Each text's (clauses, width) unit vectors. New clauses go in batches of like length."""
         new = sorted({one for clauses in by_text for one in clauses if one not in self._known})
-        new.sort(key=len)
+        new.sort(key=self._length)
         with bar("Reading the clauses", len(new), "clause") as progress:
             for start in range(0, len(new), _BATCH):
                 some = new[start : start + _BATCH]
-                vectors = np.asarray(self._function(some), np.float32)
-                if vectors.ndim != 2 or len(vectors) != len(some) or not np.isfinite(vectors).all():
-                    raise InputError("The encoder must return a row of finite numbers per text.")
-                self._known.update(zip(some, normalize(vectors), strict=True))
+                self._known.update(_unit_vectors(some, self._function(some)))
                 progress.update(len(some))
         return [np.stack([self._known[one] for one in clauses]) for clauses in by_text]
+
+    def words(self, words: Sequence[str]) -> np.ndarray:
+        """(words, width) unit vectors. A pretrained model's input embeddings cost no pass."""
+        if new := [word for word in words if word not in self._words]:
+            self._words.update(_unit_vectors(new, self._word_function(new)))
+        return np.array([self._words[word] for word in words])
+
+    def _mean_embeddings(self, words: list[str]) -> np.ndarray:
+        table = self._model.get_input_embeddings().weight.detach()
+        pieces = self._tokenizer(words, add_special_tokens=False)["input_ids"]
+        return torch.stack([table[numbers].sum(0) for numbers in pieces]).cpu().numpy()
 
     @torch.no_grad()
     def _mean_states(self, clauses: list[str]) -> np.ndarray:
@@ -62,3 +74,10 @@ class ClauseEncoder:
         states = self._model(**batch).last_hidden_state
         mask = batch["attention_mask"][..., None]
         return ((states * mask).sum(1) / mask.sum(1)).cpu().numpy()
+
+
+def _unit_vectors(texts: list[str], answer: Any) -> dict[str, np.ndarray]:
+    vectors = np.asarray(answer, np.float32)
+    if vectors.ndim != 2 or len(vectors) != len(texts) or not np.isfinite(vectors).all():
+        raise InputError("The encoder must return a row of finite numbers per text.")
+    return dict(zip(texts, normalize(vectors), strict=True))

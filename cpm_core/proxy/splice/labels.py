@@ -1,19 +1,25 @@
 """Checking the table of labelled texts that the splice editor is fitted on."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse.csgraph import connected_components
+from sklearn.feature_extraction import FeatureHasher
 
 from cpm_core.errors import InputError
 from cpm_core.names import cell_text, fold
 from cpm_core.proxy.pairs import Interventions, as_texts
+from cpm_core.proxy.splice.slots import words_of
 
 # A label is the number of a value that a clause can carry, or one of these.
 BLANK = -1
 NOT_MENTIONED = -2
 FEWEST_LABELS = 10  # of a value
+TWINS_SHARES = (0.25, 0.35, 0.5, 0.7, np.inf)  # of two texts' pairs of words
+MOST_TWINS = 30  # texts with one pair of words, beyond which it is a common phrase
 
 
 def read_labels(table: Any) -> tuple[list[str], pd.DataFrame]:
@@ -56,3 +62,23 @@ def numbered(labels: pd.DataFrame, absent: Mapping[str, str]) -> tuple[Intervent
         if name in absent:
             numbers[labels[name] == absent[name], position] = NOT_MENTIONED
     return mentions, numbers
+
+
+def first_twins(texts: list[str]) -> np.ndarray:
+    """For each text, the number of the first of those that are edits or copies of one another.
+
+    A network that has trained on a text's twin, with another label, reads that text wrongly.
+    """
+    pairs = ({" ".join(pair) for pair in pairwise(words_of(text) + ["."])} for text in texts)
+    has = FeatureHasher(2**22, input_type="string", alternate_sign=False).transform(pairs)
+    sizes = has.getnnz(axis=1)
+    rare = has[:, has.getnnz(axis=0) <= MOST_TWINS]
+    shared = (rare @ rare.T).tocoo()
+    shares = shared.data / np.sqrt(sizes[shared.row] * sizes[shared.col])
+    is_crowded = np.ones(len(texts), bool)
+    # Texts from one template are all alike, so in a crowded group twins must share more.
+    for least in TWINS_SHARES:
+        shared.data[is_crowded[shared.row] & (shares < least)] = 0
+        _, groups = connected_components(shared > 0, directed=False)
+        is_crowded = np.bincount(groups)[groups] > min(MOST_TWINS, len(texts) / FEWEST_LABELS)
+    return np.unique(groups, return_index=True)[1][groups]

@@ -1,6 +1,6 @@
 """Setting a concept in one text: take its clauses out, put donors in, and check the result."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -30,6 +30,24 @@ class Tagged(NamedTuple):
     odds: np.ndarray  # (clauses, values)
 
 
+class Edit(NamedTuple):
+    """`control` has the same change as `text`, but for the words that carry the concept."""
+
+    text: str
+    control: str | None
+
+
+class Request(NamedTuple):
+    text: Tagged
+    concept: int
+    value: int
+    tries: int
+    generator: np.random.Generator
+
+
+Way = Callable[[Request], Iterable[Edit]]  # proposes edits, which are not yet checked
+
+
 class Donors(NamedTuple):
     """Short training clauses that carry one value and nothing else, or no concept at all."""
 
@@ -56,54 +74,85 @@ class Splicer:
         ends = np.cumsum([len(clauses) for clauses in by_text])[:-1]
         return [Tagged(*one) for one in zip(by_text, vectors, np.split(odds, ends), strict=True)]
 
+    def can_set(self, value: int) -> bool:
+        return value in self.donors
+
+    def has_value(self, text: Tagged, concept: int, value: int) -> bool:
+        """Whether to leave the text as it is. Splicing whole clauses edits every text."""
+        return False
+
     def edit(
         self,
-        texts: Sequence[str],
+        tagged: Sequence[Tagged],
         concept: int,
         value: int,
         count: int,
         generators: Sequence[np.random.Generator],
-    ) -> list[list[str]]:
-        """For each text, up to `count` edits that pass the check."""
-        tagged = self.tag(texts)
-        proposals = [
-            self._proposals(one, concept, value, TRIES * count, generator)
-            for one, generator in zip(tagged, generators, strict=True)
+    ) -> list[list[Edit]]:
+        """For each text, up to `count` edits that pass the check, by the first way that has any."""
+        asked = [
+            Request(text, concept, value, self._tries(count), generator)
+            for text, generator in zip(tagged, generators, strict=True)
         ]
-        kept: list[list[str]] = [[] for _ in texts]
-        while tried := [
-            (row, edited)
-            for row, more in enumerate(proposals)
-            for edited in islice(more, count - len(kept[row]))
-        ]:
-            results = self.tag([edited for _, edited in tried])
-            for (row, edited), after in zip(tried, results, strict=True):
-                if self._changed_only(tagged[row], after, concept, value):
-                    kept[row].append(edited)
+        kept: list[list[Edit]] = [[] for _ in asked]
+        for way in self._ways():
+            proposals = {
+                row: islice(_distinct(way(one)), one.tries)
+                for row, one in enumerate(asked)
+                if not kept[row]
+            }
+            while tried := [
+                (row, edit)
+                for row, more in proposals.items()
+                for edit in islice(more, count - len(kept[row]))
+            ]:
+                results = self.tag([edit.text for _, edit in tried])
+                for (row, edit), after in zip(tried, results, strict=True):
+                    if self._passes(asked[row], after):
+                        kept[row].append(edit)
         return kept
 
-    def _changed_only(self, before: Tagged, after: Tagged, concept: int, value: int) -> bool:
-        """Whether the edit reads as having `value`, and as the text did on every other concept."""
-        odds = np.array([before.odds.sum(0), after.odds.sum(0)])
-        drift = np.ptp(self.tagger.chances(odds), axis=0)[self.tagger.concept_of != concept]
-        return self.tagger.likeliest(odds[1])[concept] == value and (drift < MOST_DRIFT).all()
+    def _ways(self) -> list[Way]:
+        return [self._by_clauses]
 
-    def _proposals(
-        self, text: Tagged, concept: int, value: int, count: int, generator: np.random.Generator
-    ) -> Iterator[str]:
-        """Distinct edits, not yet checked."""
-        marked = self._marked(text, concept)
-        if value != NOT_MENTIONED:  # A clause that has the new value already can stay.
-            tags = self.tagger.likeliest(text.odds)[:, concept]
-            marked = [clause for clause in marked if tags[clause] != value] or marked
-        lost = self._lost(text, marked, concept)
+    def _tries(self, count: int) -> int:
+        return TRIES * count
+
+    def _passes(self, asked: Request, after: Tagged) -> bool:
+        return self._changed_only(asked, after, MOST_DRIFT)
+
+    def _changed_only(self, asked: Request, after: Tagged, most_drift: float) -> bool:
+        """Whether the edit reads as having the value, and as the text did on other concepts."""
+        odds = np.array([asked.text.odds.sum(0), after.odds.sum(0)])
+        drift = np.ptp(self.tagger.chances(odds), axis=0)[self.tagger.concept_of != asked.concept]
+        is_set = self.tagger.likeliest(odds[1])[asked.concept] == asked.value
+        return is_set and (drift < most_drift).all()
+
+    def _by_clauses(self, asked: Request) -> Iterator[Edit]:
+        for splice in self._splices(asked, self._to_change(asked)):
+            yield Edit(rewrite(asked.text.clauses, *splice), None)
+
+    def _to_change(self, asked: Request) -> list[int]:
+        marked = self._marked(asked.text, asked.concept)
+        if asked.value == NOT_MENTIONED:
+            return marked
+        # A clause that has the new value already can stay.
+        tags = self.tagger.likeliest(asked.text.odds)[:, asked.concept]
+        return [clause for clause in marked if tags[clause] != asked.value] or marked
+
+    def _splices(
+        self, asked: Request, marked: list[int]
+    ) -> Iterator[tuple[dict[int, str], list[str], int]]:
+        """The last three arguments of `rewrite`, for each try."""
+        text, _, value, count, generator = asked
+        lost = self._lost(asked, marked)
         about = text.vectors[marked].sum(0) if marked else text.vectors.sum(0)
 
         def draw(number: int, vector: np.ndarray) -> list[str]:
             wanted = vector / np.linalg.norm(vector) + PULL * self._typical.get(number, 0)
             return self.donors[number].near(wanted, generator, count)
 
-        if any(number not in self.donors for number in lost):
+        if any(number not in self.donors for number in [*lost, value] if number >= 0):
             return
         added = [draw(number, about) for number in lost]
         replaced = {clause: [""] * count for clause in marked}
@@ -116,16 +165,9 @@ class Splicer:
                 return
             added.append(draw(NOT_MENTIONED, about))
         after = text.clauses[marked[0] if marked else -1].sentence
-        edits = (
-            rewrite(
-                text.clauses,
-                {clause: donors[turn] for clause, donors in replaced.items()},
-                [donors[turn] for donors in added],
-                after,
-            )
-            for turn in range(count)
-        )
-        yield from dict.fromkeys(edits)
+        for turn in range(count):
+            changes = {clause: donors[turn] for clause, donors in replaced.items()}
+            yield changes, [donors[turn] for donors in added], after
 
     def _marked(self, text: Tagged, concept: int) -> list[int]:
         """The clauses that carry the concept, and more until the rest no longer does."""
@@ -140,8 +182,9 @@ class Splicer:
         is_marked |= is_beside & (chance > CONTINUES) & (by_concept.argmax(1) == concept)
         return np.flatnonzero(is_marked).tolist()
 
-    def _lost(self, text: Tagged, marked: list[int], concept: int) -> np.ndarray:
+    def _lost(self, asked: Request, marked: list[int]) -> np.ndarray:
         """The values of other concepts that only the marked clauses give. Donors put them back."""
+        text, concept = asked.text, asked.concept
         rest = self.tagger.likeliest(np.delete(text.odds, marked, axis=0).sum(0))
         is_sure = self.tagger.chances(text.odds.sum(0)) >= MOST_DRIFT
         return np.setdiff1d(np.flatnonzero(is_sure & (self.tagger.concept_of != concept)), rest)
@@ -161,6 +204,14 @@ class Splicer:
             if rivals:
                 typical[number] = mean - np.mean([means[n] for n in rivals], axis=0)
         return typical
+
+
+def _distinct(edits: Iterable[Edit]) -> Iterator[Edit]:
+    seen = set()
+    for edit in edits:
+        if edit.text not in seen:
+            seen.add(edit.text)
+            yield edit
 
 
 def read_clauses(

@@ -37,10 +37,11 @@ class Tagger(nn.Module):
         self.centre = vectors.mean(0)
         self.scale = (vectors - self.centre).square().mean().sqrt().clamp(min=1e-6)
         self.concept_of = mentions.concept_numbers
+        self.name_of = mentions.value_numbers
         self.membership = F.one_hot(torch.tensor(self.concept_of)).float()  # (values, concepts)
         # A value's logit adds three outputs: its own, its concept's and its name's. So what
         # "negative" sounds like is learned once, from the labels of every concept.
-        names = F.one_hot(torch.tensor(mentions.value_numbers))
+        names = F.one_hot(torch.tensor(self.name_of))
         self.parts = torch.cat([torch.eye(len(names)), self.membership, names], dim=1).T
         self.first = nn.Linear(vectors.shape[1], FOLDS * HIDDEN)
         self.second = nn.Parameter(0.02 * torch.randn(FOLDS, HIDDEN, len(self.parts)))
@@ -115,31 +116,31 @@ def _counterparts(clauses: np.ndarray, texts: list[np.ndarray]) -> np.ndarray:
 
 
 def train_tagger(
-    vectors: list[np.ndarray], labels: np.ndarray, mentions: Interventions
+    vectors: list[np.ndarray], labels: np.ndarray, mentions: Interventions, twins: np.ndarray
 ) -> tuple[Tagger, list[np.ndarray]]:
     """The tagger, and each text's (clauses, values) odds from the network that did not see it.
 
-    `vectors` has each text's (clauses, width) array.
+    `vectors` has each text's (clauses, width) array. Each text goes into the fold of the text that
+    `twins` numbers.
     """
     by_text = [torch.tensor(one) for one in vectors]
     guesses = first_guesses(vectors, labels)
-    folds = torch.randperm(len(labels)) % FOLDS
+    folds = torch.randperm(len(labels))[twins] % FOLDS
     trains_on = torch.arange(FOLDS)[:, None] != folds
     tagger = Tagger(torch.cat(by_text), mentions)
     optimiser = torch.optim.AdamW(tagger.parameters(), LEARNING_RATE, weight_decay=WEIGHT_DECAY)
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.0, STEPS)
     for step in range(STEPS):
-        texts = torch.randperm(len(labels))[:BATCH_TEXTS]
+        texts = torch.randperm(len(labels))[:BATCH_TEXTS].tolist()
         batch = [by_text[text] for text in texts]
         owners = torch.repeat_interleave(torch.tensor([len(one) for one in batch]))
         allowed = torch.cat([guesses[text] for text in texts]) | (step >= WARM_UP)
-        batch_labels = torch.tensor(labels)[texts]
+        batch_labels = torch.tensor(labels[texts])
         losses = tagger.loss(torch.cat(batch), owners, batch_labels, allowed)
         optimiser.zero_grad()
         (losses * trains_on[:, texts]).mean().backward()
         optimiser.step()
         schedule.step()
     tagger.eval().requires_grad_(False)
-    return tagger, [
-        tagger(one)[fold].exp().numpy() for one, fold in zip(by_text, folds, strict=True)
-    ]
+    odds = tagger(torch.cat(by_text)).exp().split([len(one) for one in by_text], dim=1)
+    return tagger, [one[fold].numpy() for one, fold in zip(odds, folds, strict=True)]

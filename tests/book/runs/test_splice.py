@@ -61,7 +61,9 @@ def test_the_editor_and_its_proxy_see_no_edited_text(small_runs, tiny_backbone, 
     monkeypatch.setattr(
         splice_runs,
         "ConceptEditor",
-        lambda seed, encoder: ConceptEditor(seed, encoder=lambda x: words.transform(x).toarray()),
+        lambda seed, encoder, unit: ConceptEditor(
+            seed, encoder=lambda x: words.transform(x).toarray(), unit=unit
+        ),
     )
     monkeypatch.setattr(splice_runs, "PAIRS_PER_CHANGE", 1)
     runs = [("splice", "none", ""), ("plus", "spliced", "max_steps=3")]

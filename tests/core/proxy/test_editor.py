@@ -6,6 +6,7 @@ from sklearn.feature_extraction.text import HashingVectorizer
 
 from cpm_book.datasets.confounded import FOOD_EFFECT, WORDS, confounded_reviews, food_critic
 from cpm_core import ConceptEditor, InputError
+from cpm_core.proxy.splice.splicing import Edit
 
 REVIEW = "Table for two. The soup was tasty, and the waiter was rude."
 
@@ -47,8 +48,8 @@ def test_the_effect_is_the_planted_one(editor):
 
 
 def test_a_text_that_cannot_be_edited_has_no_known_effect(editor, monkeypatch):
-    edits = [[], ["The soup was bland."]]
-    monkeypatch.setattr(editor, "edit", lambda *_: edits)
+    edits = [[], [Edit("The soup was bland.", None)]]
+    monkeypatch.setattr(editor, "_edits", lambda *_: edits)
     effect = editor.effect(food_critic, [REVIEW, "The soup was tasty."], "food", "negative")
     np.testing.assert_allclose(effect, [[np.nan, np.nan], [FOOD_EFFECT, -FOOD_EFFECT]])
 
@@ -80,12 +81,10 @@ def test_a_concept_is_removed_and_added_whatever_not_mentioned_is_called(name):
 
 
 def test_an_edit_that_would_change_another_concept_is_dropped(editor, monkeypatch):
-    from cpm_core.proxy.splice import splicing
-
     wrong = ["The soup was bland, and the waiter was polite.", REVIEW]
     right = "The soup was bland, and the waiter was rude."
-    proposals = iter([*wrong, right])
-    monkeypatch.setattr(splicing, "rewrite", lambda *_: next(proposals))
+    proposals = [Edit(text, None) for text in [*wrong, right]]
+    monkeypatch.setattr(editor._splicer, "_by_words", lambda _: proposals)
     assert editor.edit([REVIEW], "food", "negative", count=1) == [[right]]
 
 
