@@ -64,16 +64,17 @@ def answers(
     editor: ConceptEditor, cache: BlackBoxCache, questions: pd.DataFrame, count: int
 ) -> np.ndarray:
     """The (questions, edits, classes) change in the probabilities, NaN where an edit is missing."""
-    edits: dict[int, list[str]] = {}
+    compared: dict[int, list[tuple[str, str]]] = {}
     for (concept, value), some in questions.groupby(["concept", "value"]):
-        made = editor.edit(some["text"], str(concept), str(value), count)
-        edits.update(zip(some.index, made, strict=True))
-    by_row = [list(filter(cache.black_box.can_read, edits[row])) for row in questions.index]
-    before = probabilities(cache.logits(list(questions["text"])))
-    after = np.full((len(questions), count, before.shape[1]), np.nan)
+        made = editor.comparisons(some["text"], str(concept), str(value), count)
+        compared.update(zip(some.index, made, strict=True))
+    can_read = cache.black_box.can_read
+    by_row = [[two for two in compared[row] if all(map(can_read, two))] for row in questions.index]
+    outputs = probabilities(cache.logits([text for some in by_row for two in some for text in two]))
+    changes = np.full((len(questions), count, outputs.shape[1]), np.nan)
     is_made = np.arange(count) < np.array([len(some) for some in by_row])[:, None]
-    after[is_made] = probabilities(cache.logits([edited for some in by_row for edited in some]))
-    return after - before[:, None]
+    changes[is_made] = outputs[1::2] - outputs[::2]
+    return changes
 
 
 def explain_by_splicing(

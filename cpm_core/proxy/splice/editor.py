@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
+from itertools import chain
 from numbers import Integral
 from typing import Any, Self
 
@@ -229,7 +230,7 @@ class ConceptEditor:
         return [edits or [] for edits in self._edits(texts, concept, value, count)]
 
     def _edits(
-        self, texts: Iterable[str], concept: str, value: str, count: int
+        self, texts: Iterable[str], concept: str, value: str, count: int, is_rough: bool = False
     ) -> list[list[Edit] | None]:
         """None for a text that has the value already."""
         concept = choose(cell_text(concept), [*self._fitted_concepts(), *self.declined_], "concept")
@@ -258,10 +259,32 @@ class ConceptEditor:
             # A text's edits do not depend on which texts are asked about with it.
             keys = (f"{concept} {value} {text}".encode(errors="replace") for text in tagged)
             generators = [np.random.default_rng([self.random_state, zlib.crc32(k)]) for k in keys]
-            made = self._splicer.edit([*tagged.values()], position, number, int(count), generators)
+            made = self._splicer.edit(
+                [*tagged.values()], position, number, int(count), generators, is_rough
+            )
             by_text = dict(zip(tagged, made, strict=True))
             edits += [by_text.get(text) for text in some]
         return edits
+
+    def comparisons(
+        self, texts: Iterable[str], concept: str, value: str, count: int = 8
+    ) -> list[list[tuple[str, str]]]:
+        """For each text, the pairs (before, after) that `effect` asks the black box about.
+
+        They are the text and its edits, or the text twice if it has the value already. A text that
+        has no clean edit loses the concept's clauses, whatever else they say. Then `before` is the
+        control, which has lost the same, so that the two still differ in the concept alone.
+        """
+        listed = as_texts(texts)
+        found = {
+            text: [(text, text)] if edits is None else [(text, edit.text) for edit in edits]
+            for text, edits in zip(listed, self._edits(listed, concept, value, count), strict=True)
+        }
+        if left := [text for text in found if not found[text]]:
+            rough = self._edits(left, concept, value, count, is_rough=True)
+            for text, edits in zip(left, rough, strict=True):
+                found[text] = [(edit.control, edit.text) for edit in edits or [] if edit.control]
+        return [found[text] for text in listed]
 
     def effect(
         self, black_box: Any, texts: Iterable[str], concept: str, value: str, count: int = 8
@@ -270,26 +293,20 @@ class ConceptEditor:
 
         `black_box` is a function from a list of texts to their probabilities, anything with such a
         ``predict_proba``, or whatever `CausalProxy` takes. Each row is the geometric median over a
-        text's edits, which suits one text. For an average effect, take the mean over `edit`'s.
-        A text that cannot be edited has an unknown effect, so its row is NaN. One that has the
-        value already has no effect.
+        text's `comparisons`, which suits one text. For an average effect, take their mean.
+        A text with none has an unknown effect, so its row is NaN.
         """
         listed = as_texts(texts)
         if not listed:
             raise InputError("Pass at least one text.")
-        edits = [
-            [text] if some is None else [edit.text for edit in some]
-            for text, some in zip(listed, self._edits(listed, concept, value, count), strict=True)
-        ]
+        by_text = self.comparisons(listed, concept, value, count)
         function = black_box if is_function(black_box) else open_black_box(black_box)
         check_repeatable(function, listed)
-        asked = list(dict.fromkeys([*listed, *(edited for some in edits for edited in some)]))
+        asked = list(dict.fromkeys(chain(listed, *chain(*by_text))))
         answer = dict(zip(asked, call_function(function, asked).to_numpy(), strict=True))
-        after = [
-            geometric_median([answer[edited] for edited in some]) if some else answer[text] * np.nan
-            for text, some in zip(listed, edits, strict=True)
-        ]
-        return np.array(after) - [answer[text] for text in listed]
+        changes = [[answer[after] - answer[before] for before, after in some] for some in by_text]
+        unknown = answer[listed[0]] * np.nan
+        return np.array([geometric_median(some) if some else unknown for some in changes])
 
     def _fitted_concepts(self) -> dict[str, list[str]]:
         if not hasattr(self, "concepts_"):

@@ -130,6 +130,9 @@ class Lexicon:
 
         return find_slots(clause, carries, lambda word: self._goes_along(word, value))
 
+    def has_opinion(self, word: str) -> bool:
+        return any(self.lean(word, value) >= USABLE for value in self.values)
+
     def is_own(self, word: str) -> bool:
         return self._shares.get(word, 0) >= OWN
 

@@ -23,7 +23,6 @@ SHORT = 5  # words of a clause about two concepts, such as "great food and servi
 WORDS_SUFFICE = 0.95  # of a concept's clauses with a carrying word, for it to need no loose donor
 SPARE_TRIES = 2
 _PLAIN = re.compile(r"(?:the |our |my )?(\w+(?: \w+)?) (?:is|are|was|were) (?:very |really )?_")
-FOREIGN_ON = CUT_ON = True
 PHRASES = 4  # for each plain donor
 
 
@@ -71,7 +70,7 @@ class Reworder(Splicer):
 
     def __post_init__(self) -> None:
         loose = self.donors
-        self.donors = {}
+        self.donors = {value: donors for value, donors in loose.items() if value == NOT_MENTIONED}
         for value, concept in enumerate(self.tagger.concept_of.tolist()):
             rivals = {n: one for n, one in loose.items() if n in self._values(concept)}
             lexicon = self.lexicons.get(concept)
@@ -96,7 +95,9 @@ class Reworder(Splicer):
         readings = self.tagger.likeliest(np.vstack([text.odds.sum(0), text.odds]))[:, concept]
         return readings[0] == value and set(readings) <= {value, NOT_MENTIONED}
 
-    def _ways(self) -> list[Way]:
+    def _ways(self, is_rough: bool) -> list[Way]:
+        if is_rough:
+            return [self._by_any_clauses]
         return [self._by_words, self._by_words_and_cuts, self._by_clauses]
 
     def _tries(self, count: int) -> int:
@@ -214,7 +215,8 @@ class Reworder(Splicer):
             words = clauses[number].words
             slots = lexicons[0].slots(words, self._old_value(asked, number))
             others = [word for group in content_groups(words, slots) for word in group]
-            if FOREIGN_ON and any(all(one.is_foreign(word) for one in lexicons) for word in others):
+            others = list(filter(lexicons[0].has_opinion, others))
+            if any(all(one.is_foreign(word) for one in lexicons) for word in others):
                 return False
         # What is left of a sentence must not start in the middle of a thought.
         for sentence in {clauses[number].sentence for number in marked}:
@@ -223,39 +225,36 @@ class Reworder(Splicer):
             if not left or asked.value != NOT_MENTIONED:
                 continue
             is_note = 1 < sizes[left[0]] <= SHORT and stands_alone(clauses[left[0]].words)
-            if (
-                CUT_ON
-                and left[0] > members[0]
-                and not (is_note or is_complete(clauses[left[0]].words))
-            ):
+            if left[0] > members[0] and not (is_note or is_complete(clauses[left[0]].words)):
                 return False
         return True
 
     def _by_clauses(self, asked: Request) -> Iterator[Edit]:
+        if self._can_move(asked, list(self._slots(asked))):
+            yield from self._by_any_clauses(asked)
+
+    def _by_any_clauses(self, asked: Request) -> Iterator[Edit]:
         slots = self._slots(asked)
         marked = list(slots)
-        if not self._can_move(asked, marked):
-            return
-        clauses = asked.text.clauses
         for changes, added, after in self._splices(asked, marked):
-            edited = rewrite(clauses, changes, added, after)
+            edited = rewrite(asked.text.clauses, changes, added, after)
             if not marked:
-                added = [self._without_value(asked, added[-1], NOT_MENTIONED)]
-            elif changes[marked[0]]:
-                old = self._old_value(asked, marked[0])
-                changes = changes | {marked[0]: self._without_value(asked, changes[marked[0]], old)}
-            else:
+                added = [self._with_old_value(asked, donor, NOT_MENTIONED) for donor in added]
+            elif asked.value == NOT_MENTIONED and any(slots.values()):
                 changes = {n: " ".join(slot.phrase for slot in slots[n]) for n in marked}
-            yield Edit(edited, rewrite(clauses, changes, added, after))
+            else:
+                old = self._old_value(asked, marked[0])
+                changes[marked[0]] = self._with_old_value(asked, changes[marked[0]], old)
+            yield Edit(edited, rewrite(asked.text.clauses, changes, [*filter(None, added)], after))
 
-    def _without_value(self, asked: Request, donor: str, old: int) -> str:
-        """For a control: the donor with the text's old value, or with none."""
-        lexicon = self.lexicons.get(asked.concept)
-        slots = lexicon.slots(donor, asked.value) if lexicon else []
-        if lexicon and slots and old == NOT_MENTIONED:
-            return fill(donor, dict.fromkeys(slots, ""))
-        if lexicon and (same := _reword(lexicon, donor, slots, old, asked.generator, {})):
-            return same
+    def _with_old_value(self, asked: Request, donor: str, old: int) -> str:
+        """For a control: the donor with the text's own value, or else another that has it."""
+        if lexicon := self.lexicons.get(asked.concept):
+            slots = lexicon.slots(donor, asked.value)
+            if slots and old == NOT_MENTIONED:
+                return fill(donor, dict.fromkeys(slots, ""))
+            if same := _reword(lexicon, donor, slots, old, asked.generator, {}):
+                return same
         return str(asked.generator.choice(self.donors[old].words)) if old in self.donors else ""
 
 

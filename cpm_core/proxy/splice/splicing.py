@@ -88,14 +88,18 @@ class Splicer:
         value: int,
         count: int,
         generators: Sequence[np.random.Generator],
+        is_rough: bool,
     ) -> list[list[Edit]]:
-        """For each text, up to `count` edits that pass the check, by the first way that has any."""
+        """For each text, up to `count` edits that pass the check, by the first way that has any.
+
+        A rough edit may change other matters too, so it is only compared with its control.
+        """
         asked = [
             Request(text, concept, value, self._tries(count), generator)
             for text, generator in zip(tagged, generators, strict=True)
         ]
         kept: list[list[Edit]] = [[] for _ in asked]
-        for way in self._ways():
+        for way in self._ways(is_rough):
             proposals = {
                 row: islice(_distinct(way(one)), one.tries)
                 for row, one in enumerate(asked)
@@ -112,8 +116,8 @@ class Splicer:
                         kept[row].append(edit)
         return kept
 
-    def _ways(self) -> list[Way]:
-        return [self._by_clauses]
+    def _ways(self, is_rough: bool) -> list[Way]:
+        return [] if is_rough else [self._by_clauses]
 
     def _tries(self, count: int) -> int:
         return TRIES * count

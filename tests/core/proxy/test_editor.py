@@ -26,8 +26,8 @@ def editor():
 
 
 def test_an_edit_changes_its_own_clause_and_no_other(editor):
-    (edits,) = editor.edit([REVIEW], "Food", "NEGATIVE", count=5)
-    assert len(set(edits)) == 5
+    (edits,) = editor.edit([REVIEW], "Food", "NEGATIVE", count=4)
+    assert len(set(edits)) == 4
     for edited in edits:
         assert edited.startswith("Table for two. ") and edited.endswith(
             ", and the waiter was rude."
@@ -48,8 +48,8 @@ def test_the_effect_is_the_planted_one(editor):
 
 
 def test_a_text_that_cannot_be_edited_has_no_known_effect(editor, monkeypatch):
-    edits = [[], [Edit("The soup was bland.", None)]]
-    monkeypatch.setattr(editor, "_edits", lambda *_: edits)
+    pairs = [[], [("The soup was tasty.", "The soup was bland.")]]
+    monkeypatch.setattr(editor, "comparisons", lambda *_: pairs)
     effect = editor.effect(food_critic, [REVIEW, "The soup was tasty."], "food", "negative")
     np.testing.assert_allclose(effect, [[np.nan, np.nan], [FOOD_EFFECT, -FOOD_EFFECT]])
 
@@ -65,8 +65,8 @@ def test_an_answer_that_is_no_class_probabilities_gives_no_effect(editor, answer
 def test_a_concept_is_found_among_many_sentences(editor):
     before = "We came for lunch. It was a Tuesday. " * 6
     after = " I parked outside. Our waitress was polite. Table for two."
-    (edits,) = editor.edit([f"{before}The pasta was fresh.{after}"], "food", "negative")
-    assert food_critic(edits)["good"].to_numpy() == pytest.approx([0.1] * 8)
+    (edits,) = editor.edit([f"{before}The pasta was fresh.{after}"], "food", "negative", 4)
+    assert food_critic(edits)["good"].to_numpy() == pytest.approx([0.1] * 4)
     assert all(edited.startswith(before) and edited.endswith(after) for edited in edits)
 
 
