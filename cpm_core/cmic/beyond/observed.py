@@ -17,6 +17,7 @@ from cpm_core.cmic.regression import AdditiveFit, fit_additive
 # On large data almost any rule is significant. A reader's time is worth this share of the whole.
 _LEAST_SHARE_EXPLAINED = 0.003
 _NEARLY_EXACT = 0.1
+_MOST_KNOWN = 3
 _SHORTLIST = 6  # How many of a search's best rules get a closer look.
 
 
@@ -39,10 +40,17 @@ def observed_rules(inputs: FitInputs, rows: np.ndarray, most: int) -> list[Rule]
     rules: list[CandidateRule] = []
     outcomes = np.argsort(-targets.sum(axis=0, dtype=float), kind="stable")[:most]
     for done, target in enumerate(targets.T[outcomes].astype(float)):
-        known = [*given, *map(binned.members, rules)]
+        known = [*given, *most_related(list(map(binned.members, rules)), target)]
         rule_set = RuleSet(binned, target, not inputs.output.classes, known)
         rules += rule_set.grow((most - len(rules)) // (len(outcomes) - done))
     return dense + [binned.readable(rule) for rule in rules]
+
+
+def most_related(terms: list[np.ndarray], target: np.ndarray) -> list[np.ndarray]:
+    """The few of other classes' `terms` that go most with this class, so its search stays quick."""
+    centred = target - target.mean()
+    strengths = [abs(term @ centred) / max(term.std(), 1e-12) for term in terms]
+    return [terms[i] for i in sorted(np.argsort(strengths, kind="stable")[-_MOST_KNOWN:])]
 
 
 def _count_conditions(rules: list[CandidateRule]) -> int:

@@ -17,7 +17,7 @@ from scipy.special import logit
 
 from cpm_core.cmic.beyond.candidates import MAX_CONDITIONS, BinnedTable, CandidateRule
 from cpm_core.cmic.beyond.inputs import FitInputs
-from cpm_core.cmic.beyond.observed import RuleSet
+from cpm_core.cmic.beyond.observed import RuleSet, most_related
 from cpm_core.cmic.columns import Column, Table, read_table
 from cpm_core.cmic.conditions import Condition, Interval, Rule, interval_of_run
 from cpm_core.cmic.regression import fit_additive
@@ -75,7 +75,8 @@ def rules_from_probes(inputs: FitInputs, searched: np.ndarray, most: int) -> lis
     known: list[np.ndarray] = []
     findings: list[Finding] = []
     for done, outcome in enumerate(outcomes):
-        search = _ProbedRuleSet(inputs, probes, binned, targets, outcome, list(known))
+        related = most_related(known, targets[:, outcome])
+        search = _ProbedRuleSet(inputs, probes, binned, targets, outcome, related)
         for term, shape in search.findings((most - len(findings)) // (len(outcomes) - done)):
             known.append(binned.values(term))
             findings.append(Finding(binned.readable(term), shape))
