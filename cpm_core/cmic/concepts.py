@@ -48,7 +48,7 @@ class Concepts:
 def mine_concepts(
     table: Table,
     clusters: int | None,
-    size: float | str | None,
+    size: float | None,
     describe: Callable[[Table, np.ndarray], list[Rule]] | None,
     rng: np.random.Generator,
 ) -> tuple[list[Rule], list[list[float]], tuple[Feature, ...]]:
@@ -65,8 +65,7 @@ def mine_concepts(
     inputs = z_scores(table, features)
     if clusters is None:
         clusters = int(np.clip(round(len(inputs) / 30), 2, 60))
-    share = None if isinstance(size, str) else size
-    detectors = discriminative_clusters(inputs, clusters, share, rng)
+    detectors = discriminative_clusters(inputs, clusters, size, rng)
     margins = detector_margins(inputs, detectors).T
     if describe is None:
         meanings = [quartile_meaning(table, features, inputs, one) for one in margins]

@@ -32,7 +32,8 @@ from cpm_explain.table.review import review
 from cpm_explain.table.search import search_in_words
 from cpm_explain.table.summary import Curve, Edit, Effect, Measure, TableSummary
 
-_USUAL_CONCEPTS = 12
+_USUAL_CONCEPTS = (12, 20)  # Two for each class within these limits, but at least one.
+_MANY_CLASSES = 5  # Beyond this, a logistic fit for each class makes the graph too slow.
 _CELLS_SEARCHED = 500_000
 _ROWS_SEARCHED = (3000, 20_000)  # at least, and at most
 _ROWS_CHECKED_FOR_LEAKS = 5000
@@ -141,12 +142,13 @@ def _fit_cmic(
     inputs: TableInputs, rules: dict[str, Any], roots: list[str], settings: TableSettings
 ) -> CMIC:
     classes = 0 if inputs.numeric else inputs.predictions.nunique()
-    usual_concepts = int(np.clip(2 * classes, _USUAL_CONCEPTS, MAX_CONCEPTS))
+    usual_concepts = min(max(int(np.clip(2 * classes, *_USUAL_CONCEPTS)), classes), MAX_CONCEPTS)
     return CMIC(
         inputs.model,
         output="number" if inputs.numeric else "classes",
         max_concepts=usual_concepts if settings.max_concepts is None else settings.max_concepts,
         extra_concepts=rules or None,
+        graph_score="bic" if classes > _MANY_CLASSES else "logistic",
         roots=roots,
         together=inputs.together,
         max_rows=int(np.clip(_CELLS_SEARCHED // inputs.X.shape[1], *_ROWS_SEARCHED)),

@@ -215,7 +215,9 @@ def _trend(curve: Curve, summary: TableSummary) -> str:
     name = quoted(curve["column"])
     means, values, runs = curve["means"], curve["values"], curve["runs"]
     if curve["kind"] == "category":
-        return f"{what} differs by {name}." if np.ptp(means) else ""
+        ends = [int(np.argmax(means)), int(np.argmin(means))]
+        levels = [f"{level(means[i], summary)} with {quoted(values[i])}" for i in ends]
+        return f"{what} differs by {name}: it is {listed(levels)}." if np.ptp(means) else ""
     verbs = ["rises" if means[last] > means[first] else "falls" for first, last in runs]
     steps = sum(last - first for first, last in runs)
     is_whole = steps >= len(values) - 1
@@ -234,12 +236,14 @@ def _trend(curve: Curve, summary: TableSummary) -> str:
 def _levels(curve: Curve, summary: TableSummary) -> str:
     """The mean answer at each turn of the curve, or at its two extremes."""
     means = curve["means"]
+    where = "" if curve["rows"] == summary["rows_explained"] else " in the rows where it applies"
+    if curve["kind"] == "category":  # The claim has them.
+        return f"Each mean is of the same rows, with {curve['column']} set{where}."
     places = sorted({place for run in curve["runs"] for place in run})
     if not 0 < len(curve["runs"]) <= _MOST_NAMED:
         places = sorted([int(np.argmin(means)), int(np.argmax(means))])
     at = "at" if curve["is_exact"] else "near"
     levels = [f"{level(means[i], summary)} {at} {curve['values'][i]}" for i in places]
-    where = "" if curve["rows"] == summary["rows_explained"] else " in the rows where it applies"
     return f"With {curve['column']} set{where}, the model's mean answer is {listed(levels)}."
 
 

@@ -72,7 +72,7 @@ class TableSettings(Settings):
         int, Option(min=0, max=MAX_EXAMPLES, help="How many rows to show, without --row.")
     ] = 3
     max_concepts: Annotated[
-        int | None, Option(min=1, max=MAX_CONCEPTS, help="Default: 12, or two for each class.")
+        int | None, Option(min=1, max=MAX_CONCEPTS, help="Default: 12, or more for many classes.")
     ] = None
     decimal: Annotated[str | None, Option(help="point or comma, if 1.234 could be either.")] = None
     dates: Annotated[

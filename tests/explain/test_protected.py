@@ -3,12 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from table_reports import inputs_of
 
 from cpm_core.errors import InputError
 from cpm_explain import explain_table
 from cpm_explain.table import page
-from cpm_explain.table.findings import group_findings
-from cpm_explain.table.protected import group_gaps
+from cpm_explain.table.gaps import group_findings
+from cpm_explain.table.protected import Protected, group_gaps
 
 
 def people(rows=1000, seed=0):
@@ -31,11 +32,9 @@ def pay(rows):
 
 
 def split(rows, model, seed=0):
-    def ask(frame):
-        return model(frame).to_numpy(float)
-
-    rng = np.random.default_rng(seed)
-    return group_gaps("sex", rows["sex"], ["sex"], rows, ask(rows), ask, rng)["F"]
+    return group_gaps([Protected("sex", rows["sex"], ["sex"])], inputs_of(rows, model), seed)[0][
+        "F"
+    ]
 
 
 def test_an_additive_model_has_the_parts_that_its_weights_give():
@@ -110,6 +109,36 @@ def test_predictions_alone_give_the_gap_and_no_split():
     assert group["gap"] == pytest.approx(means["F"] - means["M"])
     assert (group["direct"], group["through"]) == (None, {})
     assert "cannot be split" in page.body(summary)
+
+
+@pytest.mark.parametrize("given", [["sex", "band"], "sex,band"])
+def test_several_columns_are_found_through_dummies_and_bands(given):
+    rows = people(400).assign(band=lambda rows: np.where(rows["age"] < 35, "young", "old"))
+    rows = rows.join(pd.get_dummies(rows["sex"], prefix="is"))
+    model = lambda rows: rows["hours"] - 5 * rows["is_F"] - 3 * (rows["age"] < 35)  # noqa: E731
+    groups = explain_table(rows, model, protected=given, ignore="sex,band").summary["protected"]
+    assert {name: group["direct"] for name, group in groups.items()} == {"F": -5, "young": -3}
+
+
+def test_the_words_agree_with_the_parts():
+    summary = explain_table(people(300), pay, protected="sex").summary
+    summary["protected"]["F"] |= {
+        "direct": 0.001,
+        "direct_interval": [-0.1, 0.1],
+        "through": {"hours": -9, "sector": -2},
+        "through_intervals": {"hours": [-19, 1], "sector": [-3, -1]},
+    }
+    (finding,) = group_findings(summary)
+    assert "no clear effect on their mean: +0.001" in finding["evidence"]
+    assert finding["evidence"].endswith("“hours” (−9.0, could be chance) and “sector” (−2.0).")
+
+
+def test_none_of_twenty_against_a_tenth_could_be_chance():
+    rows = people(300).assign(sex=["F"] * 20 + ["M"] * 280, hired=[0] * 272 + [1] * 28)
+    low, high = explain_table(rows, prediction="hired", protected="sex").summary["protected"]["F"][
+        "gap_interval"
+    ]
+    assert low < -0.1 < 0 < high
 
 
 def test_many_classes_need_one_to_be_chosen():

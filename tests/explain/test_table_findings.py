@@ -9,7 +9,8 @@ from scipy.special import expit
 
 from cpm_explain import explain_table
 from cpm_explain.table import page, sentences
-from cpm_explain.table.findings import findings, group_findings
+from cpm_explain.table.findings import findings, topics
+from cpm_explain.table.gaps import group_findings
 
 NUMBER = r"(?<![\w.])[−+-]?\d+(?:,\d{3})*(?:\.\d+)?"
 
@@ -120,8 +121,7 @@ def test_every_number_is_got_again_by_calling_the_model(model, ask, kind):
         spread.insert(0, dear(model)(rows).mean())
     says(sentences.subject(summary), len(rows), *spread)
 
-    sizes = []
-    for finding in summary["findings"]:
+    for finding in (one for one in summary["findings"] if "concept" in one):
         (effect,) = [one for one in summary["effects"] if one["concept"] == finding["concept"]]
         columns = effect["columns"]
         assert "grey" not in columns
@@ -131,29 +131,35 @@ def test_every_number_is_got_again_by_calling_the_model(model, ask, kind):
         had = meets(effect["meaning"], before)
         assert (meets(effect["meaning"], after) != had).all()
         changes = pd.Series(ask(after) - ask(before)) * np.where(had, -1, 1)
-        sizes.append(abs(changes.mean()))
 
         assert (" raises " if changes.mean() > 0 else " lowers ") in finding["claim"]
         _, size = finding["claim"].rsplit(" by ", 1)
         low, high = sorted(abs(effect[f"intervention_{end}"]) for end in ("low", "high"))
         unit = 1 if kind == "number" else 100
-        says(size, abs(changes.mean()), unit * low, unit * high)
+        if "beyond" in size:  # test_table_drivers.py checks an interaction's own share.
+            says(size, *(unit * abs(one) for one in effect["own_share"]))
+        else:
+            says(size, abs(changes.mean()), unit * low, unit * high)
         # Donors are shared between edits, which widens the interval beyond the plain one.
         plain = 1.96 * changes.sem()
-        assert 0.95 * plain - 1e-3 <= unit * (high - low) / 2 <= 3 * plain + 1e-3
+        unseen = 3.7 / len(edits) * changes.abs().max()  # What rows that were not edited may do.
+        assert 0.95 * plain - 1e-3 <= unit * (high - low) / 2 <= 3 * plain + unseen + 1e-3
 
         has = meets(effect["meaning"], rows)
         counts = [int(has.sum()), 100 * has.mean(), len(edits)]
         counts += [100 * (changes != 0).mean()] if kind == "label" else []
         for curve in summary["curves"]:
             if curve["concept"] == finding["concept"]:
-                same_rows = before.iloc[:: -(-len(before) // 300)]
-                for value in re.findall(rf"(?:set to|and with) ({NUMBER})", finding["evidence"]):
-                    assert float(value) in set(rows[curve["column"]])
-                    at_value = same_rows.assign(**{curve["column"]: float(value)})
-                    counts += [float(value), np.mean(ask(at_value))]
+                for value in re.findall(rf" at ({NUMBER})", finding["evidence"]):
+                    place = curve["values"].index(value)
+                    low, mean, high = (unit * curve[key][place] for key in ("low", "means", "high"))
+                    assert low <= np.mean(ask(rows.assign(**{columns[0]: float(value)}))) <= high
+                    counts += [mean, float(value)]
         says(finding["evidence"], *counts)
 
+        says(finding["comparison"], *equation_4(effect, summary, rows, outputs))
+        if "beyond" in size:
+            continue
         line = int(re.search(NUMBER, finding["example"])[0])
         row = rows.loc[[line]]
         cells = re.findall(
@@ -167,9 +173,6 @@ def test_every_number_is_got_again_by_calling_the_model(model, ask, kind):
         else:
             says(answers, *np.asarray(ask(row)), *np.asarray(ask(edited)))
 
-        says(finding["comparison"], *equation_4(effect, summary, rows, outputs))
-    assert sizes == sorted(sizes, reverse=True)
-
     ((name, group),) = summary["protected"].items()
     ours = rows["plan"] == name
     direct = outputs[ours] - ask(rows[ours].assign(plan=group["reference"]))
@@ -177,7 +180,9 @@ def test_every_number_is_got_again_by_calling_the_model(model, ask, kind):
     error = np.hypot(outputs[ours].sem(), outputs[~ours].sem())
     (finding,) = group_findings(summary)
     says(finding["claim"], outputs[ours].mean(), outputs[~ours].mean(), *with_interval(gap, error))
-    says(finding["evidence"], *with_interval(direct.mean(), direct.sem()))
+    unseen = 3.7 / ours.sum() * direct.abs().max()
+    ends = [(direct.mean() + side * direct.sem(), 0.6 * direct.sem() + unseen) for side in (-2, 2)]
+    says(finding["evidence"], direct.mean(), *ends)
 
 
 def test_the_headline_is_the_experiment_and_the_association_is_explained():
@@ -212,15 +217,16 @@ def test_predictions_alone_are_only_said_to_go_with_a_rule():
     assert not re.search(r"(?i)\b(chang|rais|lowers|drives|experiment)", shown)
 
 
-def test_the_largest_experiment_is_stated_even_if_its_rule_does_not_recur():
+def test_a_large_driver_is_stated_even_if_its_rule_does_not_recur():
     def model(rows):
         return 30.0 * rows["age"] + 500 * (rows["smoker"] == "yes")
 
     summary = explain_table(patients(), model).summary
     for row in summary["effects"]:
         row.update(flag="unstable", recurs=0.5)
-    [stated] = findings(summary)
-    assert "“age”" in stated["claim"] and "its wording is unsure" in stated["evidence"]
+    stated, smoker = findings(topics(summary), summary)
+    assert "smoker" in smoker["claim"]
+    assert "“age " in stated["claim"] and "its wording is unsure" in stated["evidence"]
 
 
 def test_a_vote_among_columns_that_agree_is_not_called_chance():

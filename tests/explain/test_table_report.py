@@ -65,7 +65,7 @@ def test_a_planted_rule_is_the_finding(clients, saved):
     assert (summary["rows"], summary["rows_explained"]) == (300, 299)
     assert summary["completeness"] > 0.99
     assert summary["findings"][0]["claim"].lower() == (
-        "“age ≥ 40 and home = own” goes with a higher share of rows predicted “yes”."
+        "“age ≥ 40 and home = own” goes with a higher share of rows predicted “answer = yes”."
     )
     assert summary["columns"][0]["use"] == "set aside: it is an id"
     assert summary["examples"][0]["cells"]["age"] == str(clients["age"][1])
@@ -297,7 +297,7 @@ def test_the_command_keeps_text_as_text_and_needs_no_torch(clients, saved):
     page = Page(html)
     assert all(text in page.text for text in (formula, markup, tex)) and str(folder) not in html
     assert not page.tags & {"script", "i", "onclick", "link"}
-    assert [link[:15] for link in page.links] == ["data:image/png;"] * 2
+    assert [link[:15] for link in page.links] == ["data:image/png;"]
     cells = json.loads((folder / "out" / "report.ipynb").read_bytes())["cells"]
     assert "SUM" not in str([cell["source"] for cell in cells])
     outputs = [output["data"] for cell in cells for output in cell.get("outputs", [])]

@@ -23,6 +23,8 @@ from cpm_core.cmic.conditions import Condition, Interval, Rule, interval_of_run
 from cpm_core.cmic.regression import fit_additive
 
 _PROBES = (3000, 5000)  # Four for each row, within these limits.
+_CLASSES_ON_ALL_PROBES = 4
+_FEWEST_FOR_A_CLASS = 800
 _KNOTS = 8
 _ROWS_TESTED = 400
 _ROWS_PASSED = 3  # The most searched rows that a threshold may move past.
@@ -69,16 +71,19 @@ def rules_from_probes(inputs: FitInputs, searched: np.ndarray, most: int) -> lis
         source[rng.permutation(count)[: count // 2]] = donors
     probes = inputs.together.donated(inputs.frame, starts, sources)
 
-    binned = BinnedTable(read_table(probes, {name: inputs.sample[name].kind for name in names}))
+    table = read_table(probes, {name: inputs.sample[name].kind for name in names})
     targets = inputs.ask(probes)
     outcomes = np.argsort(-targets.sum(axis=0), kind="stable")[:most].tolist()
-    known: list[np.ndarray] = []
+    size = max(_FEWEST_FOR_A_CLASS, _CLASSES_ON_ALL_PROBES * count // len(outcomes))
     findings: list[Finding] = []
     for done, outcome in enumerate(outcomes):
-        related = most_related(known, targets[:, outcome])
-        search = _ProbedRuleSet(inputs, probes, binned, targets, outcome, related)
+        # Many classes share the work: each is searched in its own probes and some of the others'.
+        some = np.sort(np.argsort(rng.random(count) - targets[:, outcome] / 2)[:size])
+        binned = BinnedTable({name: column.take(some) for name, column in table.items()})
+        known = [one.rule.holds(binned.table) for one in findings]
+        known = most_related(known, targets[some, outcome])
+        search = _ProbedRuleSet(inputs, probes.iloc[some], binned, targets[some], outcome, known)
         for term, shape in search.findings((most - len(findings)) // (len(outcomes) - done)):
-            known.append(binned.values(term))
             findings.append(Finding(binned.readable(term), shape))
     # Probes can meet conditions that no real row combines, and then there is nothing to compare.
     return [f for f in dict.fromkeys(findings) if 0 < f.rule.holds(inputs.sample).mean() < 1]

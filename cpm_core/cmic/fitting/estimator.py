@@ -68,7 +68,6 @@ class CMIC(TransformerMixin, BaseEstimator):
         The k of k-means. By default one for every 30 rows, up to 60.
     cluster_size
         The paper's m, as a share of the discovery rows. By default each cluster's own size.
-        ``"auto"`` is 0.04 for more than 25 clusters, and otherwise their own size.
     extra_concepts
         Your own, by name: ``{"pensioner": {"age": (65, None), "job": ["retired"]}}``.
         A list of such rules means "or".
@@ -129,7 +128,7 @@ class CMIC(TransformerMixin, BaseEstimator):
     graph_score: str = "logistic"
     max_concepts: int = 12
     n_clusters: int | None = None
-    cluster_size: float | str | None = None
+    cluster_size: float | None = None
     extra_concepts: Mapping[str, _Spec | Sequence[_Spec]] | None = None
     forbidden: Sequence[Edge] = ()
     hidden: Sequence[Edge] = ()
@@ -143,7 +142,7 @@ class CMIC(TransformerMixin, BaseEstimator):
     def as_published(cls, model: Any = None, **settings: Any) -> "CMIC":
         """The paper's steps, as its results on Bank suggest. `settings` may change any of them."""
         paper = {"concepts": "clusters", "meanings": "quartiles", "graph_score": "gaussian"}
-        settings = paper | {"cluster_size": "auto", "together": False} | settings
+        settings = paper | {"together": False} | settings
         return cls(model, **settings)
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> "CMIC":
@@ -332,9 +331,8 @@ class CMIC(TransformerMixin, BaseEstimator):
             if not optional and not (isinstance(value, Integral) and low <= int(value) <= high):
                 raise InputError(f"{name} must be a whole number from {low} to {high}: {value!r}.")
         size = self.cluster_size
-        is_auto = isinstance(size, str) and size == "auto"
-        if not (size is None or is_auto or (isinstance(size, Real) and 0 < float(size) < 1)):
-            raise InputError(f"cluster_size must be between 0 and 1, 'auto' or None: {size!r}.")
+        if size is not None and not (isinstance(size, Real) and 0 < float(size) < 1):
+            raise InputError(f"cluster_size must be a share between 0 and 1, or None: {size!r}.")
         return {name: choose(getattr(self, name), valid, name) for name, valid in _CHOICES.items()}
 
     def _own_concepts(self, frame: pd.DataFrame, least: int) -> dict[str, Rule]:

@@ -48,7 +48,7 @@ class Search:
     max_rows: int
     max_concepts: int
     n_clusters: int | None
-    cluster_size: float | str | None
+    cluster_size: float | None
     meanings: str
 
     def sample(self, rows: int, rng: np.random.Generator) -> np.ndarray:

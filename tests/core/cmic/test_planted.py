@@ -72,7 +72,8 @@ def test_the_reason_why_equation_4_differs(model, differs, companions):
     called = np.arange(1000) % 4 == 0
     won = np.arange(1000) % 20 == 0
     X = pd.DataFrame({"called": called, "logged": called, "won": won, "paid": won, "thanked": won})
-    cmic = CMIC(model, concepts="none", extra_concepts={"won": {"won": True}}, random_state=0)
+    own = {"won": {"won": True}}
+    cmic = CMIC(model, concepts="none", extra_concepts=own, together=False, random_state=0)
     with pytest.warns(UserWarning, match="repeat"):
         [row] = cmic.fit(X).effects_.itertuples()
     assert (row.differs, set(row.companions)) == (differs, companions)
