@@ -1,6 +1,6 @@
 """The table report: its completeness, its speed, and whether its findings recur.
 
-Run it with `python -m cpm_book.bench.tables`.
+Run it with `python -m cpm_book.bench.tables`. It needs the extra `bench`.
 """
 
 import time
@@ -17,6 +17,8 @@ from cpm_core.cmic import CMIC
 from cpm_core.cmic.fitting.tables import SAME_RULE
 from cpm_explain.table.fitted import fit_model
 from cpm_explain.table.report import explain_table
+
+_SHAP_ROWS = 10
 
 
 def completeness(X: pd.DataFrame, y: pd.Series) -> dict[str, Any]:
@@ -35,6 +37,47 @@ def cpu_seconds(X: pd.DataFrame, model: Any) -> float:
     started = time.process_time()
     explain_table(X, model)
     return time.process_time() - started
+
+
+def shap_seconds(X: pd.DataFrame, model: Any) -> dict[str, float]:
+    """For 1,000 rows, from a few: SHAP explains each row on its own, with 100 background rows.
+
+    "model" asks the whole pipeline, as the report does. "trees" spares SHAP the encoding of rows.
+    """
+    import shap
+
+    texts = {name: X[name].astype("category").cat for name in X.select_dtypes(exclude="number")}
+
+    def whole(rows: np.ndarray) -> np.ndarray:
+        frame = pd.DataFrame(rows, columns=X.columns)
+        cells = {name: one.categories.take(frame[name].astype(int)) for name, one in texts.items()}
+        return model.predict_proba(frame.assign(**cells))[:, 1]
+
+    coded = X.assign(**{name: one.codes for name, one in texts.items()}).to_numpy(float)
+    ways = {
+        "model": (whole, coded),
+        "trees": (lambda rows: model[-1].predict_proba(rows)[:, 1], model[:-1].transform(X)),
+    }
+    seconds = {}
+    for way, (ask, rows) in ways.items():
+        rows = np.random.default_rng(0).permutation(rows)
+        explainer = shap.PermutationExplainer(ask, rows[-100:], seed=0)
+        explainer(rows[:1], silent=True)  # The first call compiles its loops.
+        started = time.process_time()
+        explainer(rows[:_SHAP_ROWS], silent=True)
+        seconds[way] = (time.process_time() - started) * 1000 / _SHAP_ROWS
+    return seconds
+
+
+def generated_seconds(columns: int, classes: int) -> float:
+    """For 2,000 generated rows, and a model that cuts a score of three columns into classes."""
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(2000, columns)).round(3)).add_prefix("x")
+    cuts = np.linspace(-1, 3, classes + 1)[1:-1]
+
+    def model(rows: pd.DataFrame) -> np.ndarray:
+        return np.digitize(rows["x0"] + (rows["x1"] > 0.5) + (rows["x2"] > 0), cuts)
+
+    return cpu_seconds(X, model)
 
 
 def recurrence(X: pd.DataFrame, model: Any, seed: int) -> tuple[int, int]:
@@ -92,6 +135,11 @@ def main() -> None:
     }
     figures = {
         "speed": speed,
+        "shap": shap_seconds(bank.X, model),
+        "generated": [
+            {"columns": columns, "classes": classes, "seconds": generated_seconds(columns, classes)}
+            for columns, classes in ((20, 2), (200, 2), (20, 20))
+        ],
         "stated": int(stated),
         "recurred": int(recurred),
         "completeness": {name: completeness(*table) for name, table in tables.items()},

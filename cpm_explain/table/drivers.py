@@ -89,6 +89,8 @@ def drivers(inputs: TableInputs, seed: int, unread: Collection[Hashable] = ()) -
     for edits in (_FEWEST_EDITS, edits_for(inputs)):
         for group, moved in zip(groups, moves(inputs, groups, seed, edits), strict=True):
             bounds = None if inputs.numeric else (0, 1)
+            if inputs.numeric and not moved.sizes.any():  # It is read, but seldom matters.
+                bounds = (0, np.ptp(inputs.predictions.to_numpy(float)))
             low, high = interval(moved.sizes, [moved.rows, moved.donors], bounds)
             found[group] |= {"size": float(moved.sizes.mean()), "low": max(low, 0), "high": high}
         minor = _MINOR * max(driver["size"] for driver in found.values())

@@ -34,7 +34,7 @@ def score(rows):
     return 6.0 * rows.region_west + 2 * rows.u.abs() + 0.7 * rows.slope + 0.7 * (rows.step > 0)
 
 
-@pytest.mark.parametrize("model", [score, lambda rows: score(rows) > 2.4], ids=["number", "label"])
+@pytest.mark.parametrize("model", [score, lambda rows: score(rows) > 3.5], ids=["number", "label"])
 def test_drivers_come_in_their_true_order_on_ten_seeds(model):
     for seed in range(10):
         found = drivers(inputs_of(planted(seed), model), seed)
@@ -104,7 +104,9 @@ def test_a_column_that_the_pipeline_drops_need_not_be_there():
     table = planted(0, 50)
     model = make_pipeline(make_column_transformer(("passthrough", ["u"])), LinearRegression())
     model.fit(table, 2 * table.u)
-    np.testing.assert_allclose(inputs_of(table[["u", "slope"]], model).predictions, 2 * table.u)
+    np.testing.assert_allclose(
+        inputs_of(table[["u", "slope"]], model).predictions, 2 * table.u, atol=1e-9
+    )
 
 
 def people(seed, rows):

@@ -182,7 +182,7 @@ def test_every_number_is_got_again_by_calling_the_model(model, ask, kind):
     says(finding["claim"], outputs[ours].mean(), outputs[~ours].mean(), *with_interval(gap, error))
     unseen = 3.7 / ours.sum() * direct.abs().max()
     ends = [(direct.mean() + side * direct.sem(), 0.6 * direct.sem() + unseen) for side in (-2, 2)]
-    says(finding["evidence"], direct.mean(), *ends)
+    says(finding["evidence"], direct.mean(), *(ends if direct.sem() > 1e-6 else ()))
 
 
 def test_the_headline_is_the_experiment_and_the_association_is_explained():

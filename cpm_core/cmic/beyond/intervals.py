@@ -28,7 +28,7 @@ def interval(
     Each of `rows` names a row that each value rests on: first the edited row, then any donors.
     Without them, each value is one row's. `errors` says how far each of those moves the mean, if
     not by the value's distance from it. `bounds` are the least and the most that a value could be
-    in a row that the table lacks. By default they are 0 and the extremes that were seen.
+    in a row that the table lacks. By default they are 0 and the extremes among its rows.
     """
     mean = float(values.mean())
     rows = rows or [np.arange(len(values))]
@@ -42,7 +42,8 @@ def interval(
     variance = max(by_row @ by_row - (len(rows) - 1) * own, own) / len(values) ** 2
     freedom = max(count - 1, 1)
     margin = stdtrit(freedom, 0.975) * math.sqrt(variance * count / freedom) + 1e-9 * abs(mean)
-    least, most = bounds or (min(values.min(), 0), max(values.max(), 0))
+    row_means = np.bincount(np.unique(rows[0], return_inverse=True)[1], values) / uses[0]
+    least, most = bounds or (min(row_means.min(), 0), max(row_means.max(), 0))
     unseen = min(_UNSEEN / len(uses[0]), 1)
     low = mean - math.hypot(margin, unseen * (mean - least))
     high = mean + math.hypot(margin, unseen * (most - mean))

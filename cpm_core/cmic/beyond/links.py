@@ -9,6 +9,7 @@ import re
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from os.path import commonprefix
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from cpm_core.cmic.columns import Column, Table, row_count
 
 _MANY_VALUES = 20
 _MOST_CODES = 50  # A number with more values than this is an amount, and not a code.
+_RARE_LEVEL = 10
 _ROWS_SCREENED = 200
 _PAIRS = (2048, 100_000)  # Pairs of rows: to screen an idea, and to confirm it.
 _SPARE_ROWS = 15  # Beyond one for each column, or any column would be a sum of the others.
@@ -72,8 +74,8 @@ def _one_hot(table: Table) -> Iterator[Variable]:
             members = [first]
             taken = flags[first]
             evidence = 0.0
-            for name in sorted(flags, key=lambda name: -flags[name].sum()) if by_name else flags:
-                if (not by_name or stem([first, name])) and not (taken & flags[name]).any():
+            for name in _alike(first, flags) if by_name else flags:
+                if not (taken & flags[name]).any():
                     members.append(name)
                     evidence -= flags[name].sum() * math.log1p(-taken.mean())
                     taken = taken | flags[name]
@@ -85,12 +87,20 @@ def _one_hot(table: Table) -> Iterator[Variable]:
                 yield Variable(tuple(members), np.array(codes, float), is_amount=False)
 
 
+def _alike(first: Hashable, flags: dict[Hashable, np.ndarray]) -> Iterator[Hashable]:
+    """The flags whose names start as `first` does, the most alike and the commonest first."""
+    shared = {name: len(stem([first, name])) for name in flags}
+    for name in sorted(flags, key=lambda name: (-shared[name], -flags[name].sum())):
+        # The rows cannot say where a very rare level belongs, so its name must.
+        rivals = flags if flags[name].sum() < _RARE_LEVEL and shared[name] else ()
+        kin = (one for one in rivals if len(stem([one, name])) > shared[name] and one != name)
+        if shared[name] and not any((flags[one] & flags[first]).any() for one in kin):
+            yield name
+
+
 def stem(names: list[Hashable]) -> str:
     """The whole words that all the names start with: "region" for region_north and region_west."""
-    first, *others = map(str, names)
-    ends = [found.end() for found in re.finditer(r"[\W_]+", first)]
-    shared = [first[:end] for end in ends if all(one.startswith(first[:end]) for one in others)]
-    return re.sub(r"[\W_]+$", "", shared[-1]) if shared else ""
+    return re.sub(r"[\W_]*[^\W_]*$", "", commonprefix(list(map(str, names))), count=1)
 
 
 def date_parts(table: Table) -> Iterator[Variable]:
@@ -98,7 +108,7 @@ def date_parts(table: Table) -> Iterator[Variable]:
     for name, column in table.items():
         if column.kind == "date":
             times = pd.Series(np.floor(column.values).astype("datetime64[s]")).dt
-            for part in (times.month, times.day, times.weekday, times.hour):
+            for part in (times.month, times.day, times.day_of_week, times.hour):
                 yield Variable((name,), part.to_numpy(float), is_amount=False)
 
 

@@ -88,7 +88,7 @@ class Together:
     def of(cls, frame: pd.DataFrame, declared: Any = ()) -> Self:
         """What the rows of `frame` show, and the `declared` lists of columns."""
         _check(declared, frame)
-        sample = frame.iloc[np.random.default_rng(0).permutation(len(frame))[:_ROWS_EXAMINED]]
+        sample = frame.iloc[_examined(frame)]
         table = read_table(sample, column_kinds(sample))
         kept = without_copies(table)
         table = {name: column.take(kept) for name, column in table.items()}
@@ -103,8 +103,11 @@ class Together:
         for source, one in links.functions([*variables, *links.date_parts(table)]):
             if len(source.counts) == 2 or source not in switches.get(one, ()):
                 nx.add_path(graph, [*source.columns, *one.columns])
-            if one.is_amount and source.is_amount and source not in restated:
-                restated |= {one} if len(one.counts) > 2 else set()
+            are_amounts = one.is_amount and source.is_amount and len(one.counts) > 2
+            if are_amounts and source not in restated:
+                restated |= (
+                    {one} if abs(np.corrcoef(source.codes, one.codes)[0, 1]) > 0.99 else set()
+                )
         for some in links.formulas([one for one in variables if one not in restated]):
             nx.add_path(graph, [one.columns[0] for one in some])
         for columns in [*(one.columns for one in variables), *declared]:
@@ -177,6 +180,15 @@ class Together:
                 f"depends on {_listed(list(parents), 12)}, and every edit keeps to that."
             )
         return notes
+
+
+def _examined(frame: pd.DataFrame) -> np.ndarray:
+    """Random rows, and one for each dummy that is too rare to be among them."""
+    rows = np.random.default_rng(0).permutation(len(frame))[:_ROWS_EXAMINED]
+    flags = (cells for _, cells in frame.items() if cells.dtype.kind in "biuf")
+    alike = (_equals(cells, cells.iloc[rows[0]]) for cells in flags)
+    others = [same.argmin() for same in alike if same[rows].all()]
+    return pd.unique(np.r_[rows, others].astype(int))
 
 
 def _check(declared: Any, frame: pd.DataFrame) -> None:

@@ -61,6 +61,14 @@ def test_dummies_are_one_thing(options, are_named):
     assert not are_named or Together.of(frame).groups["job_q"].name == "job"
 
 
+def test_rare_levels_stay_with_their_own_category():
+    rng = np.random.default_rng(0)
+    levels = rng.choice(list("abc"), (20_000, 2))
+    levels[range(8), [0, 1] * 4] = list("stuvwxyz")  # Each is in one row only.
+    frame = pd.get_dummies(pd.DataFrame(levels, columns=["cat__job", "cat__town"]), drop_first=True)
+    assert linked(frame) == {frozenset(frame.filter(like=name)) for name in ("job", "town")}
+
+
 def test_columns_that_only_go_together_stay_apart():
     rng = np.random.default_rng(0)
     close = pd.DataFrame(rng.normal(size=(60, 1)) + 0.3 * rng.normal(size=(60, 12)))
