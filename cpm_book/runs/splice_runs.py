@@ -66,7 +66,8 @@ def answers(
     """The (questions, edits, classes) change in the probabilities, NaN where an edit is missing."""
     compared: dict[int, list[tuple[str, str]]] = {}
     for (concept, value), some in questions.groupby(["concept", "value"]):
-        made = editor.comparisons(some["text"], str(concept), str(value), count)
+        # Every question asks for a change, even where the editor reads the new value already.
+        made = editor.comparisons(some["text"], str(concept), str(value), count, skip=False)
         compared.update(zip(some.index, made, strict=True))
     can_read = cache.black_box.can_read
     by_row = [[two for two in compared[row] if all(map(can_read, two))] for row in questions.index]

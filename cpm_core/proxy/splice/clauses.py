@@ -28,7 +28,8 @@ _HAS_SUBJECT = re.compile(
     re.IGNORECASE,
 )
 _DEPENDS = re.compile(
-    r"(?:if|when|because|which|who|as|since|after|even|from|with|for|to|not only|aside|that)\b",
+    r"(?:which|who|as|since|after|even|from|with|for|to|not only|aside|that)\b"
+    r"|.*\b(?:if|unless|when|because)\b",
     re.IGNORECASE,
 )
 _WORD = re.compile(r"[\u3040-\u9fff]{1,2}|[^\s\u3040-\u9fff]+")

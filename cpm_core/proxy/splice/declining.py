@@ -13,7 +13,7 @@ from cpm_core.proxy.splice.tagger import FOLDS
 LEAST_SKILL = 0.4  # of the way from guessing to no mistakes
 LEAST_LEAD = 0.02  # in accuracy, of the marked clauses over the rest
 MOST_MARKED = 0.75  # of the clauses, in the texts that mention the concept
-LEAST_RECALL = 0.4  # of a value that is kept
+LEAST_RECALL = 0.55  # of each value, in a concept whose clauses have more than two
 WORDS_LEAD = 0.1  # in accuracy, of the carrying words over the rest
 
 
@@ -46,7 +46,8 @@ class HeldOut(NamedTuple):
             middle = [value for value in values if value not in ends]
             worst = min(middle, key=recalls.__getitem__, default=None)
             is_clear = np.mean(list(recalls.values())) >= _least_accuracy(len(recalls))
-            if worst is None or (is_clear and min(recalls[n] for n in values) >= LEAST_RECALL):
+            is_clear &= len(values) <= 2 or min(recalls[n] for n in values) >= LEAST_RECALL
+            if worst is None or is_clear:
                 break
             values.remove(worst)
         return [value for value in self.odds if value not in values]

@@ -254,7 +254,7 @@ class ConceptEditor:
             tagged = {
                 text: one
                 for text, one in tagged.items()
-                if not self._splicer.has_value(one, position, number)
+                if is_rough or not self._splicer.has_value(one, position, number)
             }
             # A text's edits do not depend on which texts are asked about with it.
             keys = (f"{concept} {value} {text}".encode(errors="replace") for text in tagged)
@@ -267,17 +267,20 @@ class ConceptEditor:
         return edits
 
     def comparisons(
-        self, texts: Iterable[str], concept: str, value: str, count: int = 8
+        self, texts: Iterable[str], concept: str, value: str, count: int = 8, skip: bool = True
     ) -> list[list[tuple[str, str]]]:
         """For each text, the pairs (before, after) that `effect` asks the black box about.
 
-        They are the text and its edits, or the text twice if it has the value already. A text that
-        has no clean edit loses the concept's clauses, whatever else they say. Then `before` is the
-        control, which has lost the same, so that the two still differ in the concept alone.
+        They are the text and its edits. A text that has no clean edit gets rough ones, of whole
+        clauses. If those clauses say more than the concept, `before` is the edit's control, which
+        has lost the same. A text that has the value already is paired with itself, unless `skip`
+        is False because you know that none has it.
         """
         listed = as_texts(texts)
         found = {
-            text: [(text, text)] if edits is None else [(text, edit.text) for edit in edits]
+            text: [(text, text)]
+            if edits is None and skip
+            else [(text, edit.text) for edit in edits or []]
             for text, edits in zip(listed, self._edits(listed, concept, value, count), strict=True)
         }
         if left := [text for text in found if not found[text]]:

@@ -20,6 +20,7 @@ BORROWED = 0.5  # the weight of another concept's clause whose value has the sam
 NEGATED = 0.1  # the weight of a clause with a negation, whose words may lean either way
 OWN = 0.7  # the least share of a word's uses that are about the concept, for a word of its topic
 FOREIGN = 0.15  # the most, for a word of some other matter
+WORDS_SUFFICE = 0.95  # the share of clauses with a carrying word, in a concept such as religion
 LIKENESS = 4.0  # the weight of a substitute's likeness to the old word, against its log frequency
 STRENGTH = 2.0  # and of its lean
 MARGIN = 2.0  # by which a substitute may score less than the best
@@ -120,7 +121,7 @@ class Lexicon:
         return [
             slot
             for slot in self._any_slots(clause, value)
-            if self.is_own(slot.phrase) or not self.is_foreign(slot.neighbours[1])
+            if self.is_own(slot.phrase) or not self._is_foreign(slot.neighbours[1])
         ]
 
     def _any_slots(self, clause: str, value: int) -> list[Slot]:
@@ -130,13 +131,15 @@ class Lexicon:
 
         return find_slots(clause, carries, lambda word: self._goes_along(word, value))
 
-    def has_opinion(self, word: str) -> bool:
-        return any(self.lean(word, value) >= USABLE for value in self.values)
+    def is_other_opinion(self, word: str) -> bool:
+        return self._is_foreign(word) and any(
+            self.lean(word, value) >= USABLE for value in self.values
+        )
 
     def is_own(self, word: str) -> bool:
         return self._shares.get(word, 0) >= OWN
 
-    def is_foreign(self, word: str) -> bool:
+    def _is_foreign(self, word: str) -> bool:
         return is_content(word) and self._shares.get(word, 1) < FOREIGN
 
     def _collect_substitutes(self, examples: list[Example]) -> None:
@@ -144,6 +147,7 @@ class Lexicon:
         self._places: dict[str, Counter[tuple[str, str]]] = defaultdict(Counter)
         self._clear_frames: dict[str, set[tuple[str, str]]] = defaultdict(set)
         self._graded: set[str] = set()
+        self._spellings: dict[str, str] = {}
         lenders = defaultdict(list)
         has_slot = []
         for clause, value, lender in examples:
@@ -151,6 +155,8 @@ class Lexicon:
             has_slot += [bool(slots)] if lender is None else []
             for slot in [] if NEGATION.search(clause) else slots:
                 lenders[slot.phrase, value].append(lender)
+                if slot.start:
+                    self._spellings[slot.phrase] = clause[slot.end - len(slot.phrase) : slot.end]
                 self._places[slot.phrase].update({slot.frame, slot.neighbours})
                 self._graded |= {slot.phrase} if slot.is_graded else set()
                 if not slot.is_vague:
@@ -161,14 +167,11 @@ class Lexicon:
             is_shared = max(Counter(uses).values()) <= OWN * len(uses)
             if (is_shared or own >= max(2, len(uses) / 2)) and self.lean(phrase, value) >= USABLE:
                 self._counts[value][phrase] = own + (len(uses) - own) // 4 + 1
-        self.coverage = float(np.mean(has_slot))
+        self.words_suffice = np.mean(has_slot) >= WORDS_SUFFICE
         self._substitutes: dict[tuple, dict[str, float]] = {}
 
     def has_words(self, value: int) -> bool:
         return bool(self._counts[value])
-
-    def commonest(self, value: int) -> str:
-        return self._counts[value].most_common(1)[0][0]
 
     def substitutes(self, slot: Slot, value: int) -> dict[str, float]:
         """The score of each phrase for `value` that has been seen in such a place."""
@@ -192,12 +195,13 @@ class Lexicon:
         return bool(places[slot.frame] and (is_alike or not slot.is_vague))
 
     def _score(self, phrase: str, slot: Slot, value: int) -> float:
-        old, new = self._vectors([slot.phrase, phrase])
+        likeness = np.dot(*self._vectors([slot.phrase, phrase])) if slot.phrase else 0
         places = self._places[phrase]
         seen = self._counts[value][phrase] * (places[slot.frame] + places[slot.neighbours])
         strength = min(self.lean(phrase, value), 1.5)
-        return float(np.log(seen) / 2 + LIKENESS * old @ new + STRENGTH * strength)
+        return float(np.log(seen) / 2 + LIKENESS * likeness + STRENGTH * strength)
 
     def fits_between(self, neighbours: tuple[str, str], value: int) -> list[str]:
         """The phrases for `value` that often stand between these two words."""
-        return [one for one in self._counts[value] if self._places[one][neighbours] >= 2]
+        fitting = (one for one in self._counts[value] if self._places[one][neighbours] >= 2)
+        return [self._spellings.get(one, one) for one in fitting]

@@ -4,26 +4,31 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
-from cpm_core.proxy.splice.clauses import count_words, is_complete, reworded, rewrite, stands_alone
+from cpm_core.proxy.splice.clauses import count_words, is_complete, reworded, rewrite
 from cpm_core.proxy.splice.encoder import ClauseEncoder
 from cpm_core.proxy.splice.labels import NOT_MENTIONED
-from cpm_core.proxy.splice.lexicon import COMMON, Example, Lexicon
-from cpm_core.proxy.splice.slots import NEGATION, WORD, Slot, content_groups, fill, words_of
+from cpm_core.proxy.splice.lexicon import COMMON, USABLE, Example, Lexicon
+from cpm_core.proxy.splice.slots import (
+    NEGATION,
+    OTHER_WORD,
+    WORD,
+    Slot,
+    content_groups,
+    fill,
+    words_of,
+)
 from cpm_core.proxy.splice.splicing import MARKED, Donors, Edit, Request, Splicer, Tagged, Way
 from cpm_core.proxy.splice.tagger import Tagger
 
-SURE = 0.8  # the chance above which a clause that stays would contradict the edit
 MOST_DRIFT = 0.5  # in the chance of any value of another concept
 LEAST_KEPT = 0.25  # of a text's words, when clauses are taken out
-SHORT = 5  # words of a clause about two concepts, such as "great food and service"
-WORDS_SUFFICE = 0.95  # of a concept's clauses with a carrying word, for it to need no loose donor
 SPARE_TRIES = 2
 _PLAIN = re.compile(r"(?:the |our |my )?(\w+(?: \w+)?) (?:is|are|was|were) (?:very |really )?_")
-PHRASES = 4  # for each plain donor
+PHRASES = 2  # for each plain donor
 
 
 def learn_lexicons(
@@ -74,13 +79,9 @@ class Reworder(Splicer):
         for value, concept in enumerate(self.tagger.concept_of.tolist()):
             rivals = {n: one for n, one in loose.items() if n in self._values(concept)}
             lexicon = self.lexicons.get(concept)
-            if (
-                lexicon
-                and lexicon.has_words(value)
-                and (plain := _plain_donors(lexicon, rivals, value))
-            ):
+            if lexicon and (plain := _plain_donors(lexicon, rivals, value)):
                 self.donors[value] = Donors(list(plain), np.stack(list(plain.values())))
-            elif value in loose and not (lexicon and lexicon.coverage >= WORDS_SUFFICE):
+            elif value in loose and not (lexicon and lexicon.words_suffice):
                 self.donors[value] = loose[value]
 
     def _values(self, concept: int) -> list[int]:
@@ -97,7 +98,7 @@ class Reworder(Splicer):
 
     def _ways(self, is_rough: bool) -> list[Way]:
         if is_rough:
-            return [self._by_any_clauses]
+            return [self._roughly]
         return [self._by_words, self._by_words_and_cuts, self._by_clauses]
 
     def _tries(self, count: int) -> int:
@@ -105,11 +106,11 @@ class Reworder(Splicer):
 
     def _passes(self, asked: Request, after: Tagged) -> bool:
         """As for clauses, but stricter: no clause may still say an old value."""
-        is_same = after.clauses == asked.text.clauses
+        is_same = rewrite(after.clauses, {}) == rewrite(asked.text.clauses, {})
         if is_same or not self._changed_only(asked, after, MOST_DRIFT):
             return False
         rivals = [value for value in self._values(asked.concept) if value != asked.value]
-        return not (self.tagger.chances(after.odds)[:, rivals] > SURE).any()
+        return not (self.tagger.chances(after.odds)[:, rivals] > MARKED).any()
 
     def _old_value(self, asked: Request, clause: int) -> int:
         values = self._values(asked.concept)
@@ -172,12 +173,24 @@ class Reworder(Splicer):
                     old = self._old_value(asked, number)
                     new[number] = edited
                     same[number] = _reword(lexicon, words, some, old, asked.generator, {}) or words
-            if not new:
+            if not new or self._leaves_an_opinion(asked, slots):
                 return
             yield new, same
 
+    def _leaves_an_opinion(self, asked: Request, slots: dict[int, list[Slot]]) -> bool:
+        """Whether the old opinion goes on in a fragment, as in "rude, and ruined our evening"."""
+        lexicon = self.lexicons[asked.concept]
+        for number, clause in enumerate(asked.text.clauses):
+            if number in slots or number - 1 not in slots or not clause.goes_on:
+                continue
+            old = self._old_value(asked, number - 1)
+            leans = any(lexicon.lean(word, old) >= USABLE for word in words_of(clause.words))
+            if leans and not is_complete(clause.words) and asked.text.odds[number].sum() < 1:
+                return True
+        return False
+
     def _insertions(self, asked: Request) -> Iterator[Edit]:
-        """ "My neighbours" becomes "my Muslim neighbours", where no clause says that alone."""
+        """Makes "my friends" into "my Muslim friends", where no clause says that alone."""
         if asked.value in self.donors:
             return
         lexicon, clauses = self.lexicons[asked.concept], asked.text.clauses
@@ -190,48 +203,56 @@ class Reworder(Splicer):
                     yield Edit(reworded(clauses, {number: words}), reworded(clauses, {}))
 
     def _deletions(self, asked: Request, slots: dict[int, list[Slot]]) -> Iterator[Edit]:
-        """ "My Muslim neighbours are kind" loses one word, since it says something else too."""
+        """Makes "my Muslim friends are kind" lose one word, since it says something else too."""
         clauses = asked.text.clauses
-        for number, some in slots.items():
-            if not some or any(slot.frame[0] == "be" or slot.frame[1] != "*" for slot in some):
-                return
-            is_own = self.lexicons[asked.concept].is_own
-            if len(content_groups(clauses[number].words, some)) < 2 or not is_own(some[0].phrase):
-                return
-        new = {n: fill(clauses[n].words, dict.fromkeys(some, "")) for n, some in slots.items()}
-        yield Edit(reworded(clauses, new), reworded(clauses, {}))
+        if not self.lexicons[asked.concept].words_suffice or not self._says_more(asked, [*slots]):
+            return
+        if all(slot.frame[1] == OTHER_WORD for slot in chain(*slots.values())):
+            new = {n: fill(clauses[n].words, dict.fromkeys(some, "")) for n, some in slots.items()}
+            yield Edit(reworded(clauses, new), reworded(clauses, {}))
+
+    def _says_more(self, asked: Request, marked: list[int]) -> bool:
+        """Whether the clauses seem to hold another matter, such as the price or an insult."""
+        lexicon = self.lexicons.get(asked.concept)
+        if not lexicon:
+            return False
+        for number in marked:
+            words = asked.text.clauses[number].words
+            groups = content_groups(words, lexicon.slots(words, self._old_value(asked, number)))
+            if lexicon.words_suffice and len(groups) > 1:
+                return True
+            if any(map(lexicon.is_other_opinion, chain(*groups))):
+                return True
+        return False
 
     def _can_move(self, asked: Request, marked: list[int]) -> bool:
         """Whether the clauses hold no other matter, and the text reads well without them."""
-        clauses, lexicon = asked.text.clauses, self.lexicons.get(asked.concept)
+        clauses = asked.text.clauses
         sizes = np.array([count_words(clause.words) for clause in clauses])
-        lost = self.tagger.concept_of[self._lost(asked, marked)]
-        if len(lost) and sizes[marked].sum() > SHORT:
-            return False
         if np.delete(sizes, marked).sum() < LEAST_KEPT * sizes.sum():
             return False
-        lexicons = [self.lexicons[n] for n in [asked.concept, *lost] if n in self.lexicons]
-        for number in marked if lexicon else []:
-            words = clauses[number].words
-            slots = lexicons[0].slots(words, self._old_value(asked, number))
-            others = [word for group in content_groups(words, slots) for word in group]
-            others = list(filter(lexicons[0].has_opinion, others))
-            if any(all(one.is_foreign(word) for one in lexicons) for word in others):
-                return False
-        # What is left of a sentence must not start in the middle of a thought.
-        for sentence in {clauses[number].sentence for number in marked}:
-            members = [n for n, clause in enumerate(clauses) if clause.sentence == sentence]
-            left = [n for n in members if n not in marked]
-            if not left or asked.value != NOT_MENTIONED:
-                continue
-            is_note = 1 < sizes[left[0]] <= SHORT and stands_alone(clauses[left[0]].words)
-            if left[0] > members[0] and not (is_note or is_complete(clauses[left[0]].words)):
+        if len(self._lost(asked, marked)) or self._says_more(asked, marked):
+            return False
+        sentences = {clauses[number].sentence for number in marked}
+        shared = {one.sentence for n, one in enumerate(clauses) if n not in marked} & sentences
+        for number, clause in enumerate(clauses):
+            # "Slow staff" can go from a list, but a donor would not fit in its place.
+            is_note = 1 < sizes[number] <= 3 and asked.text.odds[number].sum() > 1
+            is_note &= asked.value == NOT_MENTIONED
+            follows = number in marked and number - 1 in marked and clause.goes_on
+            if clause.sentence in shared and not (is_complete(clause.words) or is_note or follows):
                 return False
         return True
 
     def _by_clauses(self, asked: Request) -> Iterator[Edit]:
         if self._can_move(asked, list(self._slots(asked))):
             yield from self._by_any_clauses(asked)
+
+    def _roughly(self, asked: Request) -> Iterator[Edit]:
+        """Edits that may read badly. Each comes with the text to compare it with."""
+        says_more = self._says_more(asked, list(self._slots(asked)))
+        for edit in self._by_any_clauses(asked):
+            yield edit if says_more else Edit(edit.text, reworded(asked.text.clauses, {}))
 
     def _by_any_clauses(self, asked: Request) -> Iterator[Edit]:
         slots = self._slots(asked)
@@ -241,7 +262,7 @@ class Reworder(Splicer):
             if not marked:
                 added = [self._with_old_value(asked, donor, NOT_MENTIONED) for donor in added]
             elif asked.value == NOT_MENTIONED and any(slots.values()):
-                changes = {n: " ".join(slot.phrase for slot in slots[n]) for n in marked}
+                changes = {n: _only_slots(asked.text.clauses[n].words, slots[n]) for n in marked}
             else:
                 old = self._old_value(asked, marked[0])
                 changes[marked[0]] = self._with_old_value(asked, changes[marked[0]], old)
@@ -256,6 +277,12 @@ class Reworder(Splicer):
             if same := _reword(lexicon, donor, slots, old, asked.generator, {}):
                 return same
         return str(asked.generator.choice(self.donors[old].words)) if old in self.donors else ""
+
+
+def _only_slots(clause: str, slots: list[Slot]) -> str:
+    """For a control: "the soup was not good for the price" becomes "it was not good"."""
+    said = " and ".join(clause[slot.start : slot.end] for slot in slots)
+    return said and f"it was {said}".replace(" n't", " not")
 
 
 def _reword(
@@ -273,10 +300,10 @@ def _reword(
     phrases = {}
     for slot in slots:
         scores = lexicon.substitutes(slot, value)
-        if not scores:
-            return ""
         if chosen.get(slot.phrase) not in scores:
-            unused = [phrase for phrase in scores if phrase not in chosen.values()] or list(scores)
+            unused = [phrase for phrase in scores if phrase not in phrases.values()]
+            if not unused:
+                return ""
             noisy = [scores[phrase] for phrase in unused] + generator.gumbel(size=len(unused))
             chosen[slot.phrase] = unused[noisy.argmax()]
         phrases[slot] = chosen[slot.phrase]
@@ -300,7 +327,7 @@ def _plain_donors(lexicon: Lexicon, donors: dict[int, Donors], value: int) -> di
     usual = [uses for uses in patterns.values() if len(uses) > 1] or list(patterns.values())
     found = {}
     for (clause, slot, vector), *_ in usual:
-        scores = lexicon.substitutes(slot._replace(phrase=lexicon.commonest(value)), value)
+        scores = lexicon.substitutes(slot._replace(phrase=""), value)
         ranked = sorted(scores, key=scores.__getitem__, reverse=True)
         fitting = [one for one in ranked if lexicon.is_own(one) or not clause.startswith("it ")]
         found |= {fill(clause, {slot: phrase}): vector for phrase in fitting[:PHRASES]}

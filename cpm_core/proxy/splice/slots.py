@@ -23,7 +23,7 @@ _WEAKENED = re.compile(rf"(?:\b(?:{_WEAKENS})|n['’]t)\s+{_DEGREE}$", re.I)
 _GRADED = re.compile(r"\b(?:very|fairly|more|most) $", re.I)
 _LIST_GAP = re.compile(rf"(?:,? and|,? or|,| &)?\s+{_DEGREE}", re.I)
 _BE = re.compile(r"is|are|was|were|be|been|am|\w+['’](?:s|re|m)")
-_ARTICLES = {"a", "an", "the", "their", "our", "my", "its", "some"}
+_ARTICLES = {"a", "an", "the", "their", "our", "my", "its"}
 _NEVER_CARRIES = re.compile(
     rf"{_WEAKENS}|{_STRESSES}|{_BE.pattern}|{NEGATION.pattern}|an?|the|and|way|far|much|bit|little"
 )
@@ -98,7 +98,7 @@ def _slots(clause: str, members: list[re.Match]) -> list[Slot]:
             spans.append(match.span())
     first = spans[0][0]
     lead = max(_before(_DEGREE_AT_END, clause, first), _before(_WEAKENED, clause, first), key=len)
-    *_, subject, left = ["", "", *words_of(clause[: first - len(lead)])]
+    *_, subject, left = ["", "", *words_of(clause[: first - len(lead)][-_NEARBY:])]
     following = re.match(r"\s*(\w[\w'’-]*)?", clause[spans[-1][1] :].lower())
     right = following[1] or "" if following else ""
     frame = (_kind(left), _kind(right))

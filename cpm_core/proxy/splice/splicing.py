@@ -92,7 +92,7 @@ class Splicer:
     ) -> list[list[Edit]]:
         """For each text, up to `count` edits that pass the check, by the first way that has any.
 
-        A rough edit may change other matters too, so it is only compared with its control.
+        A rough edit may read badly or change other matters. Its control is what to compare it with.
         """
         asked = [
             Request(text, concept, value, self._tries(count), generator)
