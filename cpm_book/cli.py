@@ -23,6 +23,7 @@ from cpm_book.commands import (
 )
 from cpm_book.commands.new_chapter import new_chapter
 from cpm_book.commands.teaching import assign, mark
+from cpm_book.commands.whatif import whatif
 from cpm_book.runs.spec import Spec, pairs_for
 from cpm_core.errors import InputError
 
@@ -39,6 +40,7 @@ app.command()(verify.verify)
 app.command()(assign)
 app.command()(mark)
 explain.register(app)
+app.command()(whatif)
 
 
 def _show_version(asked: bool) -> None:
@@ -99,22 +101,6 @@ def train(
     else:
         print(f"The proxy's macro-F1 is {scores['macro_f1']:.3f}.")
         print(f"Wrote {out / 'record.json'} and {out / PROXY}")
-
-
-@app.command()
-def whatif(
-    proxy: Annotated[Path, Argument(help="A saved proxy's folder.")],
-    text: Annotated[str, Argument(help="The text to ask about.")],
-    as_json: AsJson = False,
-) -> None:
-    """Show the black box's prediction, and the effect of every concept change on it."""
-    if not text.strip():
-        raise InputError("The text is empty. Put a review in quotes after the proxy's folder.")
-    from cpm_core.proxy.fitting.estimator import CausalProxy
-    from cpm_explain.whatif import answer, in_words
-
-    result = answer(CausalProxy.load(proxy), text)
-    print(json.dumps(result, indent=1) if as_json else in_words(result))
 
 
 @app.command()

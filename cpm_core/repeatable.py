@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike
 
 from cpm_core.errors import InputError
 
+TEXTS_ASKED_TWICE = 20
+TOLERANCE = 0.01  # hosted models round differently from one call to the next
 _ASKED_AGAIN = 1000
 
 

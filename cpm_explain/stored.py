@@ -79,6 +79,7 @@ def _text_summary(stored: Any) -> dict[str, Any]:
         for effect in stored["effects"]:
             effect["by_proxy"] = effect["effect"]
     if version < 3:
+        stored |= {"swaps": [], "found": [], "tried": None, "against": None, "differences": []}
         stored["title"] = title(stored)
     return stored
 

@@ -1,4 +1,4 @@
-"""A default text report on 3,000 of CEBaB's reviews, and the default labeller on 100.
+"""Default text reports on CEBaB's reviews, with labels and with none, and the default labeller.
 
 Run it with `python -m cpm_book.bench.texts [OUT]`. The report is kept only if OUT is given.
 """
@@ -10,6 +10,9 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 
 from cpm_book.bench.stored import save_figures
 from cpm_book.datasets.cebab import load_cebab
@@ -22,6 +25,7 @@ from cpm_explain.text.options import LABELLER
 
 MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 REVIEWS = 3000
+UNLABELLED = (1000, 10_000)
 
 
 def labeller_agreement(cebab: Corpus) -> dict[str, Any]:
@@ -38,6 +42,22 @@ def labeller_agreement(cebab: Corpus) -> dict[str, Any]:
     }
 
 
+def without_labels(cebab: Corpus, count: int) -> dict[str, Any]:
+    """The calls and the time of a report. The model is linear, so the time is the report's own."""
+    reviews = cebab.inclusive.drop_duplicates("text").sample(count, random_state=0)
+    model = make_pipeline(TfidfVectorizer(), LogisticRegression(C=5))
+    model.fit(reviews["text"], reviews["label"] > 2)
+    asked = []
+
+    def counted(texts: list[str]) -> Any:
+        asked.extend(texts)
+        return model.predict_proba(texts)
+
+    started = time.process_time()
+    explain_text(reviews["text"], counted)
+    return {"reviews": count, "calls": len(asked), "seconds": time.process_time() - started}
+
+
 def main() -> None:
     torch.set_num_threads(1)
     cebab = load_cebab()
@@ -47,11 +67,11 @@ def main() -> None:
     with TemporaryDirectory() as scratch:
         out = sys.argv[1] if len(sys.argv) > 1 else Path(scratch) / "report"
         summary = explain_text(reviews, MODEL, concepts=concepts, out=out).summary
-    assert summary["held_out"] is not None
     figures = {
         "cpu_minutes": time.process_time() / 60,
         "peak_memory_gb": peak_memory_gb(),
-        "l2": {name: errors["l2"] for name, errors in summary["held_out"]["errors"].items()},
+        "edits": summary["edits"],
+        "without_labels": [without_labels(cebab, count) for count in UNLABELLED],
     }
     save_figures("texts", figures | {"labeller": labeller_agreement(cebab)})
 

@@ -11,6 +11,7 @@ from sklearn.decomposition import PCA
 from sklearn.feature_extraction.text import CountVectorizer
 
 from cpm_core.cmic.paper import detector_margins, discriminative_clusters
+from cpm_explain.text.report import TextReport
 
 TextFunction = Callable[[list[str]], np.ndarray]
 
@@ -85,3 +86,21 @@ class TextConcepts:
     def _detect(self, parts: list[str]) -> np.ndarray:
         scaled = (self._inputs(parts) - self._mean) / self._scale
         return detector_margins(scaled, self._detectors) > 0
+
+
+def topic_matches(report: TextReport, human: pd.DataFrame) -> pd.DataFrame:
+    """For each concept, the reported topic whose texts overlap most with those that mention it.
+
+    `human` is indexed by text. A text whose label is blank or disputed does not count.
+    """
+    topics = [one["name"] for one in report.summary["found"] if one["kind"] == "topic"]
+    has_topic = report.labels.set_index("text")[topics] != "absent"
+    rows = {}
+    for concept in human:
+        labels = human[concept].reindex(has_topic.index)
+        found = has_topic[labels.isin(["negative", "positive", "unknown"])]
+        mentions = labels[found.index] != "unknown"
+        both = found[mentions].sum()
+        best = (both / (found.sum() + mentions.sum() - both)).idxmax()
+        rows[concept] = [best, both[best] / found[best].sum(), both[best] / mentions.sum()]
+    return pd.DataFrame.from_dict(rows, "index", columns=["topic", "precision", "recall"])

@@ -12,11 +12,9 @@ from cpm_core.errors import InputError
 from cpm_core.names import choose
 from cpm_core.proxy.black_box import BlackBox, BlackBoxCache
 from cpm_core.proxy.loading import is_pipeline
-from cpm_core.repeatable import require_repeatable
+from cpm_core.repeatable import TEXTS_ASKED_TWICE, TOLERANCE, require_repeatable
 
 _SMALLEST = 1e-7  # stands in for a probability of 0, which has no logit
-TEXTS_ASKED_TWICE = 20
-TOLERANCE = 0.01  # hosted models round differently from one call to the next
 _WANTED = (
     "The black box must map a list of texts to two or more class probabilities each, adding up "
     "to 1. For labels, logits or scores, convert them in a function, or use explain_text."

@@ -1,89 +1,103 @@
 """From checked texts and an open model to all that a text report says."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from cpm_core.errors import InputError
-from cpm_core.files import digest
-from cpm_core.proxy.fitting.estimator import CausalProxy
-from cpm_explain.checkpoint import FileCheckpoint
 from cpm_explain.models.text.answers import Answers, refuse_constant
 from cpm_explain.models.text.model import TextModel
 from cpm_explain.models.text.opening import without_path
 from cpm_explain.options import Say
 from cpm_explain.reports.privacy import pseudonyms
 from cpm_explain.reports.summary import FORMAT_VERSION, as_stored
-from cpm_explain.text import findings
+from cpm_explain.text import findings, shown, verdicts
 from cpm_explain.text.averages import CHANGE, average_effects
-from cpm_explain.text.examples import example, held_out_texts
-from cpm_explain.text.inputs import MODEL_LABELLED, TextInputs
-from cpm_explain.text.labels import model_labelled
+from cpm_explain.text.differences import aligned, differences
+from cpm_explain.text.discovery import Discovered, discover
+from cpm_explain.text.editing import Spliced, splice
+from cpm_explain.text.inputs import MODEL_LABELLED, TextInputs, first_rows
 from cpm_explain.text.made_up import Phrases
 from cpm_explain.text.options import LABELLER, STEPS, TextSettings
-from cpm_explain.text.pairs import TRAIN, for_proxy, split_edits, split_labelled
-from cpm_explain.text.proxies import ReportProxy, train_proxy
-from cpm_explain.text.splicing import Spliced, splice
+from cpm_explain.text.pairs import COLUMNS, EDIT_COLUMNS, split_edits, split_labelled
 from cpm_explain.text.summary import TextSummary
+from cpm_explain.text.swaps import Swaps, swap_edits
 
-_SMALL_MISS = 0.05  # A made-up edit that misses the effect by more, and by its size, is not shown.
+if TYPE_CHECKING:
+    from cpm_core.proxy.fitting.estimator import CausalProxy
+    from cpm_explain.text.proxies import ReportProxy
+
+_MOST_COMPARED = 500  # texts for the sampled pairs, where edits give the effects
+_PAIR_COLUMNS = [*COLUMNS, "is_edit", "group", "part", "control", "is_checked"]
 
 
 def analyse(
     inputs: TextInputs,
     file_name: str,
-    model: TextModel,
+    models: list[TextModel],
+    swaps: Swaps,
     settings: TextSettings,
     work: Path,
     say: Say,
-) -> tuple[TextSummary, pd.DataFrame, pd.DataFrame, pd.DataFrame, CausalProxy | None]:
-    """The summary, effects, edits, labels and proxy.
+) -> tuple[TextSummary, pd.DataFrame, pd.DataFrame, "CausalProxy | None"]:
+    """The summary, edits, labels and proxy. A second model is compared with the first.
 
     `work` is a folder for whatever an interrupted run should go on from.
     """
+    model = models[0]
     generator = np.random.default_rng(settings.seed)
+    # One random order for everything, so that the experiments share their texts.
+    texts = pd.Series(inputs.texts).iloc[generator.permutation(len(inputs.texts))].tolist()
+    swapped = swap_edits(texts, swaps, settings.edits)
     labeller = settings.labeller or LABELLER
     if inputs.to_label:
+        from cpm_explain.text.labels import model_labelled  # It imports transformers.
+
         say(f"No column labels {', '.join(inputs.to_label)}, so a zero-shot model will.")
         inputs = model_labelled(inputs, labeller, work)
-    own_labels = inputs.labels
+    by_model = [*inputs.to_label, *inputs.labelled_earlier]
+    labels = _labels_table(inputs.labels, by_model)
     if not settings.quote:
         inputs = _with_pseudonyms(inputs)
-    spliced = Spliced()
-    if inputs.edits is not None:
-        kind = "human"
-        pairs = split_edits(inputs.edits, generator)
-    else:
-        if settings.pairs != "sampled":
-            say("Editing the texts.")
-            spliced = splice(inputs.labels, model.limit, settings)
-        kind = "spliced" if len(spliced.edits) else "sampled"
-        pairs = split_labelled(inputs.labels, generator, spliced.edits)
-    edits = pairs[pairs["is_edit"]]
-    phrases = None
-    made_up = edits.iloc[:0]
-    # Each call to an endpoint may cost money, so none is spent on a made-up text.
-    is_illustrated = settings.examples and not settings.endpoint and (len(edits) or model.cache)
-    if is_illustrated and not settings.quote:
-        phrases = Phrases(pairs, inputs.texts, kind == "human")
-        made_up = phrases.edits(edits[CHANGE].fillna("").drop_duplicates())
 
-    answers = _ask(model, [*inputs.texts, *edits["counterfactual"]], made_up)
+    discovered = Discovered()
+    if not inputs.has_concepts:
+        discovered = discover(texts, models, settings, say)
+        labels = _labels_table(discovered.labels, list(discovered.labels))
+    kind, own, spliced = _concept_pairs(inputs, texts, model, settings, generator, say)
+    if clash := set(swaps) & set(own["concept"]):
+        raise InputError(f"{min(clash)!r} is both a concept and a swap. Rename the swap.")
+    phrases = None
+    # Each call to an endpoint may cost money, so none is spent on a made-up text.
+    if settings.examples and len(own) and not (settings.endpoint or settings.quote):
+        phrases = Phrases(own, inputs.texts, kind == "human")
+    groups = pd.factorize(swapped["text"])[0]
+    pairs = pd.concat([own, swapped.assign(exact=True, is_edit=True, group=groups)])
+    pairs = pairs.reindex(columns=_PAIR_COLUMNS).astype({"is_edit": bool, "group": int})
+    pairs = pairs.assign(is_checked=pairs["is_checked"].eq(True)).reset_index(drop=True)
+
+    answers = model.ask([*pairs["text"], *pairs["counterfactual"]])
     refuse_constant(answers)
     pairs = answers.answered(pairs)
     edits = pairs[pairs["is_edit"]]
-    proxy = _proxy(model, pairs, inputs.labels, settings, settings.steps or STEPS[kind], work, say)
-    estimate = (lambda asked: proxy.mean_effects(_as_read(asked, model))) if proxy else None
-    classes = _class_names(answers, inputs.texts, settings)
-    effects = average_effects(pairs, answers.changes, estimate, classes, generator).round(4)
-    texts = phrases.texts(settings.examples, generator) if phrases else {}
-    if proxy and settings.quote:
-        texts = held_out_texts(proxy, inputs.labels, settings.examples, generator)
+    proxy = None
+    if settings.proxy and model.cache:
+        from cpm_explain.text.proxies import report_proxy
 
-    outputs = answers.table[answers.table.index.isin(inputs.texts)].to_numpy()
+        steps = settings.steps or STEPS[kind]
+        proxy = report_proxy(
+            model, pairs.dropna(subset="part"), inputs.labels, steps, settings, work, say
+        )
+    asked = [text for text in texts if text in answers.table.index]
+    names = _class_names(answers, asked, settings)
+    answers = answers.renamed(names, list(names.values()))
+    effects = _effects(pairs, answers, proxy, set(swaps), generator)
+
+    editor = spliced.editor
     summary: TextSummary = {
         "title": "",
         "run": "",
@@ -93,19 +107,19 @@ def analyse(
         "file": file_name,
         "model": model.name,
         "rows": inputs.rows,
-        "texts": len(inputs.texts),
+        "texts": len(texts),
         "output": answers.kind,
-        "output_range": float(np.ptp(outputs, axis=0).max()),
-        "classes": classes,
-        "predicted": answers.predicted(inputs.texts),
-        "concepts": _value_counts(inputs, pairs),
-        "model_labelled": [*inputs.to_label, *inputs.labelled_earlier],
+        "output_range": float(np.ptp(answers.of(asked), axis=0).max()),
+        "classes": answers.classes,
+        "predicted": answers.predicted(asked),
+        "concepts": _value_counts(inputs, own),
+        "model_labelled": by_model,
         "labeller": without_path(labeller) if inputs.to_label else None,
         "pairs": kind,
-        "edits": len(edits),
+        "edits": len(edits) + len(discovered.edits),
         "editor": {
-            "encoder": without_path(settings.encoder) if spliced.accuracy else None,
-            "accuracy": spliced.accuracy,
+            "encoder": without_path(settings.encoder) if editor else None,
+            "accuracy": editor.accuracy_ if editor else {},
             "declined": spliced.declined,
         },
         "seed": settings.seed,
@@ -113,27 +127,91 @@ def analyse(
         "method": settings.method if proxy else None,
         "steps": proxy.fit.history.steps if proxy else None,
         "held_out": as_stored(proxy.held_out()) if proxy else None,
-        "examples": [example(proxy, text, texts[text]) for text in texts] if proxy else [],
+        "examples": [],
         "effects": as_stored(effects.to_dict("records")),
-        "notes": [*inputs.notes, *spliced.notes],
+        "swaps": list(swaps),
+        "found": [one | {"class": names[one["class"]]} for one in discovered.found],
+        "tried": None if inputs.has_concepts else discovered.tried,
+        "against": models[1].name if models[1:] else None,
+        "differences": [],
+        "notes": [*inputs.notes, *spliced.notes, *discovered.notes],
         "findings": [],
         "goes_with": [],
         "warnings": [],
         "cautions": [],
         "shown_edits": [],
     }
+    if settings.proxy and not proxy:
+        summary["notes"].append("No proxy was trained: that needs a supported transformer.")
     summary = findings.in_words(summary)
-    summary["warnings"] += model.warnings
+    edits = pd.concat([edits, discovered.edits], ignore_index=True)
+    edits = edits.reindex(columns=[*EDIT_COLUMNS, "sign"])
+    table = _edits_table(edits, {"": answers})
+    for other in models[1:]:
+        theirs = other.ask([*asked, *edits["text"], *edits["counterfactual"]])
+        ours, theirs = _comparable(model.ask([]), theirs, names, asked, settings)
+        summary["differences"] = differences(asked, edits, ours, theirs, summary)
+        table = _edits_table(edits, {"": ours, "against, ": theirs})
+
+    illustrator = shown.Illustrator(model, names, edits, phrases, settings)
+    summary["examples"] = illustrator.chosen(inputs.chosen, inputs.labels, editor, swaps)
     if settings.examples:
-        to_show = edits if settings.quote else made_up
-        summary["shown_edits"] = _shown_edits(summary, to_show, answers)
-    return (
-        as_stored(summary),
-        effects,
-        _edits_table(edits, answers),
-        _labels_table(own_labels, summary["model_labelled"]),
-        proxy.estimator if proxy else None,
+        # A function may fail on texts unlike the file's. The report then does without examples.
+        summary["shown_edits"] = [[] for _ in findings.stated(summary)]
+        with suppress(InputError):
+            summary["shown_edits"] = illustrator.edits(findings.leading_effects(summary))
+            summary["examples"] = summary["examples"] or illustrator.examples(inputs.labels, proxy)
+    summary["warnings"] += [warning for one in models for warning in one.warnings]
+    return as_stored(summary), table, labels, proxy.estimator if proxy else None
+
+
+def _concept_pairs(
+    inputs: TextInputs,
+    texts: list[str],
+    model: TextModel,
+    settings: TextSettings,
+    generator: np.random.Generator,
+    say: Say,
+) -> tuple[str, pd.DataFrame, Spliced]:
+    """Where the edits of the user's concepts come from, those edits, and any sampled pairs."""
+    if not inputs.has_concepts:
+        return "found", pd.DataFrame(columns=_PAIR_COLUMNS), Spliced()
+    if inputs.edits is not None:
+        return "human", split_edits(inputs.edits, generator), Spliced()
+    labels = inputs.labels.loc[texts]
+    spliced = Spliced() if settings.pairs == "sampled" else splice(labels, model, settings, say)
+    if spliced.edits.empty:
+        return "sampled", split_labelled(labels, generator), spliced
+    if not (settings.proxy or spliced.declined):
+        is_compared = labels.index.isin(spliced.edits["text"])
+        is_compared[first_rows(labels, [[name] for name in labels], _MOST_COMPARED)] = True
+        labels = labels[is_compared]
+    return "spliced", split_labelled(labels, generator, spliced.edits), spliced
+
+
+def _effects(
+    pairs: pd.DataFrame,
+    answers: Answers,
+    proxy: "ReportProxy | None",
+    swaps: set[str],
+    generator: np.random.Generator,
+) -> pd.DataFrame:
+    """The rows of effects.csv. The proxy knows nothing of the swaps."""
+    is_swap = pairs["concept"].isin(swaps)
+    parts = [(pairs[~is_swap], proxy.mean_effects if proxy else None), (pairs[is_swap], None)]
+    tables = [
+        average_effects(some, answers.changes, estimate, answers.classes, generator)
+        for some, estimate in parts
+        if len(some)
+    ]
+    if not tables:
+        return pd.DataFrame()
+    table = pd.concat(tables)
+    table.loc[table["concept"].isin(swaps).to_numpy(), ["in_pairs", "pairs_low", "pairs_high"]] = (
+        np.nan
     )
+    judged = verdicts.judged(pairs[pairs["is_edit"]], answers).drop(columns=["effect", "margin"])
+    return table.merge(judged, "left", [*CHANGE, "class"]).round(4)
 
 
 def _with_pseudonyms(inputs: TextInputs) -> TextInputs:
@@ -154,99 +232,46 @@ def _with_pseudonyms(inputs: TextInputs) -> TextInputs:
     return replace(inputs, edits=edits)
 
 
-def _ask(model: TextModel, texts: list[str], made_up: pd.DataFrame) -> Answers:
-    """A function may fail on texts unlike the file's. The report then does without made-up ones."""
-    extra = [*made_up["text"], *made_up["counterfactual"]]
-    try:
-        return model.ask(list(dict.fromkeys(extra + texts)))
-    except InputError:
-        if not extra:
-            raise
-    return model.ask(list(dict.fromkeys(texts)))
-
-
-def _class_names(answers: Answers, texts: list[str], settings: TextSettings) -> list[str]:
+def _class_names(answers: Answers, texts: list[str], settings: TextSettings) -> dict[str, str]:
     """A model that answers in words may take a rare one from the text, so that gets a pseudonym."""
     table = answers.table[answers.table.index.isin(texts)]
     is_words = table.shape[1] > 2 and table.isin([0, 1]).all(axis=None)
     hides = is_words and not (settings.quote or settings.classes)
     rare = pseudonyms(table.sum().to_dict(), "class") if hides else {}
-    return [rare.get(name, name) for name in answers.classes]
+    return {name: rare.get(name, name) for name in answers.classes}
 
 
-def _as_read(pairs: pd.DataFrame, model: TextModel) -> pd.DataFrame:
-    """The pairs with each long text cut, as the model reads it."""
-    assert model.limit is not None
-    texts = {*pairs["text"], *pairs["counterfactual"]}
-    cut = {text: model.limit.cut(text) for text in texts}
-    return pairs.assign(
-        text=pairs["text"].map(cut), counterfactual=pairs["counterfactual"].map(cut)
-    )
-
-
-def _proxy(
-    model: TextModel,
-    pairs: pd.DataFrame,
-    labels: pd.DataFrame,
-    settings: TextSettings,
-    steps: int,
-    work: Path,
-    say: Say,
-) -> ReportProxy | None:
-    if model.cache is None:
-        return None
-    pairs = _as_read(for_proxy(pairs), model)
-    train = pairs[pairs["part"] == TRAIN]
-    say(f"Training a proxy on {len(train):,} pairs of {train['text'].nunique():,} texts.")
-    key = digest(train[["counterfactual", "concept", "value"]].to_numpy().tolist())
-    checkpoint = FileCheckpoint(work / "checkpoint.pt", key)
-    return train_proxy(
-        model.cache, pairs, labels, settings.method, steps, settings.seed, checkpoint
-    )
+def _comparable(
+    ours: Answers, theirs: Answers, names: dict[str, str], texts: list[str], settings: TextSettings
+) -> tuple[Answers, Answers]:
+    """With the same classes, under the names that the report gives them."""
+    ours, theirs = aligned(ours, theirs)
+    hidden = _class_names(theirs, texts, settings)
+    names = {own: new if new == own else f"other {new}" for own, new in hidden.items()} | names
+    classes = list(names.values())
+    return ours.renamed(names, classes), theirs.renamed(names, classes)
 
 
 def _value_counts(inputs: TextInputs, pairs: pd.DataFrame) -> dict[str, dict[str, int]]:
     """How many texts have each value of each concept."""
     if inputs.edits is None:
         return {name: inputs.labels[name].value_counts().to_dict() for name in inputs.labels}
-    counts = pairs.groupby(["concept", "value"])["counterfactual"].nunique()
+    sides = [["text", "base_value"], ["counterfactual", "value"]]
+    both = pd.concat(pairs[["concept", *side]].set_axis(range(3), axis=1) for side in sides)
+    counts = both.groupby([0, 2])[1].nunique()
     return {name: counts[name].to_dict() for name in pairs["concept"].unique()}
 
 
-def _shown_edits(summary: TextSummary, edits: pd.DataFrame, answers: Answers) -> list[list[Any]]:
-    """For each concept's finding, the made-up edit that is most like it.
-
-    Of real edits, the median and the strongest, among the shorter texts.
-    """
-    edits = edits.fillna({"base_value": ""}).rename(columns={"counterfactual": "edited"})
-    shown = []
-    for _, row in findings.leading_effects(summary).iterrows():
-        some = edits.loc[(edits[CHANGE] == row[CHANGE]).all(axis=1), ["text", "edited", *CHANGE]]
-        column = answers.table.iloc[:, summary["classes"].index(row["class"])]
-        before, after = (column.reindex(some[side]).to_numpy() for side in ("text", "edited"))
-        some = some.assign(before=before, after=after, **{"class": row["class"]}).dropna()
-        moves = some["after"] - some["before"]
-        if summary["quoted"]:
-            lengths = some["text"].str.len()
-            moves = moves[lengths <= lengths.median()] * (-1 if row["effect"] < 0 else 1)
-            ranked = some.loc[moves.sort_values(kind="stable").index]
-            chosen = ranked.iloc[[len(ranked) // 2, -1]].assign(which=["typical", "strongest"])
-        else:
-            misses = (moves - row["effect"]).abs().sort_values(kind="stable")
-            nearest = misses.index[misses < max(abs(row["effect"]), _SMALL_MISS)][:1]
-            chosen = some.loc[nearest].assign(which="made up")
-        shown.append(chosen.drop_duplicates("edited").to_dict("records"))
-    return shown
-
-
-def _edits_table(edits: pd.DataFrame, answers: Answers) -> pd.DataFrame:
+def _edits_table(edits: pd.DataFrame, answers: dict[str, Answers]) -> pd.DataFrame:
+    """`answers` has each model's, by the start of its columns' names."""
     table = edits[["text", "counterfactual", "concept", "value", "base_value"]]
     sides = [
-        answers.table.loc[table[column]].add_prefix(prefix).set_axis(table.index).round(4)
-        for prefix, column in (("before: ", "text"), ("after: ", "counterfactual"))
+        own.table.reindex(table[column]).add_prefix(f"{whose}{side}: ").set_axis(table.index)
+        for whose, own in answers.items()
+        for side, column in (("before", "text"), ("after", "counterfactual"))
     ]
     table = table.rename(columns={"counterfactual": "edited"})
-    return pd.concat([table, *sides], axis=1).reset_index(drop=True)
+    return pd.concat([table, *sides], axis=1).round(4)
 
 
 def _labels_table(labels: pd.DataFrame, by_model: list[str]) -> pd.DataFrame:

@@ -5,6 +5,8 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
+from cpm_explain.text.intervals import FEWEST_EDITS, margin
+
 CHANGE = ["concept", "base_value", "value"]
 FIGURES = ["effect", "low", "high", "in_pairs", "pairs_low", "pairs_high", "by_proxy"]
 RARE = "rare"
@@ -14,7 +16,6 @@ NOT_EDITED = "not edited"
 FEW_TEXTS = 10
 _MOST_ASKED = 300
 _DRAWS = 400  # of the bootstrap
-_LEAST_FOR_INTERVAL = 3
 _DISAGREEMENT = 0.1
 
 Effects = Callable[[pd.DataFrame], np.ndarray]  # pairs to a (pairs, classes) change
@@ -72,6 +73,11 @@ def average_effects(
     return table
 
 
+def by_text(values: np.ndarray, pairs: pd.DataFrame) -> np.ndarray:
+    """The mean of each text's `values`, so that a text with many edits counts once."""
+    return pd.DataFrame(values).groupby(pairs["text"].to_numpy()).mean().to_numpy()
+
+
 def _questions(pairs: pd.DataFrame, generator: np.random.Generator) -> pd.DataFrame:
     """Some texts for each change, in one order for all, so that the proxy reads few."""
     asked = pairs.drop_duplicates(["text", *CHANGE])
@@ -89,16 +95,21 @@ def _means(
     """
     tables = []
     for change, some in pairs.reset_index(drop=True).groupby(CHANGE):
-        units = [some["group"]]
-        if not some["is_edit"].all():
-            units.append(some["counterfactual"])
-        mean, low, high = _bootstrap(values[some.index], units, some["text"], generator)
+        if some["is_edit"].all():
+            moves = by_text(values[some.index], some)
+            mean, texts = moves.mean(axis=0), len(moves)
+            half = np.nan_to_num(margin(moves), posinf=np.nan)
+            low, high = mean - half, mean + half
+        else:
+            units = [some["group"], some["counterfactual"]]
+            mean, low, high = _bootstrap(values[some.index], units, some["text"], generator)
+            texts = min(some["text"].nunique(), some["counterfactual"].nunique())
         columns = {
             "class": range(len(classes)),
             "mean": mean,
             "low": low,
             "high": high,
-            "texts": min(some["text"].nunique(), some["counterfactual"].nunique()),
+            "texts": texts,
             "loose": (~some["exact"].astype(bool)).sum(),
         }
         tables.append(pd.DataFrame(dict(zip(CHANGE, change, strict=True)) | columns))
@@ -116,7 +127,7 @@ def _bootstrap(
     shares = 1 / np.bincount(base)[base]
     mean = shares @ values / shares.sum()
     codes = [pd.factorize(unit)[0] for unit in units]
-    if min(code.max() for code in codes) + 1 < _LEAST_FOR_INTERVAL:
+    if min(code.max() for code in codes) + 1 < FEWEST_EDITS:
         return np.stack([mean, mean * np.nan, mean * np.nan])
     weights = np.tile(shares.astype(np.float32), (_DRAWS, 1))
     for code in codes:

@@ -21,31 +21,6 @@ _LARGE_GAP = 0.1
 _WORD = re.compile(r"(\s*)([^\W\u3000-\u9fff]+(?:['’]\w+)*|\S)")
 
 
-def held_out_texts(
-    proxy: ReportProxy, labels: pd.DataFrame, count: int, generator: np.random.Generator
-) -> dict[str, dict[str, str]]:
-    """Drawn at random, short ones first and each class in turn, with their known labels."""
-    cache = proxy.cache
-    pairs = proxy.test
-    texts = generator.permutation(pairs["text"].unique().tolist()).tolist()
-    table = pd.DataFrame(
-        {
-            "text": texts,
-            "excess": [max(0, len(ids) - _READABLE_TOKENS) for ids in cache.ids(texts)],
-            "class": probabilities(cache.logits(texts)).argmax(axis=1),
-        }
-    ).sort_values("excess", kind="stable")
-    turns = table.groupby("class").cumcount().to_numpy()
-    chosen = table["text"].iloc[turns.argsort(kind="stable")[:count]]
-    return {text: _known_labels(text, pairs, labels) for text in chosen}
-
-
-def _known_labels(text: str, pairs: pd.DataFrame, labels: pd.DataFrame) -> dict[str, str]:
-    if text in labels.index:
-        return labels.loc[text].dropna().to_dict()
-    return pairs[pairs["text"] == text].set_index("concept")["base_value"].dropna().to_dict()
-
-
 def example(proxy: ReportProxy, text: str, known: dict[str, str]) -> Example:
     fit = proxy.fit
     cache = proxy.cache

@@ -3,57 +3,76 @@
 import numpy as np
 import pandas as pd
 
-from cpm_explain.models.text.answers import CLASSES, SCORE
+from cpm_explain.text import verdicts
 from cpm_explain.text.averages import CHANGE, DISAGREE, FEW_TEXTS, FIGURES, LOOSE, NOT_EDITED, RARE
+from cpm_explain.text.inputs import ABSENT
 from cpm_explain.text.summary import HeldOut, TextSummary
+from cpm_explain.text.wording import Wording
 
-# An edit also changes words that are no part of its concept, which moves most models a little.
-_LEAST_EFFECT = 0.05
+MOST_STATED = 10  # of the words, patterns and topics that were found
 _LARGE_GAP = 0.1  # between a concept's effect and what it goes with
 _FEW_GROUPS = 30
 _PAIRS = {"sampled": "approximate pairs", "spliced": "pairs", "human": "pairs of your own"}
+FLAGS = {
+    NOT_EDITED: "no edit could be made, so two different texts were compared",
+    DISAGREE: "the proxy's average lies far from that of the model's own answers",
+    LOOSE: "the texts that were compared also differ in other labels",
+    RARE: f"it rests on fewer than {FEW_TEXTS} texts",
+}
+_COLUMNS = [*CHANGE, "class", *FIGURES, "texts", "flag", *verdicts.COLUMNS]
 
 
 def title(summary: TextSummary) -> str:
-    return f"What moves {summary['model'].split('/')[-1]} on {summary['file']}"
+    if Wording.of(summary).is_score:
+        return "What moves the model's score?"
+    if len(summary["classes"]) == 2:
+        return f"What makes the model say “{summary['classes'][1]}”?"
+    return "What moves the model's answer?"
+
+
+def concept_effects(summary: TextSummary) -> pd.DataFrame:
+    return pd.DataFrame(list(summary["effects"]), columns=_COLUMNS).astype(
+        dict.fromkeys(FIGURES, float)
+    )
+
+
+def found_effects(summary: TextSummary) -> pd.DataFrame:
+    """What was found, as changes from "absent" to its kind."""
+    rows = [one | {"concept": one["name"], "value": one["kind"]} for one in summary["found"]]
+    return pd.DataFrame(rows, columns=_COLUMNS).assign(base_value=ABSENT, flag="")
 
 
 def main_effects(summary: TextSummary) -> pd.DataFrame:
-    """One row for each change, the largest first.
-
-    Its class is the last of two, or the one that gains most. Labels and scores need not add up to
-    1, so there it is the one that moves most.
-    """
-    effects = pd.DataFrame(summary["effects"]).astype(dict.fromkeys(FIGURES, float))
-    effects["size"] = effects["effect"].fillna(effects["in_pairs"])
-    if summary["output"] != CLASSES:
-        effects["size"] = effects["size"].abs()
-    elif len(summary["classes"]) == 2:
-        effects = effects.iloc[1::2]
-    effects = effects.sort_values("size", ascending=False, kind="stable").drop_duplicates(CHANGE)
-    effects = effects.sort_values("size", key=abs, ascending=False, kind="stable")
-    return effects.sort_values("effect", key=pd.isna, kind="stable")
-
-
-def _firmest(effects: pd.DataFrame, low: str, high: str) -> pd.DataFrame:
-    """Each concept's change whose interval is furthest from zero, with that distance."""
-    ranked = effects.assign(at_least=np.maximum(effects[low], -effects[high]))
-    return ranked.sort_values("at_least", ascending=False, kind="stable").drop_duplicates("concept")
+    """One row for each change of a concept, the largest first."""
+    return verdicts.one_class_each(concept_effects(summary), summary["output"], summary["classes"])
 
 
 def leading_effects(summary: TextSummary) -> pd.DataFrame:
-    """The change that each edited concept's finding is about, in the order of the findings."""
-    effects = main_effects(summary)
-    edited = effects[effects["effect"].notna() & bool(summary["edits"])]
-    return _firmest(edited, "low", "high")
+    """The change that each finding is about, in the order of the findings."""
+    leading = verdicts.leading(main_effects(summary))
+    return pd.concat([leading, found_effects(summary).head(MOST_STATED)], ignore_index=True)
+
+
+def stated(summary: TextSummary) -> list[tuple[str, str]]:
+    """For each of `leading_effects`, a sentence on its effect and one on the decisions."""
+    wording = Wording.of(summary)
+    leading = verdicts.leading(main_effects(summary))
+    return [
+        *((wording.effect(row), wording.flips(row)) for _, row in leading.iterrows()),
+        *((wording.found(one), wording.flips(one)) for one in summary["found"][:MOST_STATED]),
+    ]
 
 
 def in_words(summary: TextSummary) -> TextSummary:
     """The summary, with its title and sentences filled in."""
     effects = main_effects(summary)
-    leading = leading_effects(summary)
-    findings = [_finding(row, summary) for _, row in leading.iterrows()]
-    goes_with = [] if summary["pairs"] == "human" else _associations(effects, leading, summary)
+    findings = [" ".join(sentences) for sentences in stated(summary)]
+    goes_with = [] if summary["pairs"] == "human" else _associations(effects, Wording.of(summary))
+    if summary["tried"] is not None and not summary["found"]:
+        findings.append(
+            "No word, pattern or topic moved the model by more than chance explains. It may read "
+            "rare words or whole phrases. More texts, or a larger --edits, can show those."
+        )
     if not findings:
         findings, goes_with = goes_with, []
     if summary["held_out"]:
@@ -67,61 +86,28 @@ def in_words(summary: TextSummary) -> TextSummary:
     }
 
 
-def _unit(summary: TextSummary) -> float:
-    """What the thresholds are shares of."""
-    return (summary["output_range"] or 1.0) if summary["output"] == SCORE else 1.0
-
-
-def _amount(number: float, summary: TextSummary, sign: str = "") -> str:
-    """Two decimals for a probability, and as many as a score's range calls for."""
-    decimals = max(2, 2 - int(np.log10(max(_unit(summary), 1e-6))))
-    return f"{number:{sign}z.{decimals}f}"
-
-
-def _step(row: pd.Series) -> str:
-    start = f"from “{row['base_value']}” " if row["base_value"] else ""
-    return f"{start}to “{row['value']}”"
-
-
-def _outcome(row: pd.Series, summary: TextSummary) -> str:
-    if summary["output"] == SCORE:
-        return f"the output “{row['class']}”"
-    return f"the probability of “{row['class']}”"
-
-
-def _finding(row: pd.Series, summary: TextSummary) -> str:
-    measured = f"on average, over {row['texts']:,} edited texts"
-    if row["at_least"] > _LEAST_EFFECT * _unit(summary):
-        moves = "raises" if row["effect"] > 0 else "lowers"
-        return (
-            f"Changing “{row['concept']}” {_step(row)} {moves} {_outcome(row, summary)} by "
-            f"{_amount(abs(row['effect']), summary)} {measured}."
-        )
-    return (
-        f"“{row['concept']}” has no clear effect. Editing it {_step(row)} moves "
-        f"{_outcome(row, summary)} by {_amount(row['effect'], summary, '+')} {measured}."
-    )
-
-
-def _associations(effects: pd.DataFrame, leading: pd.DataFrame, summary: TextSummary) -> list[str]:
+def _associations(effects: pd.DataFrame, wording: Wording) -> list[str]:
     """For each concept that was not edited, or whose edits do not bear out the sampled pairs."""
     sentences = []
+    edited = set(effects["concept"][effects["verdict"].notna()])
     sampled = effects[effects["in_pairs"].notna()]
-    for _, row in _firmest(sampled, "pairs_low", "pairs_high").iterrows():
-        is_clear = row["at_least"] > _LEAST_EFFECT * _unit(summary)
+    sampled = sampled.assign(at_least=np.maximum(sampled["pairs_low"], -sampled["pairs_high"]))
+    firmest = sampled.sort_values("at_least", ascending=False, kind="stable")
+    for _, row in firmest.drop_duplicates("concept").iterrows():
         direction = "higher" if row["in_pairs"] > 0 else "lower"
         sentence = (
-            f"In sampled pairs, “{row['concept']}” {_step(row)} goes with "
-            f"{_outcome(row, summary)} being {_amount(abs(row['in_pairs']), summary)} {direction}."
+            f"In sampled pairs, “{row['concept']}” {wording.step(row)} goes with "
+            f"{wording.outcome(row['class'])} being {wording.amount(abs(row['in_pairs']))} "
+            f"{direction}."
         )
-        is_edited = row["concept"] in leading["concept"].array
+        is_edited = row["concept"] in edited
         gap = row["at_least"] - max(abs(row["low"]), abs(row["high"]))
-        if is_edited and gap > _LARGE_GAP * _unit(summary):
+        if is_edited and gap > _LARGE_GAP * wording.range:
             sentences.append(
-                f"{sentence} Editing it gives {_amount(row['effect'], summary, '+')}, so the rest "
+                f"{sentence} Editing it gives {wording.number(row['effect'])}, so the rest "
                 "comes from whatever else differs between such texts."
             )
-        elif not is_edited and is_clear:
+        elif not is_edited and row["at_least"] > wording.small:
             sentences.append(f"{sentence} No edit has tested whether it is the cause.")
         elif not is_edited:
             sentences.append(f"In sampled pairs, “{row['concept']}” goes with no clear difference.")
@@ -138,16 +124,16 @@ def _held_out_error(held: HeldOut, pairs: str) -> str:
 
 def _warnings(summary: TextSummary, effects: pd.DataFrame) -> list[str]:
     warnings = [
-        f"The splice editor declined “{concept}”, so its effect was not measured. {reason}"
+        f"“{concept}” could not be edited, so its effect was not measured. {reason}"
         for concept, reason in summary["editor"]["declined"].items()
     ]
     if summary["pairs"] == "sampled":
         warnings.append(
-            "No text was edited. Every figure here comes from sampled pairs, which are different "
-            "texts whose labels differ in one concept. They show what goes with what, and no cause."
+            "No labelled concept was edited. Their figures come from sampled pairs, which are "
+            "different texts whose labels differ in one concept. Those show no cause."
         )
     if summary["model_labelled"]:
-        source = "An earlier report's zero-shot model gave the labels."
+        source = "A model gave the labels, for an earlier report."
         if summary["labeller"]:
             file = "labels.csv" if summary["quoted"] else "the labels.csv that --quote writes"
             source = (
@@ -162,15 +148,8 @@ def _warnings(summary: TextSummary, effects: pd.DataFrame) -> list[str]:
         warnings.append("The model picks one class for every text. Only its confidence varies.")
     if summary["held_out"]:
         warnings += _proxy_warnings(summary["held_out"], summary["pairs"])
-    flagged = {
-        NOT_EDITED: "no edit could be made, so there is only the figure from sampled pairs",
-        DISAGREE: "the proxy's average lies far from that of the model's own answers",
-        LOOSE: "few texts match on all the other concepts, so those may leak into sampled pairs",
-        RARE: f"one side has fewer than {FEW_TEXTS} texts",
-    }
-    for flag, meaning in flagged.items():
-        if count := effects["flag"].str.contains(flag).sum():
-            warnings.append(f"For {count} of the {len(effects)} changes, flagged below, {meaning}.")
+    if count := sum(DISAGREE in flags for flags in effects["flag"]):
+        warnings.append(f"For {count} of the {len(effects)} changes, {FLAGS[DISAGREE]}.")
     return warnings
 
 
@@ -202,10 +181,15 @@ def _cautions(summary: TextSummary) -> list[str]:
     ]
     if summary["pairs"] == "spliced":
         cautions.append(
-            "A program made the edits, from clauses of your other texts. Where one clause carries "
-            "two topics, an edit can change both. With --quote, edits.csv has them all to read."
+            "A program made the edits, from the words of your other texts. An edit can change "
+            "more than its concept. With --quote, edits.csv has them all to read."
         )
-    if summary["pairs"] != "human":
+    if summary["tried"] is not None:
+        cautions.append(
+            "The list is not complete. A word that few texts have, or that matters only beside "
+            "another, can be missed. A program made the topics and their names."
+        )
+    if summary["pairs"] in ("spliced", "sampled"):
         cautions.append(
             "The two texts of a sampled pair differ in all that was not labelled. Whatever goes "
             "with a concept, such as its writers' tone or another topic, is credited to it there."

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from cpm_core.errors import InputError
 from cpm_core.names import choose, fold
+from cpm_explain.options import MAX_EXAMPLES
 from cpm_explain.reading.categories import usual_spellings
 from cpm_explain.reading.user_files import UserFile
 from cpm_explain.reports.folder import without_formula_guards
@@ -41,6 +43,11 @@ class TextInputs:
     to_label: dict[str, tuple[str, ...]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     labelled_earlier: tuple[str, ...] = ()
+    chosen: dict[Any, str] = field(default_factory=dict)  # the texts that --row names, by line
+
+    @property
+    def has_concepts(self) -> bool:
+        return self.edits is not None or bool(self.labels.shape[1] or self.to_label)
 
     @property
     def texts(self) -> list[str]:
@@ -59,16 +66,16 @@ class TextInputs:
         return replace(self, labels=labels, edits=edits).checked()
 
     def checked(self) -> TextInputs:
-        """These inputs, if they are enough to train a proxy."""
+        """These inputs, if they are enough for a report."""
         if self.edits is not None and len(self.edits) < MIN_EDITS:
             raise InputError(
                 f"There are too few pairs: {len(self.edits)} rows have a text and a different "
-                f"counterfactual, and a proxy needs at least {MIN_EDITS}. Add more."
+                f"counterfactual, and a report needs at least {MIN_EDITS}. Add more."
             )
         if self.edits is None and len(self.labels) < MIN_TEXTS:
             raise InputError(
                 f"There are too few rows: {len(self.labels)} distinct texts can be used, and a "
-                f"proxy needs at least {MIN_TEXTS}. Add more."
+                f"report needs at least {MIN_TEXTS}. Add more."
             )
         return self
 
@@ -78,7 +85,8 @@ def text_inputs(file: UserFile, options: TextSettings) -> TextInputs:
     is_edits_file = all(_find_column(file, name) for name in (EDITED, "concept", "value"))
     if is_edits_file or _find_column(file, MODEL_LABELLED):
         file = replace(file, cells=without_formula_guards(file.cells))
-    column = file.column(options.text)
+    is_only_column = file.cells.shape[1] == 1 and options.text == TextSettings.text
+    column = file.cells.columns[0] if is_only_column else file.column(options.text)
     texts = _texts(file, column).dropna()
     asked = _concepts(file, options.concepts or [], column)
     labelled = [name for name in asked if name in file.cells]
@@ -89,6 +97,7 @@ def text_inputs(file: UserFile, options: TextSettings) -> TextInputs:
         labels=_by_text(labels.loc[texts.index], texts),
         notes=(*file.notes, f"The texts are in the column {column!r}."),
         labelled_earlier=_labelled_earlier(file, labelled),
+        chosen=_chosen(texts, options.row or []),
     )
     if blank := inputs.rows - len(texts):
         inputs = inputs.with_notes(f"{blank:,} row(s) have no text, and were left out.")
@@ -112,6 +121,17 @@ def text_inputs(file: UserFile, options: TextSettings) -> TextInputs:
                 f"{repeats:,} row(s) repeat a text, which counts once, with its commonest labels."
             )
     return _sampled(inputs.checked(), options)
+
+
+def _chosen(texts: pd.Series, lines: list[Any]) -> dict[Any, str]:
+    if len(set(lines)) > MAX_EXAMPLES:
+        raise InputError(f"--row can name {MAX_EXAMPLES} texts at most.")
+    if absent := [line for line in lines if line not in texts.index]:
+        raise InputError(
+            f"There is no text in row {absent[0]!r}. Give --row a line of the file, or a label of "
+            "the DataFrame's index."
+        )
+    return {line: texts.at[line] for line in lines}
 
 
 def _find_column(file: UserFile, name: str) -> str | None:
@@ -178,11 +198,13 @@ def _by_text(labels: pd.DataFrame, texts: pd.Series) -> pd.DataFrame:
 def _with_labels(
     inputs: TextInputs, file: UserFile, options: TextSettings, asked: dict[str, tuple[str, ...]]
 ) -> TextInputs:
-    if not asked:
+    if not asked and (options.proxy or options.zero_shot or options.pairs):
         raise InputError(
-            "Name the concepts, as in --concepts food,service. They may be columns of labels; "
-            f"the file has {', '.join(file.cells)}."
+            "A proxy, --zero-shot and --pairs need concepts. Name them, as in --concepts "
+            f"food,service. They may be columns of labels; the file has {', '.join(file.cells)}."
         )
+    if not asked:
+        return inputs
     to_label = {name: values for name, values in asked.items() if name not in inputs.labels}
     if to_label and not (options.zero_shot or options.labeller):
         try:
@@ -283,17 +305,22 @@ def _sampled(inputs: TextInputs, options: TextSettings) -> TextInputs:
     table = inputs.labels if inputs.edits is None else inputs.edits
     if len(table) <= most:
         return inputs
-    order = np.random.default_rng(options.seed).permutation(len(table))
     kinds = [[name] for name in table] if inputs.edits is None else [["concept", "value"]]
-    ranks = [table.iloc[order].groupby(names).cumcount().fillna(np.inf) for names in kinds]
-    rank = np.min([np.full(len(table), _SAMPLED_FIRST), *ranks], axis=0)
-    kept = table.iloc[np.sort(order[rank.argsort(kind="stable")[:most]])]
+    order = np.random.default_rng(options.seed).permutation(len(table))
+    kept = table.iloc[np.sort(order[first_rows(table.iloc[order], kinds, most)])]
     note = (
         f"A sample of {most:,} of the {len(table):,} usable rows was taken, which keeps some of "
         "every value. --max-texts takes more."
     )
     inputs = replace(inputs, labels=kept) if inputs.edits is None else replace(inputs, edits=kept)
     return inputs.with_notes(note)
+
+
+def first_rows(table: pd.DataFrame, kinds: list[list[str]], most: int) -> np.ndarray:
+    """The places of `most` rows: the first few with each value of each kind, and then the first."""
+    ranks = [table.groupby(names).cumcount().fillna(np.inf) for names in kinds]
+    rank = np.min([np.full(len(table), _SAMPLED_FIRST), *ranks], axis=0)
+    return np.sort(rank.argsort(kind="stable")[:most])
 
 
 def _check_values(concept: str, count: int) -> None:

@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from cpm_core.names import fold
+from cpm_core.proxy.settings import UNKNOWN
 from cpm_core.proxy.splice.clauses import split, stands_alone, uncapitalised
-from cpm_core.proxy.splice.editor import ABSENT_NAMES
 from cpm_explain.reports.privacy import FEWEST_ROWS
 from cpm_explain.text.averages import CHANGE
-from cpm_explain.text.marks import words_of
+from cpm_explain.text.inputs import ABSENT
+from cpm_explain.text.words import words_of
 
 _MOST_CHARACTERS = 500_000  # that are searched for phrases
 _MOST_WORDS = 8
@@ -65,7 +66,7 @@ class Phrases:
                 phrases = alike["phrase"] if rank == _WHOLE else f"{key[0]}: " + alike["phrase"]
                 made = (f"{one[0].upper()}{one[1:]}." for one in phrases)
                 usable = list(islice(filter(self._is_nobodys, made), _SENTENCES_A_VALUE))
-                if usable and fold(key[1]) not in ABSENT_NAMES:
+                if usable and fold(key[1]) not in (UNKNOWN, ABSENT):
                     self.sentences[key] = usable
 
     def _is_nobodys(self, text: str) -> bool:
@@ -97,6 +98,16 @@ class Phrases:
             chosen = list(values.items())[:_CONCEPTS_A_TEXT]
             made[" ".join(generator.choice(self.sentences[key]) for key in chosen)] = dict(chosen)
         return {text: values for text, values in made.items() if self._is_nobodys(text)}
+
+    def what_ifs(self, text: str, values: dict[str, str]) -> list[tuple[str, str, str]]:
+        """(concept, value, edit) for each other value that one of `texts` can be given."""
+        return [
+            (concept, value, text.replace(old, new[0]))
+            for (concept, value), new in self.sentences.items()
+            if value and values.get(concept, value) != value
+            for old in self.sentences[concept, values[concept]]
+            if old in text
+        ]
 
 
 def _not_too_many(pairs: pd.DataFrame) -> pd.DataFrame:

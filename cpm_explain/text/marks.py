@@ -1,18 +1,13 @@
 """Which words an edit changed."""
 
-import re
 from difflib import SequenceMatcher
+
+from cpm_explain.text.words import words_of
 
 KEPT = "kept"
 REMOVED = "removed"
 ADDED = "added"
-_PIECE = re.compile(r"\s*(?:[^\W\u3000-\u9fff]+(?:['’]\w+)*|\S)")
 _CONTEXT = 15  # words that are shown on each side of a change
-
-
-def words_of(text: str) -> list[str]:
-    """Words and signs, each with the space before it."""
-    return _PIECE.findall(f" {text}")
 
 
 def marked_words(text: str, edited: str) -> list[tuple[str, str]]:
@@ -30,3 +25,7 @@ def marked_words(text: str, edited: str) -> list[tuple[str, str]]:
         else:
             runs.append((KEPT, before))
     return [(mark, "".join(words)) for mark, words in runs if words]
+
+
+def changed_words(text: str, edited: str) -> int:
+    return sum(len(words_of(run)) for mark, run in marked_words(text, edited) if mark != KEPT)

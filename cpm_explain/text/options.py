@@ -28,8 +28,20 @@ class TextSettings(Settings):
         list[str] | None,
         Option(
             help="Such as food,service: columns of labels. With --zero-shot, "
-            "price=cheap/expensive gives the values of a concept that is no column."
+            "price=cheap/expensive gives the values of a concept that is no column. "
+            "Default: find the concepts."
         ),
+    ] = None
+    swaps: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Words to swap: JSON, or the columns concept, first, second."),
+    ] = None
+    against: Annotated[
+        str | None, Option(metavar="MODEL", help="A second model to compare, given as --model is.")
+    ] = None
+    row: Annotated[
+        list[int] | None,
+        Option(metavar="LINE", help="Explain the text on this line of the file. May be repeated."),
     ] = None
     counterfactual: Annotated[
         str | None, Option(help="The column of edited texts, if there is one.")
@@ -50,10 +62,15 @@ class TextSettings(Settings):
         str | None,
         Option(help="spliced (the default) edits the labelled texts. sampled only compares them."),
     ] = None
-    edits: Annotated[int, Option(min=10, max=10_000, help="Texts to edit for each change.")] = 120
+    edits: Annotated[
+        int | None,
+        Option(
+            min=10, max=10_000, help="Texts to edit for each change. Default: until it is clear."
+        ),
+    ] = None
     encoder: Annotated[
         str,
-        Option(help="The splice editor's encoder: minilm, multilingual, a hub name or a folder."),
+        Option(help="What reads clauses: minilm, multilingual, a hub name or a folder."),
     ] = "minilm"
     endpoint: Annotated[
         str | None, Option(help="An OpenAI-compatible address, at which --model is a name.")
@@ -69,7 +86,10 @@ class TextSettings(Settings):
         str | None,
         Option(help="What the model's numbers are: classes, labels, logits or score."),
     ] = None
-    method: Annotated[str, Option(help="The proxy: plus, hi or in.")] = "plus"
+    proxy: Annotated[
+        bool, Option("--proxy", help="Also train a proxy. --method and --steps imply this.")
+    ] = False
+    method: Annotated[str | None, Option(help="The proxy: plus (the default), hi or in.")] = None
     steps: Annotated[
         int | None,
         Option(
@@ -91,7 +111,8 @@ class TextSettings(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.method = choose(self.method, METHODS, "method")
+        self.proxy = bool(self.proxy or self.method or self.steps)
+        self.method = choose(self.method or "plus", METHODS, "method") if self.proxy else None
         self.encoder = str(self.encoder)
         if self.pairs is not None:
             self.pairs = choose(self.pairs, ["spliced", "sampled"], "kind of pairs")

@@ -1,4 +1,4 @@
-"""The tables and the figure of a text report's page. page.html has their order and its prose."""
+"""The chart and the tables of a text report's page. page.html has their order and its prose."""
 
 from collections.abc import Iterable
 from textwrap import shorten
@@ -6,133 +6,157 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
-from cpm_core.plots import BLUE, GREY, ORANGE
 from cpm_core.proxy.settings import METHOD_TITLES
 from cpm_explain.coloured import coloured_text
-from cpm_explain.models.text.answers import SCORE
 from cpm_explain.reports import blocks
 from cpm_explain.reports.templates import fill
-from cpm_explain.text.findings import main_effects
+from cpm_explain.text import findings, verdicts
 from cpm_explain.text.marks import marked_words
-from cpm_explain.text.summary import Example, HeldOut, TextSummary
+from cpm_explain.text.summary import PATTERN, TOPIC, WORDS, Example, HeldOut, TextSummary
+from cpm_explain.text.wording import Wording
 
-_MOST_DRAWN = 16
+_MOST_DRAWN = 8
 _MOST_LISTED = 40
+_SENTENCES = 3
 
 
 def body(summary: TextSummary) -> str:
     held_out = summary["held_out"]
+    wording = Wording.of(summary)
     page = fill(
         "cpm_explain/text/page.html",
         summary=summary,
+        wording=wording,
         coloured_text=coloured_text,
         marked_words=marked_words,
-        effects=_effects(summary),
-        examples=list(map(_example, summary["examples"])),
+        lead=_lead(summary),
+        chart=_chart(summary, wording),
+        effects=summary["effects"] and _effects(summary, wording),
+        found=summary["found"] and _found(summary, wording),
+        examples=[_example(one, wording) for one in summary["examples"]],
         errors=held_out and _errors(held_out, METHOD_TITLES[str(summary["method"])]),
         answers=_with_counts(zip(summary["classes"], summary["predicted"] or [], strict=False)),
-        concepts=_concepts(summary),
+        concepts=summary["concepts"] and _concepts(summary),
     )
     return str(page)
 
 
-def _headings(summary: TextSummary) -> dict[str, str]:
-    """The name of each kind of figure that the report has, by its column."""
-    headings = {}
-    if summary["edits"]:
-        headings["effect"] = "Effect of edits"
-    elif summary["held_out"]:
-        headings["effect"] = "By the proxy"
-    if summary["pairs"] != "human":
-        headings["in_pairs"] = "Goes with, in sampled pairs"
-    elif not summary["edits"]:
-        headings["in_pairs"] = "In the pairs"
-    if summary["edits"] and summary["held_out"]:
-        headings["by_proxy"] = "By the proxy"
-    return headings
+def _lead(summary: TextSummary) -> list[str]:
+    """The first finding with its decisions, and then the next, or how two models part."""
+    stated = findings.stated(summary)
+    if not stated:
+        return summary["findings"][:1]
+    parted = [one["claim"].partition(". ")[0] + "." for one in summary["differences"][:1]]
+    return [*stated[0], *parted, *(effect for effect, _ in stated[1:])][:_SENTENCES]
 
 
-def _effects(summary: TextSummary) -> dict[str, Any]:
-    changes = main_effects(summary)
-    headings = _headings(summary)
-    rows = []
-    for _, row in changes.head(_MOST_LISTED).iterrows():
-        figures = {
-            "effect": _interval(row["effect"], row["low"], row["high"]),
-            "in_pairs": _interval(row["in_pairs"], row["pairs_low"], row["pairs_high"]),
-            "by_proxy": _interval(row["by_proxy"], None, None),
-        }
-        rows.append(
-            {"Change": _change(row), "Class": row["class"]}
-            | {heading: figures[column] for column, heading in headings.items()}
-            | {"Texts": f"{row['texts']:,}", "Flag": row["flag"]}
-        )
-    table = blocks.table(
-        pd.DataFrame(rows),
-        f"{len(rows)} of {len(changes)} changes; effects.csv has all, for every class. The 95% "
-        "intervals resample the texts. “Texts” counts the side that has fewer.",
-    )
-    drawn = changes.head(_MOST_DRAWN)
-    image = blocks.image(lambda figure: _draw(figure, drawn, summary), 8, 1.2 + 0.34 * len(drawn))
-    caption = "Every change. The lines are 95% intervals."
-    if len(drawn) < len(changes):
-        caption = f"The {len(drawn)} largest of {len(changes)}. The lines are 95% intervals."
-    return {"image": image, "caption": caption, "table": table}
-
-
-def _change(row: pd.Series) -> str:
+def _label(row: Any) -> str:
     """Such as "food: negative → positive"."""
+    if pd.isna(row["texts"]):  # It was found.
+        return {WORDS: "“{}”", PATTERN: "{}", TOPIC: "topic: {}"}[row["value"]].format(
+            row["concept"]
+        )
     return f"{row['concept']}: {row['base_value'] or 'anything'} → {row['value']}"
 
 
-def _interval(middle: float | None, low: float | None, high: float | None) -> str:
-    if pd.isna(middle):
+def _chart(summary: TextSummary, wording: Wording) -> str:
+    rows = findings.leading_effects(summary)
+    about = "Change"
+    if rows.empty:  # A stored report of an earlier release, or one with no edits.
+        rows = findings.main_effects(summary)
+        if rows["effect"].isna().all():
+            rows = rows.assign(
+                effect=rows["in_pairs"], low=rows["pairs_low"], high=rows["pairs_high"]
+            )
+            about = "Difference between unedited texts"
+    rows = rows.dropna(subset="effect").head(_MOST_DRAWN)
+    if rows.empty:
         return ""
-    ends = "" if pd.isna(low) else f" [{low:+z.2f}, {high:+z.2f}]"
-    return f"{middle:+z.2f}{ends}".replace(" ", "\N{NO-BREAK SPACE}").replace("-", "−")
+    both_ways = {(one["name"], one["kind"]) for one in summary["found"] if one["both_ways"]}
+    several = rows["class"].nunique() > 1
+    bars = []
+    for _, row in rows.iterrows():
+        figures = [None if pd.isna(one) else one for one in row[["effect", "low", "high"]]]
+        text = wording.interval(*figures)
+        if row["verdict"] == verdicts.SOME_TEXTS or (row["concept"], row["value"]) in both_ways:
+            size = row["effect"] if row["value"] == TOPIC else row["moved"]
+            figures, text = [size, None, None], f"{wording.number(size, '')} up or down"
+        label = shorten(_label(row), 70, placeholder="…") + f" ({row['class']})" * several
+        bars.append(blocks.Bar(label, *figures, text, is_muted=text.endswith("down")))
+    outcome = "the class in brackets" if several else wording.outcome(rows["class"].iloc[0])
+    caption = f"{about} in {outcome}{wording.unit}. Blue raises it and orange lowers it."
+    grey = " Grey goes both ways." * any(bar.is_muted for bar in bars)
+    return blocks.bars(bars, f"{caption}{grey} A black line is a 95% interval.")
 
 
-def _draw(figure: Figure, rows: pd.DataFrame, summary: TextSummary) -> None:
-    def short(text: str) -> str:
-        return text if len(text) <= 28 else f"{text[:27]}…"
+def _flipped(row: Any) -> dict[str, str]:
+    if pd.isna(row["edits"]):
+        return {}
+    return {
+        "Edits": f"{row['edits']:,.0f}",
+        "Flips": f"{row['gained']:,.0f} ↑ {row['lost']:,.0f} ↓",
+    }
 
-    names = rows[["concept", "base_value", "value", "class"]].map(short)
-    labels = names.apply(_change, axis=1)
-    whose = f"“{names['class'].iloc[0]}”"
-    if rows["class"].nunique() > 1:
-        labels += "  (" + names["class"] + ")"
-        whose = "the class in brackets"
-    quantity = "the output" if summary["output"] == SCORE else "the probability of"
-    headings = _headings(summary)
-    places = np.arange(len(rows))
-    axes = figure.subplots()
-    axes.axvline(0, color=GREY, linewidth=0.8)
-    if "effect" in headings:
-        axes.barh(places - 0.12, rows["effect"], 0.45, color=BLUE, label=headings["effect"])
-        axes.hlines(places - 0.12, rows["low"], rows["high"], color="black", linewidth=1)
-    if "in_pairs" in headings:
-        axes.hlines(places + 0.26, rows["pairs_low"], rows["pairs_high"], color=ORANGE)
-        axes.plot(
-            rows["in_pairs"], places + 0.26, "o", color=ORANGE, ms=4, label=headings["in_pairs"]
+
+def _flips_key(wording: Wording) -> str:
+    if wording.is_score:
+        return "“Flips” counts the edits that move it up or down by over a tenth of its range."
+    return "“Flips” counts the decisions that change to the class (↑) and away from it (↓)."
+
+
+def _effects(summary: TextSummary, wording: Wording) -> str:
+    changes = findings.main_effects(summary)
+    has_edits = summary["pairs"] != "sampled" and summary["edits"]
+    rows = []
+    for _, row in changes.head(_MOST_LISTED).iterrows():
+        effect = wording.interval(row["effect"], row["low"], row["high"])
+        in_pairs = wording.interval(row["in_pairs"], row["pairs_low"], row["pairs_high"])
+        cells = {"Change": _label(row) + (f" [{row['flag']}]" if row["flag"] else "")}
+        cells["Class"] = row["class"] if changes["class"].nunique() > 1 else ""
+        cells["Effect of edits" if has_edits or _flipped(row) else "By the proxy"] = effect
+        cells |= _flipped(row) | {"Control": wording.interval(row["control"])}
+        if summary["pairs"] != "human" or not has_edits:
+            cells[
+                "Goes with, in sampled pairs" if summary["pairs"] != "human" else "In the pairs"
+            ] = in_pairs
+        rows.append(
+            cells | ({"By the proxy": wording.interval(row["by_proxy"])} if has_edits else {})
         )
-    axes.set_yticks(places, labels)
-    axes.set(xlabel=f"Change in {quantity} {whose}", ylim=(len(rows) - 0.4, -0.6))
-    figure.legend(loc="outside upper right", ncols=2)
-
-
-def _example(example: Example) -> dict[str, Any]:
-    rows = [
-        (w["concept"], w["value"], w["prediction"], _interval(w["change"], w["low"], w["high"]))
-        for w in example["what_ifs"]
+    table = pd.DataFrame(rows).replace("", None).dropna(axis=1, how="all")
+    flags = "".join(changes["flag"])
+    caption = [
+        f"{len(rows)} of {len(changes)} changes{wording.unit}, with 95% intervals.",
+        "effects.csv has all, for every class.",
+        _flips_key(wording) * ("Flips" in table),
+        *(f"[{flag}]: {meaning}." for flag, meaning in findings.FLAGS.items() if flag in flags),
     ]
-    change = f"Change in P({shorten(example['prediction'], 40)})"
-    frame = pd.DataFrame(rows, columns=["If", "were", "it would say", change])
-    table = blocks.table(frame, "The proxy's largest estimates for this text.")
+    return blocks.table(table, " ".join(caption))
+
+
+def _found(summary: TextSummary, wording: Wording) -> str:
+    rows = [
+        {
+            "Found": f"topic: {one['name']}" if one["kind"] == TOPIC else ", ".join(one["members"]),
+            "Effect": wording.interval(one["effect"], one["low"], one["high"]),
+            **_flipped(one),
+            "Class": one["class"],
+            "Typical words": ", ".join(one["members"]) if one["kind"] == TOPIC else None,
+        }
+        for one in summary["found"]
+    ]
+    caption = f"The answer with each, minus the answer without it{wording.unit}. "
+    return blocks.table(pd.DataFrame(rows).dropna(axis=1, how="all"), caption + _flips_key(wording))
+
+
+def _example(example: Example, wording: Wording) -> dict[str, Any]:
+    source = "the model's own answers" if example.get("is_measured") else "the proxy's estimates"
+    outcome = wording.outcome(shorten(example["prediction"], 40))
+    caption = f"The largest changes in {outcome}{wording.unit}. They are {source}."
+    table = blocks.table(wording.what_ifs(example), caption) if example["what_ifs"] else ""
     # One scale for all the concepts, so that their colours can be compared.
-    scale = np.abs(list(example["concept_attributions"].values())).max(initial=0)
-    return {**example, "table": table, "scale": scale}
+    scale = np.abs(list(example.get("concept_attributions", {}).values())).max(initial=0)
+    return {**example, "table": table, "scale": scale, "said": wording.prediction(example)}
 
 
 def _errors(held_out: HeldOut, method: str) -> str:
@@ -144,8 +168,8 @@ def _errors(held_out: HeldOut, method: str) -> str:
     rows = []
     for key, name in names.items():
         errors = [f"{distance:.2f}" for distance in held_out["errors"][key].values()]
-        gain = "" if key == "proxy" else _interval(*held_out["gains"][key].values())
-        rows.append([name, *errors, gain])
+        gain = held_out["gains"].get(key)
+        rows.append([name, *errors, gain and "{mean:.2f} ({low:.2f} to {high:.2f})".format(**gain)])
     return blocks.table(
         pd.DataFrame(rows, columns=["", "L2", "Cosine", "NormDiff", "The proxy's gain in L2"]),
         "How far the estimated change in the probabilities is from the observed one: in all, in "
@@ -165,7 +189,7 @@ def _concepts(summary: TextSummary) -> str:
         if concept in accuracy:
             row["The editor reads rightly"] = f"{accuracy[concept]:.0%}"
         rows.append(row)
-    caption = "Counts of texts."
+    caption = "How many texts have each value. Only some of them may have been edited."
     if accuracy:
         caption += " The editor's accuracy is on held-out texts, averaged over the values."
     return blocks.table(pd.DataFrame(rows), caption)

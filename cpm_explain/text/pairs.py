@@ -12,7 +12,8 @@ from cpm_core.proxy.pairs import connected_groups
 
 QUESTIONS_PER_TEXT = 12
 PARTNERS = 4
-COLUMNS = ["text", "counterfactual", "concept", "base_value", "value", "exact"]
+EDIT_COLUMNS = ["text", "counterfactual", "concept", "base_value", "value"]
+COLUMNS = [*EDIT_COLUMNS, "exact"]
 TRAIN = "train"
 DEV = "dev"
 TEST = "test"

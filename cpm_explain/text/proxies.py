@@ -1,18 +1,24 @@
 """Training a report's proxy, and measuring its error."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from cpm_core.files import digest
 from cpm_core.metrics import bootstrap_interval, icace_error, no_effect_error
 from cpm_core.proxy.black_box import BlackBoxCache, probabilities
 from cpm_core.proxy.fitting import FittedProxy, estimates_for, fit_proxy, true_effects
 from cpm_core.proxy.fitting.estimator import CausalProxy
 from cpm_core.proxy.settings import PLAIN_TARGETS, Shape, proxy_settings
-from cpm_core.proxy.training import Checkpoint
-from cpm_explain.text.pairs import DEV, TEST, TRAIN
+from cpm_explain.checkpoint import FileCheckpoint
+from cpm_explain.models.text.model import TextModel
+from cpm_explain.models.text.tokens import TokenLimit
+from cpm_explain.options import Say
+from cpm_explain.text.options import TextSettings
+from cpm_explain.text.pairs import DEV, TEST, TRAIN, for_proxy
 
 PROFILE = "book"
 _CACHE_BYTES = 1024**3
@@ -39,6 +45,7 @@ class ReportProxy:
     fit: FittedProxy
     estimator: CausalProxy
     cache: BlackBoxCache
+    limit: TokenLimit
     train: pd.DataFrame
     test: pd.DataFrame
 
@@ -47,7 +54,9 @@ class ReportProxy:
 
         For one text `plus` answers with the likeliest outcome, and the mean of those is biased.
         """
-        return estimates_for(self.fit.proxy, self.cache, questions).mean_effects
+        return estimates_for(
+            self.fit.proxy, self.cache, _as_read(questions, self.limit)
+        ).mean_effects
 
     def held_out(self) -> dict[str, Any]:
         """Its errors beside two controls, and its gain in L2 over each, with 95% intervals.
@@ -75,16 +84,30 @@ class ReportProxy:
         }
 
 
-def train_proxy(
-    cache: BlackBoxCache,
+def _as_read(pairs: pd.DataFrame, limit: TokenLimit) -> pd.DataFrame:
+    """The pairs with each long text cut, as the model reads it."""
+    cut = {text: limit.cut(text) for text in {*pairs["text"], *pairs["counterfactual"]}}
+    return pairs.assign(
+        text=pairs["text"].map(cut), counterfactual=pairs["counterfactual"].map(cut)
+    )
+
+
+def report_proxy(
+    model: TextModel,
     pairs: pd.DataFrame,
     labels: pd.DataFrame,
-    method: str,
     steps: int,
-    seed: int,
-    checkpoint: Checkpoint,
+    options: TextSettings,
+    work: Path,
+    say: Say,
 ) -> ReportProxy:
+    assert model.cache and model.limit and options.method
+    cache, method, seed = model.cache, options.method, options.seed
+    pairs = _as_read(for_proxy(pairs), model.limit)
     train, dev, test = (pairs[pairs["part"] == part] for part in (TRAIN, DEV, TEST))
+    say(f"Training a proxy on {len(train):,} pairs of {train['text'].nunique():,} texts.")
+    key = digest(train[["counterfactual", "concept", "value"]].to_numpy().tolist())
+    checkpoint = FileCheckpoint(work / "checkpoint.pt", key)
     labels = labels[labels.index.isin(train["text"])]
     labelled = labels.reset_index(names="text") if len(labels) else None
     changes = training_changes(cache.black_box.shape, method, steps)
@@ -95,4 +118,4 @@ def train_proxy(
     estimator = CausalProxy.from_fitted(
         fit, method=method, random_state=seed, profile=PROFILE, settings=changes
     )
-    return ReportProxy(fit, estimator, cache, train, test)
+    return ReportProxy(fit, estimator, cache, model.limit, train, test)

@@ -1,8 +1,12 @@
 """What summary.json holds for texts. book/reference/reports.md says what the keys mean."""
 
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from cpm_explain.reports.summary import Summary
+
+WORDS = "words"
+PATTERN = "pattern"
+TOPIC = "topic"
 
 
 class Editor(TypedDict):
@@ -23,17 +27,18 @@ class WhatIf(TypedDict):
     value: str
     prediction: str
     change: float
-    low: float
-    high: float
+    low: float | None  # Only a proxy's estimate has bounds.
+    high: float | None
 
 
 class WordScores(TypedDict):
     words: list[str]
     attribution: list[float]
-    attribution_total: float
-    attribution_gap: float
-    converged: bool
-    concept_attributions: dict[str, list[float]]
+    # The rest are for integrated gradients.
+    attribution_total: NotRequired[float]
+    attribution_gap: NotRequired[float]
+    converged: NotRequired[bool]
+    concept_attributions: NotRequired[dict[str, list[float]]]
 
 
 class Example(WordScores):
@@ -42,6 +47,29 @@ class Example(WordScores):
     prediction: str
     probability: float
     what_ifs: list[WhatIf]
+    is_measured: NotRequired[bool]  # by asking the model, and not estimated by a proxy
+    line: NotRequired[Any]  # if --row named it
+
+
+Found = TypedDict(
+    "Found",
+    {
+        "name": str,
+        "kind": str,
+        "members": list[str],
+        "class": str,
+        "effect": float,  # with it, minus without it
+        "low": float,
+        "high": float,
+        "moved": float,  # the mean size of a change, up or down
+        "both_ways": bool,
+        "edits": int,
+        "changed": float,
+        "gained": int,
+        "lost": int,
+    },
+)
+Difference = dict[str, Any]  # Each has a `claim`.
 
 
 class TextSummary(Summary):
@@ -55,7 +83,7 @@ class TextSummary(Summary):
     concepts: dict[str, dict[str, int]]
     model_labelled: list[str]
     labeller: str | None
-    pairs: str
+    pairs: str  # human, spliced, sampled, or found
     edits: int
     editor: Editor
     training_pairs: int | None
@@ -64,6 +92,11 @@ class TextSummary(Summary):
     held_out: HeldOut | None
     examples: list[Example]
     effects: list[dict[str, Any]]  # the rows of effects.csv
+    swaps: list[str]  # the concepts that are swaps
+    found: list[Found]
+    tried: int | None  # how many words, patterns and topics, if any were looked for
+    against: str | None
+    differences: list[Difference]
     findings: list[str]
     goes_with: list[str]
     warnings: list[str]

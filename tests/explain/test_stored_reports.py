@@ -35,9 +35,9 @@ def stored(tmp_path):
         ("table", 1, 1, ["Line 2: the model predicts “yes”", "one step of a smooth slope"]),
         ("table", 2, 2, ["Each finding is an experiment", "The gap between groups"]),
         ("table", 3, 2, ["In a made-up row", "Made-up row 1", "This report quotes no rows"]),
-        ("text", 1, 1, ["slice for food", "The proxy (CPM_HI)", "What moves critic on l.csv"]),
-        ("text", 2, 1, ["<ins", "Effect of edits", "may quote real texts"]),
-        ("text", 3, 1, ["A made-up edit", "This report quotes no texts"]),
+        ("text", 1, 0, ["slice for food", "The proxy (CPM_HI)", "By the proxy", "Blue raises it"]),
+        ("text", 2, 0, ["<ins", "Effect of edits", "may quote real texts"]),
+        ("text", 3, 0, ["A made-up edit", "This report quotes no texts"]),
     ],
 )
 def test_every_version_opens_with_its_own_answers(stored, tmp_path, kind, version, images, phrases):

@@ -69,7 +69,7 @@ def test_the_report_finds_the_one_concept_that_the_model_reads(explain, elsewher
     )
     assert effect(summary, "food", "poor", "fine", "positive")["by_proxy"] > 0.7
     assert "Changing “food”" in summary["findings"][0]
-    assert "“service” has no clear effect" in summary["findings"][1]
+    assert all(row["verdict"] != "clear" for row in summary["effects"] if row["concept"] != "food")
     assert min(gain["low"] for gain in summary["held_out"]["gains"].values()) > 0
 
     for example in summary["examples"]:
@@ -208,7 +208,7 @@ def test_another_runs_folder_is_left_alone(explain, elsewhere):
 @pytest.mark.slow
 def test_a_proxy_of_distilbert_flips_a_plain_sentence(explain):
     table = tiny.load_generated(3000, 1).exclusive
-    explain(table, "--concepts=food,service", model=SST2)
+    explain(table, "--concepts=food,service", "--proxy", model=SST2)
     proxy = CausalProxy.load("out/proxy")
     assert proxy.effect("The food was delicious.", "food", "negative")[0, 1] < -0.4
     assert proxy.effect("The waiter was rude.", "service", "positive")[0, 1] > 0.4

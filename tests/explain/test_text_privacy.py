@@ -69,7 +69,7 @@ def test_a_model_that_knows_only_the_files_texts_is_still_explained(elsewhere):
     texts = [*table["text"], *table["counterfactual"]]
     known = dict(zip(texts, kindness(texts), strict=True))
     summary = explain_text(table, lambda texts: [known[one] for one in texts]).summary
-    assert "by 0.50" in summary["findings"][0] and summary["shown_edits"] == [[]]
+    assert "by 50 percentage points" in summary["findings"][0] and summary["shown_edits"] == [[]]
 
 
 def test_a_class_that_few_texts_get_is_hidden(elsewhere):

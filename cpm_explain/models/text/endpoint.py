@@ -1,5 +1,6 @@
 """A classifier that is a language model and a prompt."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import pandas as pd
@@ -30,23 +31,30 @@ class PromptedModel(TextModel):
         self._chat = Chat(name, url, "CPM_ENDPOINT_KEY", temperature=0, max_tokens=_USUAL_TOKENS)
         self._prompt = prompt
         self._say = say
+        self._second_answers: list[str | None] = []
 
     def try_out(self, texts: list[str], seed: int) -> str:
         """Calls may cost money, so none is made before their number is known."""
         return self.fingerprint
 
     def ask(self, texts: list[str]) -> Answers:
-        named = pd.Series(self._named(texts), texts).dropna()
-        classes = [*self.classes, NO_CLASS] if NO_CLASS in named.array else self.classes
+        if new := [text for text in dict.fromkeys(texts) if text not in self._known]:
+            again = [] if self._known else new[:_TEXTS_ASKED_TWICE]
+            named = self._named(new, again)
+            self._known.update(zip(new, named, strict=False))
+            self._second_answers += named[len(new) :]
+            self._warn(list(self._known.values()), self._second_answers)
+        answers = pd.Series(self._known).dropna()
+        classes = [*self.classes, NO_CLASS] if NO_CLASS in answers.array else self.classes
         return Answers(
-            pd.DataFrame({name: named == name for name in classes}, dtype=float), CLASSES
+            pd.DataFrame({name: answers == name for name in classes}, dtype=float), CLASSES
         )
 
-    def _named(self, texts: list[str]) -> list[str | None]:
+    def _named(self, texts: list[str], again: Sequence[str] = ()) -> list[str | None]:
         """Each text's class, or None if the model did not get to answer."""
         calls = {
             digest(["reply", self.fingerprint, turn, text]): text
-            for turn, some in enumerate([texts, texts[:_TEXTS_ASKED_TWICE]])
+            for turn, some in enumerate([texts, again])
             for text in some
         }
         store = ReplyStore()
@@ -57,8 +65,7 @@ class PromptedModel(TextModel):
         named = [(read(replies[key]) or NO_CLASS) if replies[key] else None for key in calls]
         if None in named:
             self._say(f"Some calls got no answer, such as this one: {self._chat.last_failure}")
-        self._warn(named[: len(texts)], named[len(texts) :])
-        return named[: len(texts)]
+        return named
 
     def _reply(self, text: str) -> str:
         content = self._prompt.replace(PLACEHOLDER, text)
@@ -76,6 +83,7 @@ class PromptedModel(TextModel):
         )
 
     def _warn(self, answers: list[str | None], second_answers: list[str | None]) -> None:
+        self.warnings = []
         if unanswered := answers.count(None):
             self.warnings.append(
                 f"For {unanswered:,} of {len(answers):,} texts the server refused the prompt, or "

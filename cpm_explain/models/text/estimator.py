@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import is_regressor
 
 from cpm_core.names import cell_text
 from cpm_explain.models.text.answers import CLASSES, SCORE
@@ -16,10 +15,16 @@ from cpm_explain.models.text.outputs import DECISION, as_rows
 def open_estimator(estimator: Any, name: str) -> TextModel:
     if hasattr(estimator, "predict_proba"):
         return TextModel(name, partial(_probabilities, estimator))
-    if hasattr(estimator, "__sklearn_tags__") and is_regressor(estimator):
+    if hasattr(estimator, "__sklearn_tags__") and _is_regressor(estimator):
         return TextModel(name, estimator.predict, output=SCORE)
     has_classes = any(map(np.isscalar, getattr(estimator, "classes_", ())))
     return TextModel(name, estimator.predict, output=CLASSES if has_classes else None)
+
+
+def _is_regressor(estimator: Any) -> bool:
+    from sklearn.base import is_regressor  # `cpm whatif` should not wait for it otherwise.
+
+    return is_regressor(estimator)
 
 
 def _probabilities(estimator: Any, texts: list[str]) -> pd.DataFrame:

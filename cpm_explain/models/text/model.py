@@ -2,22 +2,24 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from cpm_core.errors import InputError
 from cpm_core.files import digest
 from cpm_core.progress import bar
-from cpm_core.proxy.black_box import BlackBoxCache
-from cpm_core.proxy.function import TEXTS_ASKED_TWICE, TOLERANCE
-from cpm_core.repeatable import require_repeatable
+from cpm_core.repeatable import TEXTS_ASKED_TWICE, TOLERANCE, require_repeatable
 from cpm_explain.models.text.answers import Answers, refuse_constant
 from cpm_explain.models.text.outputs import as_answers, as_rows
 from cpm_explain.models.text.tokens import TokenLimit
 
+if TYPE_CHECKING:
+    from cpm_core.proxy.black_box import BlackBoxCache
+
+REPEATED_CALLS = TEXTS_ASKED_TWICE + TEXTS_ASKED_TWICE // 10  # made to see that the answers repeat
 _TEXTS_AT_ONCE = 256
-_TEXTS_TRIED = 300
+TEXTS_TRIED = 300
 
 
 @dataclass
@@ -29,12 +31,18 @@ class TextModel:
     classes: list[str] = field(default_factory=list)  # as the user names them
     output: str | None = None  # what its numbers are, if the user or the model has said
     limit: TokenLimit | None = None
-    cache: BlackBoxCache | None = None  # for training a proxy, if one can copy this model
+    cache: "BlackBoxCache | None" = None  # for training a proxy, if one can copy this model
     fingerprint: str = ""  # if there is a better one than a digest of its answers
     warnings: list[str] = field(default_factory=list)  # about the answers that it has given
+    _known: dict[str, Any] = field(default_factory=dict, init=False)
 
     def ask(self, texts: list[str]) -> Answers:
-        return as_answers(self._rows(texts), texts, self.classes, self.output)
+        """Its answers to these texts and to all earlier ones. It is asked about none twice."""
+        new = [text for text in dict.fromkeys(texts) if text not in self._known]
+        known = self._known | dict(zip(new, self._rows(new), strict=True))
+        answers = as_answers(list(known.values()), list(known), self.classes, self.output)
+        self._known = known
+        return answers
 
     def _rows(self, texts: list[str]) -> list[Any]:
         read = [self.limit.cut(text) for text in texts] if self.limit else texts
@@ -60,9 +68,9 @@ class TextModel:
     def try_out(self, texts: list[str], seed: int) -> str:
         """Refuse a constant or unrepeatable model before any long work. Returns a digest of it."""
         order = np.random.default_rng(seed).permutation(len(texts))
-        tried = [texts[number] for number in order[:_TEXTS_TRIED]]
-        rows = self._rows(tried)
-        first = as_answers(rows, tried, self.classes, self.output)
+        tried = [texts[number] for number in order[:TEXTS_TRIED]]
+        first = self.ask(tried)
+        rows = list(self._known.values())
         refuse_constant(first)
 
         def ask_again(places: np.ndarray) -> np.ndarray:

@@ -9,13 +9,9 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from cpm_core.errors import InputError
-from cpm_core.proxy.black_box import BlackBox
-from cpm_core.proxy.loading import is_pipeline
 from cpm_explain.models.files import RUN_CODE, load_model
-from cpm_explain.models.text.endpoint import PromptedModel
 from cpm_explain.models.text.estimator import open_estimator
 from cpm_explain.models.text.model import TextModel
-from cpm_explain.models.text.transformer import open_pipeline, open_transformer
 from cpm_explain.options import Say
 
 _FUNCTION_NAME = re.compile(r"(?P<module>[\w.]+|.+\.py):(?P<function>[\w.]+)")
@@ -34,19 +30,23 @@ class ModelSettings(Protocol):
 
 
 def open_model(given: Any, settings: ModelSettings, say: Say) -> TextModel:
-    """`given` is what --model takes, or the model itself."""
+    """`given` is what --model takes, or the model itself.
+
+    openai and torch take seconds to import, so each waits for a model that needs it.
+    """
     classes = settings.class_names()
     if settings.endpoint:
+        from cpm_explain.models.text.endpoint import PromptedModel
+
         return PromptedModel(given, settings.endpoint, settings.prompt_text(), classes, say)
     name = None
     if isinstance(given, str | PathLike):
         given, name = _load(str(given), settings.run_model_code)
-    if isinstance(given, BlackBox):
-        given = (given.network.model, given.tokenizer)
-    if isinstance(given, str | tuple | list):
-        return open_transformer(given, name or "the model", classes, settings.output)
-    if is_pipeline(given):
-        return open_pipeline(given, name or "the pipeline", classes, settings.output)
+    if isinstance(given, str | tuple | list) or hasattr(given, "tokenizer"):
+        from cpm_explain.models.text.transformer import open_if_transformer
+
+        if transformer := open_if_transformer(given, name, classes, settings.output):
+            return transformer
     model = _open_function(given, name or getattr(given, "__name__", type(given).__name__))
     return replace(model, classes=classes, output=settings.output or model.output)
 

@@ -9,7 +9,7 @@ import transformers
 
 from cpm_core.errors import InputError
 from cpm_core.proxy.black_box import BlackBox, BlackBoxCache, class_names, probabilities
-from cpm_core.proxy.loading import as_black_box, load_classifier
+from cpm_core.proxy.loading import as_black_box, is_pipeline, load_classifier
 from cpm_core.proxy.networks import hardware
 from cpm_explain.cache import weights_sha256
 from cpm_explain.models.text.answers import CLASSES, LABELS, SCORE
@@ -22,6 +22,18 @@ _BATCH_SIZE = 16
 _OUTPUTS = {"regression": SCORE, "multi_label_classification": LABELS}  # by problem_type
 _ACTIVATIONS = {SCORE: "none", LOGITS: "none", LABELS: "sigmoid"}  # by --output
 _SAMPLE_TEXT = "The soup was good, but the room was loud."
+
+
+def open_if_transformer(
+    given: Any, name: str | None, classes: list[str], output: str | None
+) -> TextModel | None:
+    if isinstance(given, BlackBox):
+        given = (given.network.model, given.tokenizer)
+    if isinstance(given, str | tuple | list):
+        return open_transformer(given, name or "the model", classes, output)
+    if is_pipeline(given):
+        return open_pipeline(given, name or "the pipeline", classes, output)
+    return None
 
 
 def open_transformer(given: Any, name: str, classes: list[str], output: str | None) -> TextModel:
