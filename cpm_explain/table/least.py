@@ -132,12 +132,20 @@ def _shrunk(edits: np.ndarray, choices: Choices) -> Search:
 
 
 def _smaller(edit: np.ndarray, choices: Choices) -> np.ndarray:
-    """The edit with one cell undone or nearer. The steps are finest next to its present value."""
+    """The edit with one cell nearer, or undone, or undone while the others go as far as they can.
+
+    The steps back are finest next to a cell's present value.
+    """
+    levers = np.flatnonzero(edit != KEEP)
+    farthest = edit.copy()
     rivals = []
-    for lever in np.flatnonzero(edit != KEEP):
+    for lever in levers:
         costs = choices.costs[lever, :KEEP]
         nearer = np.flatnonzero(costs < costs[edit[lever]])
         nearer = nearer[np.argsort(np.abs(nearer - edit[lever]), kind="stable")]
         values = np.r_[KEEP, nearer[_STEPS_BACK[len(nearer) > _STEPS_BACK]]]
         rivals.append(np.where(np.arange(len(edit)) == lever, values[:, None], edit))
-    return np.vstack(rivals)
+        alike = np.flatnonzero(np.floor(costs) == np.floor(costs[edit[lever]]))
+        if len(nearer):
+            farthest[lever] = alike[-1 if edit[lever] > nearer[0] else 0]
+    return np.vstack([*rivals, np.where(np.arange(len(edit)) == levers[:, None], KEEP, farthest)])

@@ -117,7 +117,9 @@ def _column(source: Source, name: str, first: TableInputs, settings: TableSettin
 
 
 def _numbers(answers: pd.Series, what: str) -> pd.Series:
-    if answers.dtype.kind not in "iuf" or not np.isfinite(answers).all():
+    if answers.dtype.kind not in "iuf":  # A score may be meant for a yes or a no.
+        answers = pd.to_numeric(answers.astype(str).map(label_key).map(_DIGITS))
+    if not np.isfinite(answers).all():
         raise InputError(
             f"The model gives numbers, and not all of {what} is finite numbers. Correct it or, if "
             "the model gives a class's probability, add --output probability --class NAME."
@@ -157,7 +159,7 @@ def _class_names(
         )
     if unknown and output.of_class is None:
         notes.append(f"In {unknown:,} row(s), {what} is a class that the model never gives.")
-    names = {one: names.get(one, f"{cell_text(one)} (unmatched)") for one in classes}
+    names = {one: names.get(one, one) for one in classes}
     if output.of_class is not None:
         names = {
             one: name if name == output.of_class else output.rest for one, name in names.items()

@@ -12,11 +12,12 @@ from cpm_core.cmic.columns import Table
 from cpm_core.cmic.conditions import Rule
 from cpm_explain.reports.privacy import FEWEST_ROWS
 
-MOST_RULES = 4
+_MOST_RULES = 4
 _CELLS_SEARCHED = 300_000
 _FEWEST_SEARCHED = 2000  # in a wide table that has the rows
 _FALSE_ALARMS = 0.025  # The chance that any rule passes, if the loss falls at random.
 _LEAST_RATIO = 1.25  # With enough rows, even a trifling excess is more than chance.
+_CONTAINS = 0.8
 _BOLDNESS = 2  # The search may take more risk than CMIC's, since each rule is tested afterwards.
 
 
@@ -46,7 +47,9 @@ def find_segments(
 def _candidates(table: Table, loss: np.ndarray, rows: np.ndarray) -> list[Rule]:
     """The best rule, then the best for the rows that it leaves, and so on."""
     rules: list[Rule] = []
-    while len(rules) < MOST_RULES and len(np.unique(loss[rows])) > 1:
+    for _ in range(_MOST_RULES):
+        if len(np.unique(loss[rows])) < 2:
+            break
         # From 0 to 1, and capped, so that a few huge errors do not make a rule of their own.
         cap = np.quantile(loss[rows][loss[rows] > loss[rows].min()], 0.98)
         scaled = np.minimum(loss[rows] / cap, 1)
@@ -55,7 +58,10 @@ def _candidates(table: Table, loss: np.ndarray, rows: np.ndarray) -> list[Rule]:
         found = search.best_rules()
         if not found or (best := search.trim(search.refine(found[0]))).score <= 0:
             break
-        rules.append(binned.readable(best))
+        rule = binned.readable(best)
+        # Where the loss fades by degrees, the next rule only draws a wider ring around the last.
+        if all(rule.holds(table)[earlier.holds(table)].mean() < _CONTAINS for earlier in rules):
+            rules.append(rule)
         rows = rows[~binned.members(best)]
     return rules
 
