@@ -55,6 +55,7 @@ parts:
       - file: book/teaching/glossary
       - file: book/reference/commands
       - file: book/reference/explain-table
+      - file: book/reference/review-table
       - file: book/reference/explain-text
       - file: book/reference/reports
       - file: book/reference/files
