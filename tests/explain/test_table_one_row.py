@@ -165,3 +165,29 @@ def test_the_report_says_when_there_is_no_change_and_knows_a_fixed_columns_dummi
     assert "No change was found" in str(report) and said in report._repr_html_()
     with pytest.raises(InputError, match="Did you mean 'age'"):
         explain_table(X, lambda rows: rows["age"] > 40, fixed="agee")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("rows", [60, 300])
+def test_the_intervals_of_reasons_cover_the_truth(rows):
+    def score(rows):
+        return 10.0 * rows["age"] + rows["debt"] / 100
+
+    def both(rows):
+        return (rows["age"] >= 60) & (rows["region"] == "west")
+
+    # Of the refused, these lack only the age, only the region, and both, which share the blame.
+    lacks = np.array([0.8 / 3, 0.2 * 2 / 3, 0.8 * 2 / 3]) / (1 - 0.2 / 3)
+    truths = {
+        score: {"age": 10 * (69 - 44.5), "debt": (2000 - 15_500) / 100},
+        both: {"age": lacks[0] + lacks[2] / 2, "region": lacks[1] + lacks[2] / 2},
+    }
+    for model, truth in truths.items():
+        covered = []
+        for seed in range(20):
+            X = loans(rows, seed)
+            X.loc[0, ["age", "debt", "region"]] = [69, 2000.0, "west"]
+            reasons = explained(X, model, [0])[0]["reasons"]
+            covered += [one["low"] <= truth[one["name"]] <= one["high"] for one in reasons]
+        print(sum(covered), len(covered))
+        assert len(covered) == 40 and np.mean(covered) >= 0.9

@@ -1,5 +1,6 @@
 """Where a model errs and how two differ, on planted segments."""
 
+from collections import defaultdict
 from html import unescape
 
 import numpy as np
@@ -181,50 +182,65 @@ def test_a_fitted_model_is_judged_only_on_rows_that_it_has_not_seen():
     assert found["accuracy"]["measured"] == 100
 
 
+def outcomes(rows, seed, numeric):
+    """Two models' answers and the truth. Skewed errors in numbers are hard on intervals."""
+    X = people(rows, seed)
+    rng = np.random.default_rng([seed, 2])
+    is_old = X["age"] >= 55
+    if numeric:
+        first = X["income"]
+        truth = first + rng.lognormal(size=rows) * np.where(is_old, 12, 1)
+        second = first + rng.exponential(size=rows) * np.where(is_old, 9, 1)
+    else:
+        first = X["income"] > 50
+        truth = first ^ (rng.random(rows) < np.where(is_old, 0.8, 0.05))
+        second = first ^ (rng.random(rows) < np.where(is_old, 0.7, 0.03))
+    return X[["age", "noise"]].assign(first=first, second=second, truth=truth)
+
+
 @pytest.mark.slow
+@pytest.mark.parametrize("numeric", [False, True])
 @pytest.mark.parametrize("rows", [60, 300])
-def test_each_kind_of_interval_covers_the_truth(rows):
-    """The truth of a segment's figure is the same figure for its rule in 200,000 fresh rows."""
-
-    def table(count, seed):
-        X = people(count, seed)
-        rng = np.random.default_rng([seed, 2])
-        is_old = X["age"] >= 55
-        X = flipped(X, np.where(is_old, 0.8, 0.05), seed)
-        X["amount"] = X["income"] + rng.lognormal(size=count) * np.where(is_old, 12, 1)
-        X["said"] = lender(X)
-        X["other"] = np.where(is_old & (X["noise"] > -1), X["truth"], X["said"])
-        X["price"] = X["income"]
-        X["other_price"] = X["income"] + np.where(is_old, 9, 1) * rng.exponential(size=count)
-        return X
-
-    def distance(first, second):
-        return (first - second).abs() if first.dtype.kind == "f" else (first != second) * 1.0
-
-    fresh = table(200_000, 999)
-    covered = {}
+def test_the_intervals_of_errors_and_differences_cover_the_truth(rows, numeric):
+    """A figure's truth is the same figure, under the same rule, in many fresh rows."""
+    fresh = outcomes(100_000, 999, numeric).astype(float)
+    errors = fresh[["first", "second"]].sub(fresh["truth"], axis=0).abs()
+    sections = {"accuracy": "truth", "errors": "truth"}
+    sections |= {"comparison": "second", "differences": "second"}
+    covered = defaultdict(list)
     for seed in range(60):
-        for names in (["said", "other", "truth"], ["price", "other_price", "amount"]):
-            first, second, truth = names
-            X = table(rows, seed)[["age", "noise", *names]]
-            found = reviewed(X, against=second, prediction=first, truth=truth, seed=seed)
-            for key, other in (
-                ("accuracy", truth),
-                ("errors", truth),
-                ("comparison", second),
-                ("differences", second),
-            ):
-                for part in found[key] if isinstance(found[key], list) else [found[key]]:
-                    rule = part.get("rule", "age > 0").replace("≥", ">=").replace("≤", "<=")
-                    some = fresh[fresh.eval(rule.replace(" = ", " == "))]
-                    gap = distance(some[second], some[truth]) - distance(some[first], some[truth])
-                    pairs = {"mean": (part, distance(some[first], some[other]))}
-                    pairs["right"] = part["right"], gap
-                    if first == "price":
-                        pairs["direction"] = part["direction"], some[first] - some[other]
-                    for kind, (one, values) in pairs.items():
-                        if one:
-                            is_inside = one["low"] <= values.mean() <= one["high"]
-                            covered.setdefault((first, key, kind), []).append(is_inside)
+        X = outcomes(rows, seed, numeric)
+        found = reviewed(X, against="second", prediction="first", truth="truth", seed=seed)
+        for key, other in sections.items():
+            gap = fresh["first"] - fresh[other]
+            for part in found[key] if isinstance(found[key], list) else [found[key]]:
+                rule = part.get("rule", "age > 0").replace("≥", ">=").replace("≤", "<=")
+                holds = fresh.eval(rule.replace(" = ", " == "))
+                for kind, one, values in [
+                    ("mean", part, gap.abs()),
+                    ("right", part["right"], errors["second"] - errors["first"]),
+                    ("direction", numeric and part["direction"], gap),
+                ]:
+                    if one:
+                        covered[key, kind].append(one["low"] <= values[holds].mean() <= one["high"])
     print({key: f"{sum(some)}/{len(some)}" for key, some in covered.items()})
     assert all(len(some) >= 10 and np.mean(some) >= 0.9 for some in covered.values())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("rows", [60, 300])
+def test_the_interval_of_a_drivers_change_covers_the_truth(rows):
+    fresh, donors = people(100_000, 998), people(100_000, 999)
+    truths = {}
+    for name in ("age", "income", "region"):
+        edited = fresh.assign(**{name: donors[name]})
+        old, new = (np.mean(model(edited) != model(fresh)) for model in (lender, harsher))
+        truths[name] = new - old
+    covered = [
+        one["low"] <= truths[one["name"]] <= one["high"]
+        for seed in range(20)
+        for one in reviewed(people(rows, seed), lender, harsher, seed=seed)["comparison"]["drivers"]
+        if one["name"] in truths
+    ]
+    print(sum(covered), len(covered))
+    assert np.mean(covered) >= 0.9
