@@ -13,6 +13,7 @@ from cpm_core.proxy.splice.slots import NEGATION, Slot, can_carry, find_slots, i
 STRONG = 0.5  # the lean of a rare word that carries a value
 WEAK = 0.15  # that of a common one, or of one in a list with such a word
 USABLE = 0.4  # that of one that is put into other texts
+GENERAL = 0.8  # that of one that is put into texts on any concept
 COMMON = 5  # uses of a word, from which its counts are trusted
 LEAST_PURITY = 0.8  # of a carrying word's uses, that have its value
 LEAST_LEAD = 0.25  # of its uses, in which no other word of the clause is much stronger
@@ -147,6 +148,7 @@ class Lexicon:
         self._places: dict[str, Counter[tuple[str, str]]] = defaultdict(Counter)
         self._clear_frames: dict[str, set[tuple[str, str]]] = defaultdict(set)
         self._graded: set[str] = set()
+        self.general: set[str] = set()
         self._spellings: dict[str, str] = {}
         lenders = defaultdict(list)
         has_slot = []
@@ -164,8 +166,10 @@ class Lexicon:
         # "Terrible" suits any concept, where "rude" suits one.
         for (phrase, value), uses in lenders.items():
             own = uses.count(None)
-            is_shared = max(Counter(uses).values()) <= OWN * len(uses)
-            if (is_shared or own >= max(2, len(uses) / 2)) and self.lean(phrase, value) >= USABLE:
+            lean = self.lean(phrase, value)
+            if max(Counter(uses).values()) <= OWN * len(uses) and lean >= GENERAL:
+                self.general.add(phrase)
+            if phrase in self.general or (own >= max(2, len(uses) / 2) and lean >= USABLE):
                 self._counts[value][phrase] = own + (len(uses) - own) // 4 + 1
         self.words_suffice = np.mean(has_slot) >= WORDS_SUFFICE
         self._substitutes: dict[tuple, dict[str, float]] = {}

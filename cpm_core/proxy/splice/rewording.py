@@ -313,22 +313,25 @@ def _reword(
 def _plain_donors(lexicon: Lexicon, donors: dict[int, Donors], value: int) -> dict[str, np.ndarray]:
     """Clauses such as "the soup was good", of one subject and one opinion, reworded for `value`."""
     patterns = defaultdict(list)
+    seen = set()
     for old, some in donors.items():
         for clause, vector in zip(*some, strict=True):
             clause = clause.lower()
             slots = lexicon.slots(clause, old)
             if len(slots) != 1 or NEGATION.search(clause):
                 continue
-            pattern = fill(clause, {slots[0]: "_"})
-            said = _PLAIN.fullmatch(pattern)
+            said = _PLAIN.fullmatch(fill(clause, {slots[0]: "_"}))
             if said and (said[1] == "it" or all(map(lexicon.is_own, said[1].split()))):
-                patterns[pattern].append((clause, slots[0], vector))
+                patterns[said[0]].append((clause, said[1], slots[0], vector))
+                seen.add((said[1], slots[0].phrase))
     # A pattern that only one writer used may be a slip.
     usual = [uses for uses in patterns.values() if len(uses) > 1] or list(patterns.values())
     found = {}
-    for (clause, slot, vector), *_ in usual:
+    for (clause, subject, slot, vector), *_ in usual:
         scores = lexicon.substitutes(slot._replace(phrase=""), value)
-        ranked = sorted(scores, key=scores.__getitem__, reverse=True)
-        fitting = [one for one in ranked if lexicon.is_own(one) or not clause.startswith("it ")]
+        # A room can be noisy, and its decor cannot. "It was terrible" names no concept.
+        fitting = [one for one in scores if one in lexicon.general or (subject, one) in seen]
+        fitting = [one for one in fitting if subject != "it" or lexicon.is_own(one)]
+        fitting.sort(key=scores.__getitem__, reverse=True)
         found |= {fill(clause, {slot: phrase}): vector for phrase in fitting[:PHRASES]}
     return found
