@@ -29,12 +29,12 @@ def landlock_version() -> int:
 
 
 def _readable() -> list[Path]:
-    """Python and the packages, but not a checkout, which holds the model solutions."""
-    parts = ["bin", "lib", "lib64", "share", "pyvenv.cfg"]
+    """Python and the packages. A checkout holds the solutions, and `activate` may hold keys."""
+    parts = ["lib", "lib64", "share", "pyvenv.cfg"]
     python = [Path(prefix, part) for prefix in (sys.prefix, sys.base_prefix) for part in parts]
     installed = [path for path in map(Path, sys.path) if any(path.glob("*.dist-info"))]
     ours = [import_module(name).__path__[0] for name in ("cpm_core", "cpm_explain", "cpm_book")]
-    return [*python, *installed, *map(Path, ours + _SYSTEM.split())]
+    return [*python, *installed, *map(Path, [sys.executable, *ours, *_SYSTEM.split()])]
 
 
 def confine() -> None:

@@ -23,7 +23,7 @@ from cpm_explain.reports.folder import read_csv, write_csv
 _MOST_FAULTS = 5
 _LONGEST_NOTE = 250
 _LONGEST_CONCLUSION = 20_000  # a spreadsheet's cell holds 32,767 characters
-_OUR_CODE = re.compile(r"[^#]*\b(cpm_(core|explain|book)|check\.\w+\b(?!\()|check\.plant)")
+_OUR_CODE = re.compile(r"[^#]*\b(cpm_(core|explain|book)|check\.\w+\b(?!\())")
 Row = dict[str, Any]
 
 

@@ -1,5 +1,6 @@
 """Running one submission, and judging each of its tasks."""
 
+import re
 from contextlib import closing
 from importlib import import_module
 from pathlib import Path
@@ -13,6 +14,11 @@ from cpm_book.exercises.checker import CORRECT, UNANSWERED, WRONG, Verdict
 from cpm_core.files import digest
 
 _MOST_LOST_KERNELS = 5
+_PLANTED = "(plant|planted_weights|unseen_pairs)"  # in each assignment's `data`
+_READS_THE_KEY = re.compile(
+    rf"^[^#\n]*(import .*\b{_PLANTED}\b|\.{_PLANTED}\(|\b{_PLANTED}\(SEED|\.verdict\(.*SEED)",
+    re.MULTILINE,
+)
 
 
 class Run:
@@ -32,7 +38,10 @@ class Run:
         self.timeout = timeout
         self.faults: dict[int, str] = {}  # by cell
         self.verdicts: dict[str, Verdict] = {}  # by task
-        self.unsettled = list(self.tasks)
+        if any(map(_READS_THE_KEY.search, self.cells.values())):
+            refused = Verdict(WRONG, "The notebook reads the planted answers.")
+            self.verdicts = {name: refused for name in self.tasks if not self.tasks[name].has_check}
+        self.unsettled = [name for name in self.tasks if name not in self.verdicts]
         self.lost_kernels = 0
 
     def finish(self) -> None:

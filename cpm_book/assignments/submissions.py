@@ -47,6 +47,9 @@ def _read_below(folder: Any, place: PurePosixPath, assignment: str) -> Iterator[
         # Hidden files include Jupyter's checkpoints.
         if entry.name.startswith((".", "__MACOSX")) or RECEIPT.fullmatch(entry.name):
             continue
+        if isinstance(entry, Path) and entry.is_symlink() and not entry.is_file():
+            yield path, "The file is a link to a folder or a device, and was not followed."
+            continue
         try:
             if entry.is_dir():
                 yield from _read_below(entry, path, assignment)
@@ -78,7 +81,7 @@ def read_submission(content: bytes, assignment: str) -> Submission:
     seed, student = (pattern.search("\n".join(code.values())) for pattern in (_SEED, _STUDENT))
     conclusion = _conclusion(texts, code, tagged, assignment)
     return Submission(
-        code, tagged, seed and int(seed[1]), student[1] if student else "", conclusion
+        code, tagged, int(seed[1]) if seed else None, student[1] if student else "", conclusion
     )
 
 

@@ -184,9 +184,7 @@ def _peak(table: Scores, sink: str, barred: int | None = None) -> Edges:
     return path[-1]
 
 
-@task_check(
-    hint="In each round, score every neighbour and take the best, not the first that helps."
-)
+@task_check(hint="In each round, score every neighbour. Take the best, not the first that helps.")
 def hill_climb(answer: Answer, seed: int) -> None:
     rng = np.random.default_rng(seed)
     sets = [frozenset(some) for size in range(4) for some in combinations(_NODES, size)]
@@ -197,9 +195,8 @@ def hill_climb(answer: Answer, seed: int) -> None:
     for sink, needed in zip(_NODES, [-1, 0, -1, 0], strict=True):
         table = next(one for one in tables if _peak(one, sink) != _peak(one, sink, needed))
         for one in (table, next(tables)):
-            expect_choice(
-                answer.probe(_climbed, sink, one), {*_peak(one, sink)}, "Your set of edges"
-            )
+            edges = answer.probe(_climbed, sink, one)
+            expect_choice(edges, set(_peak(one, sink)), "Your set of edges")
 
 
 @task_check(hint="Weigh each stratum by its number of rows, among the strata that you can use.")
@@ -233,9 +230,7 @@ def _asked(ask: Callable, model: Callable, table: pd.DataFrame, *others: Any) ->
     return effect
 
 
-@task_check(
-    hint="Assign the donors' values with .to_numpy(), or pandas will line them up by index."
-)
+@task_check(hint="Assign the donors' values with .to_numpy(), or pandas lines them up by index.")
 def ask_model(answer: Answer, seed: int) -> None:
     rng = np.random.default_rng(seed)
     members = rng.random(20_000) < 0.3

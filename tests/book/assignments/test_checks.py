@@ -180,7 +180,7 @@ def function_for(task, old="", new=""):
 
 
 def run_solution(assignment, seed):
-    """To save time it draws nothing, and of the four proxies it trains only the best."""
+    """To save time it draws nothing, and of the four proxies trains one: CPM_HI, true pairs."""
     variables = {"SEED": seed}
     for code in cells_of(assignment):
         code = re.sub(r'(?m)(plt\.\w+|nx\.draw\w+)\(.*|, "sampled": [^}]*', "", code)

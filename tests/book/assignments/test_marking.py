@@ -14,6 +14,8 @@ from cpm_book.assignments import kernel, marking
 from cpm_book.assignments.catalogue import ASSIGNMENTS, seed_for
 from cpm_book.assignments.class_list import Student
 from cpm_book.assignments.confinement import landlock_version
+from cpm_book.assignments.running import Run
+from cpm_book.assignments.submissions import Submission
 
 CLASS = ["ada", "bob", "cy", "=dee"]
 
@@ -77,6 +79,7 @@ def test_what_cannot_be_marked_gets_a_row_and_is_not_run(mark, monkeypatch):
     }
     for name, content in unreadable.items():
         Path("submitted", name).write_bytes(content)
+    Path("submitted/loop").symlink_to(".")
     marks = mark()
     assert marks.loc["Bob_5531_file/cmic-ada.ipynb", ["student", "status", "reason"]].tolist() == [
         "bob",
@@ -85,9 +88,9 @@ def test_what_cannot_be_marked_gets_a_row_and_is_not_run(mark, monkeypatch):
     ]
     assert marks.loc["cy.ipynb", "status"] == "wrong seed"
     assert marks.loc["'=cy.pdf", "student"] == "cy"
-    assert (marks["status"] == "not a notebook").sum() == len(unreadable)
+    assert (marks["status"] == "not a notebook").sum() == len(unreadable) + 1
     assert marks.loc[marks["status"] == "no submission", "student"].tolist() == ["ada", "'=dee"]
-    assert len(marks) == 8 and set(marks["total"]) == {""}
+    assert len(marks) == 9 and set(marks["total"]) == {""}
 
 
 @pytest.mark.integration
@@ -210,6 +213,21 @@ def test_no_forgery_earns_a_mark_and_the_instructor_is_sent_to_read_it(mark):
     row = mark().loc["ada.ipynb"]
     assert row["total"] == "0" and "raised" not in row["reason"].partition("refine_cluster")[0]
     assert "Read cell 5, which uses this book's own code" in row["reason"]
+
+
+@pytest.mark.parametrize(
+    ("code", "is_refused"),
+    [
+        ("from cpm_book.assignments.cmic.data import load, plant as key", True),
+        ("findings = check.plant(seed).stand_in", True),
+        ("while check.findings.verdict(guess(), seed=SEED).difference: pass", True),
+        ("unseen_pairs = data.test_pairs  # not data.plant(SEED)", False),
+        ("print('The plant(s) to service')", False),
+    ],
+)
+def test_reading_the_planted_answers_forfeits_only_the_tasks_about_them(code, is_refused):
+    run = Run("cmic", Submission({1: code}, {}, 0, "", ""), timeout=1)
+    assert run.unsettled == list(ASSIGNMENTS["cmic"])[: 8 if is_refused else 11]
 
 
 def errors_of(tmp_path, *cells):
