@@ -90,7 +90,7 @@ def _conclusion(
 ) -> str:
     """The student's own prose from the first heading on, or else their code from the last."""
     starts = [p for p in texts if _HEADING.search(texts[p]) or p == tagged.get("conclusion")]
-    first = starts[0] if starts else max(code, default=0)
+    first = starts[0] if starts else max((p for p in code if code[p].strip()), default=0)
     prose = [text for place, text in texts.items() if place >= first and place not in code]
     as_code = [text for place, text in code.items() if starts and place >= starts[-1]]
     given = set(template(assignment).splitlines()) - {""}

@@ -135,7 +135,7 @@ SAID = "My conclusion is that the pump matters."
         [("markdown", QUESTIONS + SAID), ("code", "x = 1"), ("markdown", "## My conclusion")],
         [("markdown", QUESTIONS), ("markdown", "## My conclusion"), ("raw", SAID)],
         [("markdown", QUESTIONS), ("markdown", "## My conclusion"), ("code", SAID)],
-        [("markdown", "Notes on task 11"), ("code", "x = 1"), ("markdown", SAID)],
+        [("markdown", "Notes on task 11"), ("code", "x = 1"), ("markdown", SAID), ("code", "")],
     ],
 )
 def test_a_conclusion_is_found_wherever_it_was_written(cells):
