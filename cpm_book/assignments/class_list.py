@@ -19,7 +19,7 @@ _ID_HEADINGS = [
     "identifier",
 ]
 _NAME_HEADING = re.compile(r"(full|first|last|given|family|sur|student)?name")
-_NOT_STUDENTS = ["pointspossible", "studenttest", "teststudent"]  # in Canvas's column "Student"
+_NOT_STUDENTS = ["pointspossible", "studenttest", "teststudent"]
 _LONGEST_ID = 60  # it becomes a file's name
 
 
@@ -44,12 +44,17 @@ def letters(text: str) -> str:
 
 
 def read_students(file: UserFile, id_column: str | None, assignment: str) -> list[Student]:
+    named = {letters(name): name for name in file.cells}
     lines = file.cells.index
-    if "Student" in file.cells:
-        lines = lines[~file.text("Student").map(letters).isin(_NOT_STUDENTS)]
-    headings = [(name, letters(name)) for name in file.cells]
-    ids = [name for kind in _ID_HEADINGS for name, word in headings if re.fullmatch(kind, word)]
-    names = [name for name, word in headings if _NAME_HEADING.fullmatch(word)]
+    if {"student", "id", "section"} <= set(named):
+        # Canvas has rows for the posting policy, the points and a test student.
+        who = file.text(named["student"]).map(letters)
+        is_blank = who.eq("") & file.text(named["id"]).eq("")
+        lines = lines[~(is_blank | who.isin(_NOT_STUDENTS))]
+    ids = [
+        name for kind in _ID_HEADINGS for word, name in named.items() if re.fullmatch(kind, word)
+    ]
+    names = [name for word, name in named.items() if _NAME_HEADING.fullmatch(word)]
     if id_column:
         ids.insert(0, file.column(id_column))
     elif not ids:

@@ -44,7 +44,12 @@ EMAILS = ["lee@example.org", "m_lee@example.org"]
 # The class list and its encoding, the ids of Sam and Maria, and the path of what Maria sent.
 EXPORTS = [
     (CANVAS, "utf-8", ["7001", "7002"], "leemaria_LATE_7002_5531_{}"),
-    (CANVAS, "utf-8", ["7001", "7002"], "submissions/renamed_7002_7001_{}"),
+    (
+        CANVAS.upper().replace("POINTS POSSIBLE", ""),
+        "utf-8",
+        ["7001", "7002"],
+        "all/renamed_7002_7001_{}",
+    ),
     (MOODLE_WORKSHEET, "utf-8-sig", EMAILS, "Participant_88213_assignsubmission_file_/{}"),
     (MOODLE_GRADES, "utf-8", EMAILS, "Maria Le\u0301e_88213_assignsubmission_file/{}"),
     (MOODLE_GRADES, "utf-8", EMAILS, "Lee Maria_88213_assignsubmission_file_{}"),
