@@ -41,9 +41,10 @@ def back_door_sum(answer: Callable) -> None:
     expect(answer(frame, "insured", ["old", "rich"]), 0.4, what, mistakes=mistakes)
 
     # The difference is -1 in the first of three equal strata, and 0 in the others.
-    first = {(0, 0, 0): (2, 2), (0, 0, 1): (0, 2)}
-    others = {(0, 1, 0): (0, 1), (0, 1, 1): (0, 3), (1, 0, 0): (3, 3), (1, 0, 1): (1, 1)}
-    frame = _rows(["rich", "old", "owner"], first | others).eval("car = 1 - yes")
+    strata = {(0, 0): [(2, 2), (0, 2)], (0, 1): [(0, 1), (0, 3)], (1, 0): [(3, 3), (1, 1)]}
+    frame = _rows(
+        ["rich", "old", "owner"], {(*z, a): arms[a] for z, arms in strata.items() for a in (0, 1)}
+    ).eval("car = 1 - yes")
     expect(answer(frame, "owner", ["rich", "old"]), -1 / 3, "Your effect with other columns")
 
 

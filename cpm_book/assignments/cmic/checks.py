@@ -39,7 +39,7 @@ def refine_cluster(answer: Answer, seed: int) -> None:
             svm = LinearSVC(C=0.1, class_weight="balanced")
             svm.fit(np.vstack([discovery[clusters[-1]], natural]), np.arange(size + 120) < size)
             clusters.append(np.sort(np.argsort(-svm.decision_function(discovery))[:size]))
-            if is_settled := np.array_equal(*clusters[-2:]):
+            if is_settled := np.array_equal(clusters[-2], clusters[-1]):
                 break
         # It must take several rounds, and end before the way of counting to ten can matter.
         if is_settled and len(clusters) > 4:

@@ -89,7 +89,7 @@ def _gap_in_stars(probabilities: np.ndarray, values: np.ndarray) -> float:
 def sample_pairs(answer: Answer, seed: int) -> None:
     rng = np.random.default_rng(seed)
     reviews = _numbered_reviews(rng, 100)
-    pairs, again = (Pairs(*map(np.array, answer(reviews, other))) for other in rng.spawn(2))
+    pairs, again = (Pairs._make(map(np.array, answer(reviews, other))) for other in rng.spawn(2))
     labels = reviews.labels.numpy()
     base = pairs.base[:, 0] - 1
     new = labels[pairs.counterfactual[:, 0] - 1]
@@ -131,7 +131,7 @@ def make_batches(answer: Answer, seed: int) -> None:
     require(len(every.source.unique()) > 24, "Your sources are not drawn at random.")
 
 
-def _gradients(module: nn.Module, loss: Tensor) -> Tensor:
+def _gradients(module: Any, loss: Tensor) -> Tensor:
     """The loss's gradient for all of the module's weights, in one row."""
     loss.backward()
     for name, weights in module.named_parameters():
