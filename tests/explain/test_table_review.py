@@ -101,7 +101,7 @@ def test_the_page_says_who_is_right_and_which_driver_changed(tmp_path):
     assert changed == {"age", "region"}
     page = unescape(report._repr_html_())
     for one in (whole, part, report.summary["accuracy"], *report.summary["errors"]):
-        assert one["claim"] in str(report) and one["claim"] in page
+        assert one["claim"] in str(report) and one["short"] in page and one["evidence"] in page
 
 
 def test_a_regressors_errors_have_a_size_and_a_direction():
