@@ -78,7 +78,12 @@ def scoreboard(
     if len({record["black_box"] for record in records.values()}) != 1:
         raise InputError("These runs explain different black boxes, so they share no control.")
     arrays = next(iter(records.values())).arrays
-    estimates = {name: record.arrays["test_effect"] for name, record in records.items()}
+    estimates = {}
+    for name, record in records.items():
+        if "test_effect_single_source" in record.arrays:  # CPM_HI, as the paper has it
+            estimates[f"{name}, one source"] = record.arrays["test_effect_single_source"]
+            name = f"{name}, many sources"
+        estimates[name] = record.arrays["test_effect"]
     board = error_table(estimates, scores.true_effects(arrays), scores.pair_reviews(arrays))
     for name, method in (quoted or {}).items():
         board.loc[name] = {
