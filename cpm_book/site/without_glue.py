@@ -34,8 +34,9 @@ def _edit_chapter(app: Any, page: str, text: list[str]) -> None:
 def without_glue(code: str) -> str:
     lines = code.split("\n")
     cut: set[int] = set()
-    for node in filter(_only_glues, ast.walk(ast.parse(code))):
-        cut.update(range(node.lineno - 1, node.end_lineno))
+    for node in ast.walk(ast.parse(code)):
+        if isinstance(node, ast.stmt) and _only_glues(node):
+            cut.update(range(node.lineno - 1, node.end_lineno or node.lineno))
     kept = "\n".join(line for number, line in enumerate(lines) if number not in cut)
     return _IMPORTED.sub("", kept).strip()
 

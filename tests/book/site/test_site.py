@@ -268,6 +268,7 @@ def test_a_count_leads_to_a_figure_and_its_record_in_three_clicks(verdict, paper
     link = row.get_by_role("link").nth(paper)
     count = int(link.inner_text())
     link.click()
+    page.wait_for_load_state()
     listed = page.locator(":target li")
     expect(listed).to_have_count(count)
     number = listed.first.locator("b").inner_text()
