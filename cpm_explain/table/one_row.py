@@ -130,9 +130,9 @@ class RowExplainer:
 
     def _reasons(self, groups: list[Group], rows: np.ndarray, paths: int) -> Iterator[list[Driver]]:
         """Each group's Shapley value: another row is turned into this one, a group at a time."""
-        if rest := groups[_GROUPS_TOLD_APART + 1 :] and groups[_GROUPS_TOLD_APART:]:
-            columns = tuple(name for group in rest for name in group.columns)
-            others = Group(f"{len(columns)} other columns", columns, ())
+        shared = tuple(name for group in groups[_GROUPS_TOLD_APART:] for name in group.columns)
+        if len(groups) > _GROUPS_TOLD_APART + 1:
+            others = Group(f"{len(shared)} other columns", shared, ())
             groups = [*groups[:_GROUPS_TOLD_APART], others]
         numeric = self.inputs.numeric
         real = np.arange(self.count, len(self.pool))
@@ -145,8 +145,7 @@ class RowExplainer:
             group.columns[0]: np.where(turns[:, :, [i]] < steps, own, donors).ravel()
             for i, group in enumerate(groups)
         }
-        if rest:
-            lenders |= dict.fromkeys(others.columns, lenders[others.columns[0]])
+        lenders |= dict.fromkeys(shared, lenders[groups[-1].columns[0]])
         edited = self.inputs.together.donated(self.pool, own.ravel(), lenders)
         answers = self.ask(edited).to_numpy().reshape(own.shape)
         answers = (answers if numeric else answers == self.answers[own]).astype(float)

@@ -191,3 +191,12 @@ def test_the_intervals_of_reasons_cover_the_truth(rows):
             covered += [one["low"] <= truth[one["name"]] <= one["high"] for one in reasons]
         print(sum(covered), len(covered))
         assert len(covered) == 40 and np.mean(covered) >= 0.9
+
+
+def test_in_a_wide_table_the_lesser_columns_share_one_reason():
+    X = pd.DataFrame(np.random.default_rng(0).integers(0, 2, (300, 30))).add_prefix("x")
+    X.loc[0] = 1
+    [found] = explained(X, lambda rows: 100.0 * rows["x29"] + rows.sum(axis=1), [0])
+    first, second, *_ = found["reasons"]
+    assert first["name"] == "x29" and second["name"] == "6 other columns"
+    assert second["size"] == pytest.approx(3, abs=0.3)
