@@ -50,6 +50,8 @@ def read_truth(
         truth = truth[truth.index.isin(first.X.index[first.held_out])]
         notes.append("Only the rows that the model was not fitted on are counted.")
     if first.output.kind == "number":
+        if truth.dtype.kind not in "iuf" and first.predictions.between(0, 1).all():
+            truth = pd.to_numeric(truth.astype(str).map(label_key).map(_DIGITS))  # A chance of yes.
         return _numbers(truth, f"“{name}”"), notes
     names, doubts = _class_names(truth, [], first, f"“{name}”")
     return truth.map(names), notes + doubts
@@ -117,9 +119,7 @@ def _column(source: Source, name: str, first: TableInputs, settings: TableSettin
 
 
 def _numbers(answers: pd.Series, what: str) -> pd.Series:
-    if answers.dtype.kind not in "iuf":  # A score may be meant for a yes or a no.
-        answers = pd.to_numeric(answers.astype(str).map(label_key).map(_DIGITS))
-    if not np.isfinite(answers).all():
+    if answers.dtype.kind not in "iuf" or not np.isfinite(answers).all():
         raise InputError(
             f"The model gives numbers, and not all of {what} is finite numbers. Correct it or, if "
             "the model gives a class's probability, add --output probability --class NAME."

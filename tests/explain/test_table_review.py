@@ -151,6 +151,13 @@ def test_a_truth_that_fits_no_class_is_refused():
         reviewed(X.assign(truth=lender(X)), lambda rows: rows["noise"], truth="truth")
 
 
+def test_a_score_from_0_to_1_is_compared_with_yes_and_no_as_1_and_0():
+    X = people(200)
+    data = X.assign(truth=lender(X), score=np.where(lender(X) == "yes", 0.75, 0.25))
+    found = reviewed(data, prediction="score", truth="truth", as_="number")
+    assert found["accuracy"]["mean"] == 0.25
+
+
 def test_two_classifiers_with_other_columns_names_and_order_of_classes():
     X = people(600).drop(columns="region")
     is_rare = X["income"] > 78
