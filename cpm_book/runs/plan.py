@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import product
 
 from cpm_book.baselines.catalogue import BEST_OF
-from cpm_book.runs.spec import SPLICE, Spec, pairs_for
+from cpm_book.runs.spec import SPLICE, WORDS, Spec, pairs_for
 from cpm_core.names import choose, fold
 from cpm_core.proxy.settings import PAPER_METHODS, PROFILES, Shape, default_site
 
@@ -79,6 +79,7 @@ def runs_by_result(profile: str) -> dict[str, Runs]:
     repeated = [run for run in repeatable if run[0] in ("bert", "minilm")]
     learning_curve = _hi(["bert"], LEARNING_CURVE if profile == "book" else "")
     on_labels_alone = [("minilm", "plus", pairs, "") for pairs in ("sampled", "spliced")]
+    by_words = [("lstm", SPLICE, "none", WORDS)]
     return {
         "table1": _main([*PAPER_METHODS, "s_learner", "editor"]) + _main(BEST_OF, ["none"]),
         "table2": _main(PAPER_METHODS),
@@ -97,7 +98,7 @@ def runs_by_result(profile: str) -> dict[str, Runs]:
         "figure6": learning_curve + _hi(["lstm"], ""),
         "departures": _hi(["minilm"], "", *DEPARTURES),
         "plus": _main(["plus", "matching", *PAPER_METHODS]) + plus_ablations,
-        "splice": _main([SPLICE]) + _main(["plus"], ["human"]) + on_labels_alone,
+        "splice": _main([SPLICE]) + by_words + _main(["plus"], ["human"]) + on_labels_alone,
         "seeds": repeated + _main(PAPER_METHODS, ["human"]),
     }
 

@@ -9,6 +9,7 @@ from sklearn.feature_extraction.text import HashingVectorizer
 
 from cpm_book.runs import black_boxes, combined, pipeline, scores, splice_runs
 from cpm_book.runs.combined import combined_effects, median_answers
+from cpm_book.runs.measures import Run
 from cpm_book.runs.records import write_record
 from cpm_book.runs.spec import Spec
 from cpm_core import ConceptEditor
@@ -80,3 +81,12 @@ def test_the_editor_and_its_proxy_see_no_edited_text(small_runs, tiny_backbone, 
         truths = [scores.true_effects(one.arrays)[from_original] for one in (before, after)]
         assert np.abs(estimates[0]).max() > 0 and not np.allclose(*truths)
         np.testing.assert_allclose(*estimates, atol=1e-3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("backbone, variant", [("bert", ""), ("lstm", "words")])
+def test_the_recorded_editors_still_make_their_example_edits(cebab, backbone, variant):
+    [record] = Run(backbone, "splice", "none", variant).records()
+    editor = splice_runs.fit_editor(Spec(**record["spec"]), cebab)
+    for one in record["notes"]["example_edits"]:
+        assert editor.edit([one["text"]], one["concept"], one["value"], 2) == [one["edits"]]
