@@ -56,7 +56,8 @@ class Report(ABC, Generic[KindOfSummary]):
         return self._html
 
     def __repr__(self) -> str:
-        # A cell may hold a terminal's control codes, and a console's encoding may lack ≥.
+        # A cell may hold a terminal's control codes, and a console's encoding may lack ≥. The
+        # command sets its own stream to escape such letters, but a library may not.
         text = re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", self._opening())
         encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
         return text.encode(encoding, "backslashreplace").decode(encoding)

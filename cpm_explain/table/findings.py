@@ -108,7 +108,8 @@ def findings(stated: list[Topic], summary: TableSummary) -> list[Finding]:
             found.append(_driver_alone(topic, summary) | {"columns": topic.driver["columns"]})
             continue
         said = _experiment(row, topic, summary) if can_ask(summary) else _association(row, summary)
-        found.append(said | {key: row[key] for key in ("concept", "outcome", "columns")})
+        said |= {"concept": row["concept"], "outcome": row["outcome"], "columns": row["columns"]}
+        found.append(said)
     return found or [_nothing(summary)]
 
 
@@ -156,9 +157,8 @@ def _driver_alone(topic: Topic, summary: TableSummary) -> Finding:
 def _experiment(row: Effect, topic: Topic, summary: TableSummary) -> Finding:
     what = measured(summary, row["outcome"])
     named = _named(row, summary)
-    value, low, high = (
-        row[key] or 0 for key in ("intervention", "intervention_low", "intervention_high")
-    )
+    value = row["intervention"] or 0
+    low, high = row["intervention_low"] or 0, row["intervention_high"] or 0
     beyond = ""
     # The whole rule's figure would also count what each of its conditions does alone.
     if (added := row["own_share"]) and (added[2] < low or high < added[1]):

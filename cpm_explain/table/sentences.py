@@ -51,15 +51,15 @@ def headline(summary: TableSummary) -> list[str]:
 
 def _leading_drivers(summary: TableSummary) -> str:
     """One is put before another only if their intervals are apart."""
-    drivers = summary["drivers"][:_MOST_NAMED]
+    drivers = summary["drivers"]
     moving = [one for one in drivers if one["low"] > 0 and one["size"] > LARGE * drivers[0]["size"]]
     if not moving:
         return ""
-    most = [quoted(one["name"]) for one in moving if one["high"] >= moving[0]["low"]]
-    then = [name for one in moving if (name := quoted(one["name"])) not in most]
+    most = [one["name"] for one in moving if one["high"] >= moving[0]["low"]]
+    then = [quoted(one["name"]) for one in moving[:_MOST_NAMED] if one["name"] not in most]
     what = "answer" if (name := summary["outcome_name"]) is None else f"answer for {quoted(name)}"
     rest = f", then on {listed(then)}" if then else ""
-    return f"The model's {what} depends most on {listed(most)}{rest}."
+    return f"The model's {what} depends most on {_some(most, 'and')}{rest}."
 
 
 def third_sentence(summary: TableSummary) -> str:
@@ -77,12 +77,13 @@ def third_sentence(summary: TableSummary) -> str:
         return by_edits if summary["by_experiment"] else by_rows
     if unread := [one["name"] for one in drivers if one["high"] == 0]:
         return f"No edit of {_some(unread, 'or')} ever moved it."
-    if len(drivers) <= _MOST_NAMED:
+    if len(drivers) <= _MOST_NAMED or not drivers[0]["size"]:
         return "Each figure comes from editing rows and asking the model again."
-    part = sum(one["size"] for one in drivers[:_MOST_NAMED]) / (
-        sum(o["size"] for o in drivers) or 1
+    sizes = [one["size"] for one in drivers]
+    part = sum(sizes[:_MOST_NAMED]) / sum(sizes)
+    return (
+        f"The first three of its {len(drivers)} inputs make up {share(part)} of all its movement."
     )
-    return f"The first three of the {len(drivers)} bars below make up {share(part)} of their total."
 
 
 def _some(names: list[str], joint: str) -> str:
@@ -97,9 +98,8 @@ def after_findings(summary: TableSummary) -> str:
     stated = {finding.get("concept") for finding in summary["findings"]}
     named = {c for row in summary["effects"] if row["concept"] in stated for c in row["columns"]}
     named |= {name for finding in summary["findings"] for name in finding.get("columns", ())}
-    others = [
-        d["name"] for d in summary["drivers"] if d["low"] > 0 and named.isdisjoint(d["columns"])
-    ]
+    unnamed = [one for one in summary["drivers"] if named.isdisjoint(one["columns"])]
+    others = [one["name"] for one in unnamed if one["low"] > 0]
     smaller = f"The model also responds to {_some(others, 'and')}. " if others else ""
     return smaller + coverage(summary)
 

@@ -93,7 +93,8 @@ def with_interval(
 
 def driver_size(driver: Driver, summary: TableSummary) -> str:
     """Such as "12% (11 to 14)" for a label, or "3.1 (2.8 to 3.4)"."""
-    size, low, high = (change(driver[key], summary).lstrip("+") for key in ("size", "low", "high"))
+    figures = driver["size"], driver["low"], driver["high"]
+    size, low, high = (change(one, summary).lstrip("+") for one in figures)
     return f"{size}{'' if is_numeric(summary) else '%'}" + f" ({low} to {high})" * (low != high)
 
 
