@@ -166,10 +166,11 @@ def _monotone(variables: list[Variable]) -> Iterator[list[Variable]]:
         is_flag = len(target.counts) == 2 and target.counts.min() >= 2 * _MANY_VALUES
         if not (is_graded or is_flag):
             continue
+        most = min(2 + is_graded, values.shape[1] // _SPARE_ROWS)  # Few rows fit any formula.
         for start in range(3):  # The column that agrees most may be no input.
             left = screen[2 * i] & ~screen[2 * i + 1]
             inputs: list[int] = []
-            while left.any() and len(inputs) < 2 + is_graded:
+            while left.any() and len(inputs) < most:
                 missed = np.bitwise_count(left & ~screen).sum(axis=1)
                 used = np.isin(np.arange(len(screen)) // 2, [i, *(one // 2 for one in inputs)])
                 best = np.lexsort([missed, used])[0 if inputs else start]
@@ -229,7 +230,7 @@ def shared_levels(variables: list[Variable], table: Table) -> Iterator[tuple[lis
         (one, code)
         for one in variables
         for code in np.argsort(-one.counts, kind="stable")[: 2 if one.is_amount else _MANY_VALUES]
-        if one.counts[code] * math.log(rows / one.counts[code]) > _least_evidence(len(variables))
+        if _log_choices(rows, one.counts[code]) > _least_evidence(len(variables))
     ]
     has = np.array([np.packbits(one.codes == code) for one, code in levels])
     counts = np.array([one.counts[code] for one, code in levels])
@@ -243,6 +244,10 @@ def shared_levels(variables: list[Variable], table: Table) -> Iterator[tuple[lis
             members = [levels[j][0] for j in same]
             row = int(np.argmax(np.all([levels[j][0].codes == levels[j][1] for j in same], axis=0)))
             yield _parent_first(members, row, table), row
+
+
+def _log_choices(rows: int, chosen: int) -> float:
+    return math.lgamma(rows + 1) - math.lgamma(chosen + 1) - math.lgamma(rows - chosen + 1)
 
 
 def _parent_first(members: list[Variable], row: int, table: Table) -> list[Variable]:
