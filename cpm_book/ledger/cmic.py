@@ -194,6 +194,9 @@ class Comparisons:
         ours = f"{mean:{style}} [{low:{style}}, {high:{style}}]"
         records = [self.runs[spec].record for spec in needed]
         by_seed = dict(enumerate(values, FIRST_SEED))
+        if undefined := np.isnan(values).sum():
+            ours = f"no figure on {undefined} of {len(values)} seeds"
+            by_seed = {}
         line = Line(label, quoted, ours, records=records, by_seed=by_seed)
         if "expected" in self.rule:
             return line._replace(**judge_claim(self.rule, low, high, values))

@@ -23,6 +23,13 @@ def counts_in_words(counts: Counter[str]) -> str:
     return ", ".join(f"{verdict} {counts[verdict]}" for verdict in VERDICTS if counts[verdict])
 
 
+def in_words(entry: LedgerEntry) -> str:
+    """An entry's verdict, for a chapter's prose."""
+    claim = f"that {entry.concludes}" if entry.concludes else f"“{entry.title}”"
+    lines = counts_in_words(entry.tally)
+    return f"On the paper's conclusion {claim}, the ledger says: {entry.verdict} (lines: {lines})."
+
+
 def show(paper: str, entries: Sequence[LedgerEntry]) -> None:
     """A table of verdicts, each row leading to its entry's comparisons below."""
     html = fill(

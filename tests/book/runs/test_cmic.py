@@ -9,6 +9,7 @@ from cpm_book.lessons import published
 from cpm_book.runs import cmic
 from cpm_book.runs.cmic_measures import rand_indices
 from cpm_book.runs.records import all_records
+from cpm_core import CMIC
 
 
 @pytest.fixture(scope="module")
@@ -101,3 +102,17 @@ def test_the_real_tables(runs, dataset, stability, completeness, meaning_f1):
     for variant, least in zip(("published", "default"), completeness, strict=True):
         assert np.mean([run.measure(variant, "completeness") for run in forests]) >= least
     assert np.mean([run.measure("published", "quartiles")["f1"] for run in forests]) >= meaning_f1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("dataset", "least", "most"), [("bank", 6, 24), ("divorce", 1, 6)])
+@pytest.mark.parametrize(
+    ("classifier", "seed"),
+    [("labels", 7001), ("SVM", 7002), ("DT", 7003), ("RF", 7004), ("NN", 7005), ("Ada", 7006)],
+)
+def test_the_number_of_causes_on_new_seeds(dataset, least, most, classifier, seed, shared_file):
+    shared_file(f"data/{dataset}.csv")
+    data, model, _ = cmic.experiment(cmic.CmicSpec(dataset, classifier, seed))
+    answers = data.y if model is None else model.predict(data.X)
+    fitted = CMIC.as_published(random_state=seed).fit(data.X, answers)
+    assert least <= fitted.graph_.in_degree("prediction") <= most

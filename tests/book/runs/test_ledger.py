@@ -166,6 +166,12 @@ def test_whether_a_conclusion_holds(verdicts, overall):
     assert LedgerEntry("Table 1", "", "", "", lines).verdict == overall
 
 
+def test_every_worse_cmic_line_has_a_reason_and_no_line_shows_nan():
+    for item in cmic.entries(published("cmic")):
+        assert item.reason or not item.tally[WORSE], item.item
+        assert not any("nan" in line.ours for line in item.lines), item.item
+
+
 def test_a_cmic_verdict_follows_the_published_value_and_needs_its_records(monkeypatch):
     rules = [rule for rule in entry.read_rules("cmic") if rule["item"] == "Table 3"]
     monkeypatch.setattr(cmic, "read_rules", lambda paper: rules)
