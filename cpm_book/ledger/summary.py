@@ -26,8 +26,18 @@ _HEADLINE = [
     ("Our CPM_HI, with one source as in the paper", "human", "CPM_HI", "ours"),
     ("Our CPM_HI, which averages many sources", "human", MEAN_OF_SOURCES, "ours"),
     ("`plus`, this book's own", "human", "plus", "ours"),
-    ("The book's splice editor, with no pairs; it calls the black box", "none", "Splice", "ours"),
-    ("The splice editor with `plus`; it calls the black box", "human", "Splice with plus", "ours"),
+    (
+        "The book's splice editor on whole clauses, with no pairs; it calls the black box",
+        "none",
+        "Splice",
+        "ours",
+    ),
+    (
+        "The splice editor on whole clauses with `plus`; it calls the black box",
+        "human",
+        "Splice with plus",
+        "ours",
+    ),
     ('Answering "no effect"', "none", "No effect", "ours"),
 ]
 
