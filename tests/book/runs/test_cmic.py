@@ -5,9 +5,11 @@ import pandas as pd
 import pytest
 
 from cpm_book.datasets.synthetic import study_effects
+from cpm_book.datasets.tabular import load_bank, load_divorce
 from cpm_book.lessons import published
 from cpm_book.runs import cmic
 from cpm_book.runs.cmic_measures import rand_indices
+from cpm_book.runs.cmic_models import train_classifier
 from cpm_book.runs.records import all_records
 from cpm_core import CMIC
 
@@ -112,7 +114,9 @@ def test_the_real_tables(runs, dataset, stability, completeness, meaning_f1):
 )
 def test_the_number_of_causes_on_new_seeds(dataset, least, most, classifier, seed, shared_file):
     shared_file(f"data/{dataset}.csv")
-    data, model, _ = cmic.experiment(cmic.CmicSpec(dataset, classifier, seed))
-    answers = data.y if model is None else model.predict(data.X)
+    data = {"bank": load_bank, "divorce": load_divorce}[dataset]()  # with all of its columns
+    answers = data.y
+    if classifier != "labels":
+        answers = train_classifier(classifier, data, seed)[0].predict(data.X)
     fitted = CMIC.as_published(random_state=seed).fit(data.X, answers)
     assert least <= fitted.graph_.in_degree("prediction") <= most
