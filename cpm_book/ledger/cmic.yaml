@@ -114,7 +114,7 @@ entries:
     digits: 1
     departures: [*clusters, *defaults, *gaussian, *flips, *chosen]
     reason: On Bank our SVM relies on a success in the earlier campaign, so flipping that one concept
-      changes most of its predictions.
+      changes many of its predictions.
   Table 7. The concepts' meanings on Bank:
     <<: *meanings
     chapter: &words cmic/bank-and-divorce#the-descriptions-tables-7-and-8
