@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import cache, partial
 from itertools import combinations, count, product
 from typing import Any
-from unittest import mock
 
 import networkx as nx
 import numpy as np
@@ -49,10 +48,21 @@ def refine_cluster(answer: Answer, seed: int) -> None:
 
 
 def _margins(find: Callable, sensors: pd.DataFrame, seed: int) -> Any:
-    with mock.patch.object(LinearSVC, "fit", autospec=True, side_effect=LinearSVC.fit) as fit:
+    """The margins cannot show a split, so this also notes the rows that each SVM is fitted to."""
+    fit = LinearSVC.fit
+    fitted = []
+
+    def noting_fit(svm: LinearSVC, X: Any, *others: Any, **options: Any) -> LinearSVC:
+        fitted.append(np.array(X))
+        return fit(svm, X, *others, **options)
+
+    LinearSVC.fit = noting_fit
+    try:
         margins = returned(find(sensors, np.random.default_rng(seed)))
-    require(fit.called, "Your function fits no SVM. Refine the cluster that k-means gives.")
-    rows = np.asarray([*fit.call_args.args, fit.call_args.kwargs.get("X")][1])
+    finally:
+        LinearSVC.fit = fit
+    require(fitted, "Your function fits no SVM. Refine the cluster that k-means gives.")
+    rows = fitted[-1]
     is_split = len(np.unique(rows, axis=0)) == len(rows) < len(sensors)
     require(is_split, "Your SVM must see one cluster of one half, and all of the other half.")
     return margins
