@@ -45,7 +45,8 @@ def row_keys(frame: pd.DataFrame) -> np.ndarray:
     keys = np.zeros(len(frame), np.uint64)
     for _, cells in frame.items():
         if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "biufmM":
-            hashes = hash_array(cells.to_numpy())
+            is_float = cells.dtype.kind == "f"  # By its bits, as -0.0 marks a sparse stored zero.
+            hashes = hash_array(cells.to_numpy(float).view("u8") if is_float else cells.to_numpy())
         elif cells.dtype == object and infer_dtype(cells) != "string":  # To pandas, 1 is True.
             hashes = hash_array(cells.map(repr).to_numpy())
         else:

@@ -26,7 +26,7 @@ from cpm_explain.models.files import load_model
 
 RNG = np.random.default_rng(0)
 TRIPS = pd.DataFrame({"km": RNG.integers(1, 100, 150), "stops": RNG.integers(0, 6, 150)})
-TRIPS["toll_km"] = TRIPS["km"] // 2
+TRIPS["toll_km"] = np.random.default_rng(1).integers(TRIPS["km"])  # No formula gives it.
 CHANCE = expit((TRIPS["km"].to_numpy() - 50) / 15)
 LATE = (RNG.random(150) < CHANCE).astype(int)
 
