@@ -62,7 +62,8 @@ class ConceptEditor:
         some 50 languages. A function maps a list of clauses to a row of numbers for each.
     unit : str
         "words" changes as few as it can. "clauses" always replaces whole clauses, whatever else
-        they say, and has no controls. It is the editor that the book's headline scores.
+        they say. It is the editor that the book's headline scores, so it edits every text, has no
+        controls, and does not keep a text and its twin in one held-out fold.
 
     Attributes
     ----------

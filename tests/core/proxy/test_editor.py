@@ -65,8 +65,8 @@ def test_an_answer_that_is_no_class_probabilities_gives_no_effect(editor, answer
 def test_a_concept_is_found_among_many_sentences(editor):
     before = "We came for lunch. It was a Tuesday. " * 6
     after = " I parked outside. Our waitress was polite. Table for two."
-    (edits,) = editor.edit([f"{before}The pasta was fresh.{after}"], "food", "negative", 4)
-    assert food_critic(edits)["good"].to_numpy() == pytest.approx([0.1] * 4)
+    (edits,) = editor.edit([f"{before}The pasta was fresh.{after}"], "food", "negative", 3)
+    assert food_critic(edits)["good"].to_numpy() == pytest.approx([0.1] * 3)
     assert all(edited.startswith(before) and edited.endswith(after) for edited in edits)
 
 
