@@ -107,7 +107,7 @@ def make_report(
     models = [model, against if is_column else _path(against)]
     is_object = any(not isinstance(one, Path | str | None) for one in models)
     contents = [sha256(one) if isinstance(one, Path) else one for one in models]
-    saved = [one for one in contents if isinstance(one, str)] or [None]
+    saved: list[Any] = [one for one in contents if isinstance(one, str)] or [None]
     run = settings.run_digest(source.about["sha256"], own.texts, own.roots, *saved)
     if out is not None and not is_object:
         folder.check_out(Path(out), run, settings.quote)
