@@ -297,7 +297,7 @@ def _reword(
 
     `chosen` remembers each phrase's substitute, so that a text's "he" is "she" throughout.
     """
-    phrases = {}
+    phrases: dict[Slot, str] = {}
     for slot in slots:
         scores = lexicon.substitutes(slot, value)
         if chosen.get(slot.phrase) not in scores:
@@ -326,7 +326,7 @@ def _plain_donors(lexicon: Lexicon, donors: dict[int, Donors], value: int) -> di
                 seen.add((said[1], slots[0].phrase))
     # A pattern that only one writer used may be a slip.
     usual = [uses for uses in patterns.values() if len(uses) > 1] or list(patterns.values())
-    found = {}
+    found: dict[str, np.ndarray] = {}
     for (clause, subject, slot, vector), *_ in usual:
         scores = lexicon.substitutes(slot._replace(phrase=""), value)
         # A room can be noisy, and its decor cannot. "It was terrible" names no concept.
