@@ -56,6 +56,12 @@ def rules_from_probes(inputs: FitInputs, searched: np.ndarray, most: int) -> lis
     rows = inputs.rows[searched]
     rng = np.random.default_rng(0)  # One table gives one set of rules, whatever the seed.
     left_out = {*inputs.unread, *inputs.together.restated}
+    # No possible row tells a column from its copy, but a model may name the one that it takes.
+    taken = inputs.model.names if inputs.model else []
+    for group in inputs.together.things:
+        others = {name for name in group.columns if str(name) not in taken}
+        if 0 < len(others) < len(group.columns) and group.columns[0] not in inputs.unread:
+            left_out = left_out - set(group.columns) | others
     names = [name for name in inputs.varying if name not in left_out]
     if not names:
         return []

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -72,8 +74,15 @@ def test_rules_that_share_a_condition_mostly_come_back_in_that_form():
 def test_an_exact_copy_that_the_model_ignores_is_not_blamed(applicants):
     applicants.insert(0, "copy", applicants["income"])
     with pytest.warns(UserWarning, match="copy, income"):
-        effects = CMIC(lender, random_state=0).fit(applicants).effects_
-    assert set(effects["columns"].sum()) == {"income", "debt", "home", "years_employed"}
+        cmic = CMIC(lender, random_state=0).fit(applicants)
+    # No possible row tells the two apart, unless the model names its columns.
+    assert "These columns are one thing, and are edited together: copy, income." in cmic.notes_
+    names = applicants.columns[1:].tolist()
+    named = SimpleNamespace(predict=lender, feature_names_in_=names)
+    for cmic in (CMIC(named, random_state=0), CMIC(lender, together=False, random_state=0)):
+        with pytest.warns(UserWarning, match="copy, income"):
+            effects = cmic.fit(applicants).effects_
+        assert set(effects["columns"].sum()) == {"income", "debt", "home", "years_employed"}
 
 
 def test_noise_gets_no_concept(applicants):
