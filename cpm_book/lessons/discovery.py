@@ -89,12 +89,11 @@ class TextConcepts:
 
 
 def topic_matches(report: TextReport, human: pd.DataFrame) -> pd.DataFrame:
-    """For each concept, the reported topic whose texts overlap most with those that mention it.
+    """For each concept, the topic whose texts overlap most with those that mention it.
 
     `human` is indexed by text. A text whose label is blank or disputed does not count.
     """
-    topics = [one["name"] for one in report.summary["found"] if one["kind"] == "topic"]
-    has_topic = report.labels.set_index("text")[topics] != "absent"
+    has_topic = report.labels.set_index("text").drop(columns="model_labelled") != "absent"
     rows = {}
     for concept in human:
         labels = human[concept].reindex(has_topic.index)

@@ -19,8 +19,11 @@ from cpm_explain.text.summary import PATTERN, WORDS
 CONTROL_EDITS = 20
 ABOVE_CONTROL = 2  # A cue must move the model this many times as far as an ordinary word does,
 LEAST_SHARE = 0.02  # and by this share of the range of its answers.
-_MOST_TRIED = 80
-TRIAL_EDITS = 4
+_SHRINKAGE = 8.0  # Less would fill the list with words that two or three texts happen to have.
+_MOST_TRIED = 60
+_GLANCES = 5  # times as many words get a single edit, to choose those
+_TRIAL_EDITS = 5
+_HOST_LEVELS = (0.5, 0.35, 0.65)  # as shares of the range of the answers
 _COMMONEST = 10  # words that are tried in any case, since no regression sees an effect both ways
 _GOES_WITH = 0.5  # in standard deviations of the answers
 _EXPLAINS = 0.25
@@ -35,11 +38,19 @@ class Cue:
     remove: Callable[[str], str]
     holders: list[str]  # the texts that have it
     members: list[str] = field(default_factory=list)
+    trials: list[Pair] = field(default_factory=list)  # its edits among the screening texts
 
     def deletions(self, among: Iterable[str]) -> Iterator[Pair]:
         held = set(self.holders)
         pairs = ((self.remove(text), text) for text in among if text in held)
         return (pair for pair in pairs if pair[0].strip() and pair[0] != pair[1])
+
+    def additions(self, hosts: Iterable[str], generator: np.random.Generator) -> Iterator[Pair]:
+        """Only a word can be added."""
+        held = set(self.holders)
+        for text in hosts if self.kind == WORDS else ():
+            if text not in held:
+                yield text, words.with_word(text, self.name, self.holders[0], generator.random())
 
 
 class Budget:
@@ -110,37 +121,50 @@ def all_cues(texts: list[str]) -> list[Cue]:
 def screen(
     cues: list[Cue], texts: list[str], budget: Budget, generator: np.random.Generator
 ) -> Screened:
-    """Regress the answers to `texts` on the cues, and try a few deletions of the likeliest."""
+    """Regress the answers to `texts` on the cues, and try a few edits of the likeliest."""
     has = MultiLabelBinarizer(classes=texts, sparse_output=True)
     chosen = set(texts)
     table = has.fit_transform([chosen.intersection(cue.holders) for cue in cues]).T.astype(float)
     outputs = budget.log_odds(texts)
     scale = np.where(outputs.std(axis=0) > 0, outputs.std(axis=0), 1)
     outputs = (outputs - outputs.mean(axis=0)) / scale
-    weights = np.abs(np.atleast_2d(Ridge(2.0).fit(table, outputs).coef_)).max(axis=0)
+    weights = np.abs(np.atleast_2d(Ridge(_SHRINKAGE).fit(table, outputs).coef_)).max(axis=0)
     counts = np.ravel(table.sum(axis=0))
     gaps = np.abs(table.T @ outputs).max(axis=1) / (counts * (1 - counts / len(texts))).clip(1)
-
-    most = np.clip(budget.left // (3 * TRIAL_EDITS), _COMMONEST, _MOST_TRIED)
-    by_weight = np.argsort(-weights, kind="stable")
-    commonest = np.argsort(-counts, kind="stable")[:_COMMONEST]
-    patterns = [n for n, cue in enumerate(cues) if cue.kind == PATTERN]
-    tried = list(dict.fromkeys([*by_weight[:most], *patterns, *commonest]))
-    others = [n for n in by_weight[len(cues) // 2 :] if cues[n].kind == WORDS and n not in tried]
-    # Drawn as often as they are written, since that is the word that an edit is likely to meet.
-    drawn = sorted(others, key=lambda n: generator.exponential() / len(cues[n].holders))
-    ordinary = [cues[n] for n in drawn[:CONTROL_EDITS]]
-
-    wanted = [list(islice(cues[n].deletions(texts), TRIAL_EDITS)) for n in tried]
-    controls, *trials = budget.spend([control_edits(ordinary, texts), *wanted], budget.left // 3)
 
     def moved(pairs: list[Pair]) -> float:
         before, after = (budget.log_odds([pair[side] for pair in pairs]) for side in (0, 1))
         # Over one more than their number, so that a single edit counts for less than several.
         return np.abs((after - before) / scale).sum(axis=0).max() / (len(pairs) + 1)
 
+    # A model that is sure of a text hides a deletion, so words are also added where it is unsure.
+    main = outputs[:, outputs.std(axis=0).argmax()]
+    levels = main.min() + np.ptp(main) * np.array(_HOST_LEVELS)
+    hosts = list(dict.fromkeys(texts[np.abs(main - level).argmin()] for level in levels))
+    most = np.clip(budget.left // (6 * _TRIAL_EDITS), _COMMONEST, _MOST_TRIED)
+    by_weight = np.argsort(-weights, kind="stable")
+    added = {n: list(cues[n].additions(hosts, generator)) for n in by_weight[: _GLANCES * most]}
+    glances = budget.spend([pairs[:1] for pairs in added.values()], budget.left // 6)
+    hopes = {n: moved(pairs) + weights[n] for n, pairs in zip(added, glances, strict=True)}
+    likeliest = [*by_weight[: most // 3], *sorted(hopes, key=lambda n: -hopes[n])]
+    commonest = np.argsort(-counts, kind="stable")[:_COMMONEST]
+    patterns = [n for n, cue in enumerate(cues) if cue.kind == PATTERN]
+    tried = list(dict.fromkeys([*list(dict.fromkeys(likeliest))[:most], *patterns, *commonest]))
+    others = [n for n in by_weight[len(cues) // 2 :] if cues[n].kind == WORDS and n not in tried]
+    # Drawn as often as they are written, since that is the word that an edit is likely to meet.
+    drawn = sorted(others, key=lambda n: generator.exponential() / len(cues[n].holders))
+    ordinary = [cues[n] for n in drawn[:CONTROL_EDITS]]
+
+    wanted = []
+    for n in tried:
+        additions = added.get(n, [])
+        deletions = list(islice(cues[n].deletions(texts), _TRIAL_EDITS - len(additions)))
+        wanted.append([*deletions[:1], *additions, *deletions[1:]])
+    controls, *trials = budget.spend([control_edits(ordinary, texts), *wanted], budget.left // 3)
+    for n, pairs in zip(tried, trials, strict=True):
+        cues[n].trials = pairs
     moves = dict(zip(tried, map(moved, trials), strict=True))
-    if len(ordinary) < TRIAL_EDITS:  # Nearly every word was tried, so the quieter half will serve.
+    if len(ordinary) < _TRIAL_EDITS:  # Nearly every word was tried, so the quieter half will serve.
         ordinary = [cues[n] for n in sorted(tried, key=moves.__getitem__)[: len(tried) // 2]]
     floor = max(moved(controls), LEAST_SHARE)
     promising: list[Cue] = []

@@ -15,7 +15,7 @@ from cpm_explain.models.text.answers import Answers, refuse_constant
 from cpm_explain.models.text.model import REPEATED_CALLS, TEXTS_TRIED, TextModel
 from cpm_explain.options import Say
 from cpm_explain.reports.privacy import FEWEST_ROWS
-from cpm_explain.text import cues, words
+from cpm_explain.text import cues
 from cpm_explain.text.cues import Budget, Cue, Pair
 from cpm_explain.text.inputs import ABSENT
 from cpm_explain.text.intervals import FEWEST_EDITS, margin
@@ -31,6 +31,7 @@ _MOST_SCREENED = 1200
 _MOST_BYTES = 2_000_000  # A file of long texts is sampled,
 _FEWEST_KEPT = 300  # but never to fewer than this.
 _MOST_PROVED = 50
+_MOST_PRESSED = 10
 _CALLS_A_CUE = 36
 _MOST_CLAUSES = 6000
 _FEWEST_TO_GROUP = 6
@@ -118,6 +119,8 @@ class _Search:
         proved = {one: found for one in tests if (found := self._finding(one))}
         for test in self._explained_by_words(list(proved)):
             del proved[test]
+        if others := [one.cue.name for one in tests if one.cue.kind == TOPIC and one not in proved]:
+            self.notes.append(f"These topics were tried, and gave no finding: {', '.join(others)}.")
         found = []
         for group in self._groups(proved):
             found.append(_joined([proved[test] for test in group]))
@@ -170,25 +173,29 @@ class _Search:
         return _Test(cue, topic.column, signs={} if is_one_way else signs)
 
     def _test(self, cue: Cue) -> _Test:
-        trials = islice(cue.deletions(self.screening), cues.TRIAL_EDITS)
-        pairs = [one for one in trials if one[0] in self.answers.table.index]
-        changes = self.answers.changes(pd.DataFrame(pairs, columns=EDIT_COLUMNS[:2]))
+        changes = self.answers.changes(pd.DataFrame(cue.trials, columns=EDIT_COLUMNS[:2]))
         column = self.answers.main_class(changes.mean(axis=0))
         return _Test(cue, self.answers.classes[column])
 
     def _prove(self, topics: list[_Test], promising: list[Cue]) -> list[_Test]:
         """Each cue gets a first round of edits, and a second if that may settle it."""
         most = self.settings.edits or _EDITS
-        self._delete(topics, most, 1 / 5)
+        self._delete(topics, most, 1 / 6)
         # What a text says on a topic varies, so a topic needs more edits than a word does.
         changes = {test: self._changes(test) for test in topics if test.pairs}
         hopeful = [test for test, own in changes.items() if abs(own.mean()) > margin(own) / 2]
-        self._delete(hopeful, 4 * most, 2 / 5)
+        self._delete(hopeful, 4 * most, 1 / 3)
         room = np.clip(self.budget.left // _CALLS_A_CUE, FEWEST_EDITS, _MOST_PROVED)
         tests = list(map(self._test, promising[:room]))
         self.tried = 2 * len(topics + tests)
-        self._delete(tests, most, 3 / 4)
-        self._add([one for one in tests if one.cue.kind == WORDS and not self._finding(one)])
+        self._delete(tests, most, 2 / 5)
+        # The second round goes first to the doubtful words that did best so far, in either half.
+        doubtful = [one for one in tests if one.cue.kind == WORDS and not self._finding(one)]
+        sizes = {one: abs(self._changes(one).sum()) / (len(one.pairs) + 1) for one in doubtful}
+        largest = sorted(doubtful, key=lambda one: -sizes[one])
+        doubtful = list(dict.fromkeys(doubtful[: _MOST_PRESSED // 2] + largest))
+        self._add(doubtful[:_MOST_PRESSED], 3 * most, 4 / 5)
+        self._add(doubtful[_MOST_PRESSED:], most, 2 / 3)
         return topics + tests
 
     def _delete(self, tests: list[_Test], most: int, share: float) -> None:
@@ -203,21 +210,15 @@ class _Search:
         column = self.answers.classes.index(test.column)
         return self.answers.changes(edits)[:, column] * edits["sign"].to_numpy()
 
-    def _add(self, tests: list[_Test]) -> None:
-        """A rare word has too few texts to be deleted from, so it is also put into others."""
+    def _add(self, tests: list[_Test], most: int, share: float) -> None:
+        """Put each word into texts that lack it. A rare one has too few to be deleted from."""
         hosts = [text for text in self.proving if text in self.budget.asked]
         wanted = []
         for test in tests:
-            cue = test.cue
-            lacking = self.generator.permutation(len(hosts))
-            chosen = (hosts[place] for place in lacking if hosts[place] not in cue.holders)
-            wanted.append(
-                [
-                    (text, words.with_word(text, cue.name, cue.holders[0], self.generator.random()))
-                    for text in islice(chosen, max(0, _EDITS - len(test.pairs)))
-                ]
-            )
-        added = self.budget.spend(wanted, 3 * self.budget.left // 4)
+            shuffled = (hosts[place] for place in self.generator.permutation(len(hosts)))
+            additions = test.cue.additions(shuffled, self.generator)
+            wanted.append(list(islice(additions, max(0, most - len(test.pairs)))))
+        added = self.budget.spend(wanted, int(share * self.budget.left))
         for test, pairs in zip(tests, added, strict=True):
             test.pairs += pairs
 

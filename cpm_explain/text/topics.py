@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from scipy.cluster.hierarchy import fcluster, linkage
 from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA
@@ -26,6 +28,8 @@ _NEAR_ENOUGH = {0.07: 0.42, 0.1: 0.29, 0.2: 0.35}  # the cosine that a clause ne
 _NAMES_IT = 0.2  # the least F1 of a word, as a test for the topic's clauses
 _AS_TYPICAL = 0.6  # A second word joins the name if its F1 is this share of the first one's.
 _MOST_WORDS = 5
+_NO_NAMES = ENGLISH_STOP_WORDS | {"text"}
+_WORD_WEIGHT = 0.5  # of a clause's words, beside its unit vector
 
 Encoder = Callable[[list[list[str]]], list[np.ndarray]]  # from each text's clauses to their vectors
 
@@ -59,18 +63,19 @@ def find_topics(
     vectors = np.vstack(list(by_text.values()))
     vectors = vectors - vectors.mean(axis=0)
     means = [by_text[text].mean(axis=0) for text in known]
-    leans = vectors @ np.atleast_2d(Ridge().fit(means, answers.of(known)).coef_).T
+    slopes = np.atleast_2d(Ridge().fit(means, answers.of(known)).coef_)
     places = [(text, number) for text, own in clauses.items() for number in range(len(own))]
-    names = names - ENGLISH_STOP_WORDS - {"text"}
-    words = MultiLabelBinarizer(classes=sorted(names), sparse_output=True)
-    has_word = words.fit_transform([distinct_words(one) & names for own in wording for one in own])
+    words = MultiLabelBinarizer(sparse_output=True)
+    has_word = words.fit_transform(distinct_words(one) for own in wording for one in own)
+    leans = _leans(sparse.hstack([vectors, _WORD_WEIGHT * has_word]), places, known, answers)
+    is_name = np.array([one in names and one not in _NO_NAMES for one in words.classes_])
 
     def typical_words(members: np.ndarray) -> pd.Series:
         f1 = 2 * (has_word.T @ members) / (members.sum() + np.ravel(has_word.sum(axis=0)))
-        return pd.Series(f1, words.classes_).nlargest(_MOST_WORDS)
+        return pd.Series(f1, words.classes_)[is_name].nlargest(_MOST_WORDS)
 
     named: dict[str, np.ndarray] = {}
-    for members in _clusters(_without_leaning(vectors, leans), seed).T:
+    for members in _clusters(_without_leaning(vectors, vectors @ slopes.T), seed).T:
         if (f1 := typical_words(members)).max() >= _NAMES_IT:
             named[f1.idxmax()] = named.get(f1.idxmax(), False) | members
     topics = []
@@ -86,6 +91,16 @@ def find_topics(
             topic.leans[text] = topic.leans.get(text, 0) + leans[row, column]
         topics.append(topic)
     return topics
+
+
+def _leans(
+    features: Any, places: list[tuple[str, int]], known: list[str], answers: Answers
+) -> np.ndarray:
+    """(clauses, classes): each clause's part in a regression of the answers on sums of clauses."""
+    owners = MultiLabelBinarizer(sparse_output=True)
+    in_text = owners.fit_transform([text] for text, _ in places).T.astype(float)
+    sums = normalize(in_text[pd.Index(owners.classes_).get_indexer(known)]) @ features
+    return features @ np.atleast_2d(Ridge().fit(sums, answers.of(known)).coef_).T
 
 
 def _without_leaning(vectors: np.ndarray, leans: np.ndarray) -> np.ndarray:

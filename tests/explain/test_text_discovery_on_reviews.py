@@ -22,7 +22,7 @@ from cpm_explain.text import discovery
 pytestmark = pytest.mark.integration
 SHORTCUTS = {"zorbly": 1, "quenth": 0, "plimvar": 1}
 DECOY = "vexnor"
-SEEDS = range(5)
+SEEDS = range(5, 10)  # The search was tuned on the first five.
 
 
 @pytest.fixture(scope="module")
