@@ -2,9 +2,6 @@
 
 from typing import TypedDict
 
-from cpm_core.files import plain
-
-as_stored = plain
 
 FORMAT_VERSION = 3
 

@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 
 from cpm_core.errors import InputError
+from cpm_core.files import plain
 from cpm_explain.models.text.answers import Answers, refuse_constant
 from cpm_explain.models.text.model import TextModel
 from cpm_explain.models.text.opening import without_path
 from cpm_explain.options import Say
 from cpm_explain.reports.privacy import pseudonyms
-from cpm_explain.reports.summary import FORMAT_VERSION, as_stored
+from cpm_explain.reports.summary import FORMAT_VERSION
 from cpm_explain.text import findings, shown, verdicts
 from cpm_explain.text.averages import CHANGE, average_effects
 from cpm_explain.text.differences import aligned, differences
@@ -126,9 +127,9 @@ def analyse(
         "training_pairs": len(proxy.train) if proxy else None,
         "method": settings.method if proxy else None,
         "steps": proxy.fit.history.steps if proxy else None,
-        "held_out": as_stored(proxy.held_out()) if proxy else None,
+        "held_out": plain(proxy.held_out()) if proxy else None,
         "examples": [],
-        "effects": as_stored(effects.to_dict("records")),
+        "effects": plain(effects.to_dict("records")),
         "swaps": list(swaps),
         "found": [one | {"class": names[one["class"]]} for one in discovered.found],
         "tried": None if inputs.has_concepts else discovered.tried,
@@ -162,7 +163,7 @@ def analyse(
             summary["shown_edits"] = illustrator.edits(findings.leading_effects(summary))
             summary["examples"] = summary["examples"] or illustrator.examples(inputs.labels, proxy)
     summary["warnings"] += [warning for one in models for warning in one.warnings]
-    return as_stored(summary), table, labels, proxy.estimator if proxy else None
+    return plain(summary), table, labels, proxy.estimator if proxy else None
 
 
 def _concept_pairs(

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from cpm_core.errors import InputError
+from cpm_core.files import plain
 from cpm_core.proxy.splice.clauses import rewrite, split
 from cpm_explain.models.text.answers import CLASSES
 from cpm_explain.models.text.model import TextModel
 from cpm_explain.models.text.opening import open_model
 from cpm_explain.options import Say
-from cpm_explain.reports.summary import as_stored
 from cpm_explain.text import words
 from cpm_explain.text.options import TextSettings
 from cpm_explain.text.summary import Example
@@ -36,7 +36,7 @@ def ask_model(given: Any, text: str, settings: TextSettings, say: Say) -> tuple[
     example = explain_one(text, model, edits.itertuples(False, None))
     answers = model.ask([])
     said = Wording(answers.kind, answers.spread).example(example)
-    return as_stored(example), "\n".join([said, *model.warnings])
+    return plain(example), "\n".join([said, *model.warnings])
 
 
 def explain_one(

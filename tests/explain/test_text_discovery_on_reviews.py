@@ -112,9 +112,10 @@ def test_a_topic_can_be_handed_to_the_editor(elsewhere):
     truth = pd.DataFrame([review.concepts for review in reviews], texts)
     model = linear(texts, truth["food"] == "positive")
     report = explain_text(texts, model)
-    topic = topic_matches(report, truth).loc["food"]
-    assert topic["precision"] > 0.9
-    edited = explain_text(report.labels, model, concepts=[topic["topic"]], edits=20, examples=0)
+    topic = next(one["name"] for one in report.summary["found"] if one["kind"] == "topic")
+    has_topic = report.labels["text"][report.labels[topic] != "absent"]
+    assert (truth["food"][has_topic] != "unknown").mean() > 0.9
+    edited = explain_text(report.labels, model, concepts=[topic], edits=20, examples=0)
     rows = edited.effects.query("base_value == 'lowers' and value == 'raises'")
     assert rows["effect"].iloc[1] > 0.3
 
