@@ -2,7 +2,6 @@
 
 from typing import TypedDict
 
-
 FORMAT_VERSION = 3
 
 
