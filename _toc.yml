@@ -40,6 +40,7 @@ parts:
     chapters:
       - file: book/own/table
       - file: book/own/text
+      - file: book/own/explainer
   - caption: For auditors
     chapters:
       - file: book/audit/ledger
@@ -61,6 +62,7 @@ parts:
       - file: book/reference/files
       - file: book/reference/proxy
       - file: book/reference/baselines
+      - file: book/reference/compare
       - file: book/reference/cmic
       - file: book/reference/records
       - file: book/reference/code

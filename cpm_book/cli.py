@@ -21,6 +21,7 @@ from cpm_book.commands import (
     say,
     verify,
 )
+from cpm_book.commands.compare import compare
 from cpm_book.commands.new_chapter import new_chapter
 from cpm_book.commands.teaching import assign, mark
 from cpm_book.commands.whatif import whatif
@@ -41,6 +42,7 @@ app.command()(assign)
 app.command()(mark)
 explain.register(app)
 app.command()(whatif)
+app.command()(compare)
 
 
 def _show_version(asked: bool) -> None:

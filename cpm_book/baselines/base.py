@@ -11,7 +11,7 @@ import pandas as pd
 from torch import Tensor
 
 from cpm_book.baselines.catalogue import BaselineSettings
-from cpm_book.datasets.corpus import Corpus
+from cpm_book.datasets.corpus import Corpus, answer_questions
 from cpm_core.errors import InputError
 from cpm_core.proxy.black_box import BlackBoxCache, probabilities
 from cpm_core.proxy.pairs import Interventions, as_texts
@@ -118,11 +118,10 @@ class Baseline(ABC):
 
 
 def answer_all(baseline: Baseline, questions: pd.DataFrame) -> np.ndarray:
-    """The effect for each row of `Corpus.questions`. A question asked twice has one answer."""
-    effects = np.zeros((len(questions), len(baseline.data.cache.black_box.classes)))
+    """The effect for each row of `Corpus.questions`."""
     gold = ["label", *baseline.interventions.values]
-    for (concept, value), rows in questions.reset_index().groupby(["concept", "value"]):
-        distinct = rows.drop_duplicates("base_id")
-        found = baseline.effect(list(distinct["text"]), str(concept), str(value), distinct[gold])
-        effects[rows.index] = found[pd.Index(distinct["base_id"]).get_indexer(rows["base_id"])]
-    return effects
+
+    def effect(rows: pd.DataFrame, concept: str, value: str) -> np.ndarray:
+        return baseline.effect(list(rows["text"]), concept, value, rows[gold])
+
+    return answer_questions(questions, effect, len(baseline.data.cache.black_box.classes))

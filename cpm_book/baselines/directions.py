@@ -1,6 +1,7 @@
 """INLP and TCAV, which treat a concept as a direction in the vector that the head reads.
 
-Both estimate the effect of removing the concept, whatever value they are asked about.
+Both estimate the effect of removing the concept, whatever value they are asked about. Where no
+value is "unknown", TCAV goes toward the value that is asked for.
 """
 
 import warnings
@@ -16,6 +17,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from cpm_book.baselines.base import Baseline, TrainingData
+from cpm_core.errors import InputError
 from cpm_core.proxy.black_box import probabilities
 from cpm_core.proxy.fast.base import trainable_copy
 from cpm_core.proxy.networks.network import Network
@@ -46,16 +48,30 @@ def nullspace_projection(vectors: np.ndarray, labels: np.ndarray, seed: int) -> 
     return projection
 
 
-def removal_directions(data: TrainingData) -> Tensor:
-    """(concepts, width): the unit vector from "positive" toward "unknown"."""
+def direction(data: TrainingData, goal: int) -> Tensor:
+    """The unit vector toward the intervention `goal`, from its concept's other values.
+
+    Toward "unknown" it starts from "positive" alone, if there is such a value, as CEBaB's does.
+    """
+    concept, value = data.interventions.listed[goal]
+    labels = data.labels[:, data.interventions.concept_numbers[goal]]
+    rows = labels >= 0
+    if value == UNKNOWN and PRESENT in data.interventions.values[concept]:
+        rows = np.isin(labels, [goal, data.interventions.number(concept, PRESENT)])
+    if len(set(labels[rows] == goal)) < 2:
+        raise InputError(f"It needs texts with two values of {concept}.")
     vectors = data.readouts(data.texts["text"])
-    directions = []
-    for labels, concept in zip(data.labels.T, data.interventions.values, strict=True):
-        present, absent = (data.interventions.number(concept, v) for v in (PRESENT, UNKNOWN))
-        rows = np.isin(labels, [present, absent])
-        found = svm_weights(vectors.cpu().numpy()[rows], labels[rows] == absent, data.seed)
-        directions.append(found[0])
-    return F.normalize(torch.tensor(np.stack(directions)).to(vectors), dim=-1)
+    found = svm_weights(vectors.cpu().numpy()[rows], labels[rows] == goal, data.seed)
+    return F.normalize(torch.tensor(found[0]).to(vectors), dim=-1)
+
+
+def removal_directions(data: TrainingData) -> Tensor:
+    """(concepts, width): toward "unknown" or, where no value is, toward the first."""
+    goals = [
+        data.interventions.number(concept, UNKNOWN if UNKNOWN in values else values[0])
+        for concept, values in data.interventions.values.items()
+    ]
+    return torch.stack([direction(data, goal) for goal in goals])
 
 
 class INLP(Baseline):
@@ -98,6 +114,9 @@ class TCAV(Baseline):
     def estimate(self, texts: list[str], intervention_id: int, gold: pd.DataFrame) -> np.ndarray:
         head = self.data.cache.black_box.network.head
         vectors = self.data.readouts(texts)
-        along = self.directions[self.concept_of[intervention_id]].expand_as(vectors)
-        slopes = torch.autograd.functional.jvp(head, vectors, along)[1]
+        concept, _ = self.interventions.listed[intervention_id]
+        along = self.directions[self.concept_of[intervention_id]]
+        if UNKNOWN not in self.interventions.values[concept]:
+            along = direction(self.data, intervention_id)
+        slopes = torch.autograd.functional.jvp(head, vectors, along.expand_as(vectors))[1]
         return slopes.tanh().cpu().double().numpy()

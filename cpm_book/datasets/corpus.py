@@ -1,5 +1,6 @@
 """A benchmark of texts with concept labels and counterfactual edits."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -17,7 +18,8 @@ class Corpus:
     """Four tables of texts, each with `id`, `group`, `edited`, `text`, `label` and the concepts.
 
     `exclusive` has one version of each training review and trains the black box. `inclusive` has
-    every version. `label` counts from 0 through `classes`.
+    every version. `label` counts from 0 through `classes`. Where the human pairs are given as such,
+    in `given_pairs`, the tables need no `edited`.
     """
 
     name: str
@@ -29,6 +31,7 @@ class Corpus:
     inclusive: pd.DataFrame
     dev: pd.DataFrame
     test: pd.DataFrame
+    given_pairs: pd.DataFrame | None = None
     _pairs: dict[str, pd.DataFrame] = field(default_factory=dict, init=False, compare=False)
 
     def __repr__(self) -> str:
@@ -41,7 +44,10 @@ class Corpus:
             return sampled_pairs(self.exclusive, self.concepts)
         if kind not in self._pairs:  # A run asks for them many times.
             texts = self.inclusive if kind == "human" else getattr(self, kind)
-            self._pairs[kind] = human_pairs(texts, self.concepts)
+            if (given := self.given_pairs) is None:
+                self._pairs[kind] = human_pairs(texts, self.concepts)
+            else:
+                self._pairs[kind] = given[given["base_id"].isin(texts["id"])].reset_index(drop=True)
         return self._pairs[kind].copy()
 
     def questions(self, split: str) -> pd.DataFrame:
@@ -77,3 +83,18 @@ class Corpus:
         groups = np.random.default_rng(seed).permutation(self.inclusive["group"].unique())
         kept = self.inclusive["group"].isin(groups[:reviews])
         return replace(self, inclusive=self.inclusive[kept])
+
+
+def answer_questions(
+    questions: pd.DataFrame, effect: Callable[[pd.DataFrame, str, str], np.ndarray], classes: int
+) -> np.ndarray:
+    """The effect for each row of `Corpus.questions`. A question asked twice has one answer.
+
+    `effect` is called once for each concept and value, with the rows that ask about them.
+    """
+    effects = np.zeros((len(questions), classes))
+    for (concept, value), rows in questions.reset_index(drop=True).groupby(["concept", "value"]):
+        distinct = rows.drop_duplicates("base_id")
+        found = effect(distinct, str(concept), str(value))
+        effects[rows.index] = found[pd.Index(distinct["base_id"]).get_indexer(rows["base_id"])]
+    return effects

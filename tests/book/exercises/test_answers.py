@@ -158,8 +158,22 @@ def biased(frame, ask=lender):
 
 
 ARROWS = [("retired", "long call"), ("retired", "prediction"), ("at home", "prediction")]
+
+
 # For each check, the right answer and then the near misses. A tuple holds several arguments.
+def mean_edit(data, by=("concept", "value"), side="counterfactual_row"):
+    edits = pd.DataFrame(data.outputs[data.pairs[side]])
+    means = edits.groupby([data.pairs[name] for name in by]).transform("mean")
+    found = dict(zip(data.pairs["concept"] + data.pairs["value"], means.to_numpy(), strict=True))
+    return lambda texts, concept, value, outputs: pd.DataFrame(found[concept + value] - outputs)
+
+
 ANSWERS = {
+    "explainer.mean_edit": [
+        mean_edit,
+        but(mean_edit, by=["value"]),
+        but(mean_edit, side="text_row"),
+    ],
     "ablations.probe_and_swap": [(pd.Index([*"cba"]), "b"), ("A, B, C", ["A", "B"])],
     "ablations.random_source_error": [
         lambda n: round(math.sqrt(2) * (1 - 1 / n), 2),

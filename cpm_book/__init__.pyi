@@ -1,0 +1,1 @@
+from .compare.comparing import compare_explainers as compare_explainers

@@ -1,0 +1,56 @@
+"""`cpm compare`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from cpm_book.commands import PROFILE_HELP, say
+from cpm_explain.options import Out
+
+
+def compare(
+    file: Annotated[
+        Path, Argument(help="Pairs: text, counterfactual, concept, value, and perhaps split.")
+    ],
+    model: Annotated[
+        str, Option(help="A hub name, a folder, a saved scikit-learn pipeline, or module:function.")
+    ],
+    out: Out,
+    split: Annotated[str, Option(help="The pairs to score: dev or test.")] = "dev",
+    include: Annotated[
+        str | None, Option(help="Such as plus,splice,cace. Default: all that apply.")
+    ] = None,
+    profile: Annotated[str, Option(help=PROFILE_HELP)] = "quick",
+    classes: Annotated[str | None, Option(help="Names for numbered classes: ham,spam.")] = None,
+    output: Annotated[
+        str | None, Option(help="What the model's numbers are: classes, labels, logits or score.")
+    ] = None,
+    run_model_code: Annotated[
+        bool,
+        Option("--run-model-code", help="Let --model be code or a pickle. Loading either runs it."),
+    ] = False,
+    sheet: Annotated[str | None, Option(help="A workbook's sheet. Default: the longest.")] = None,
+    encoding: Annotated[str | None, Option(help="Such as cp1250.")] = None,
+    seed: int = 0,
+) -> None:
+    """Score the book's explainers on your own human pairs and model."""
+    from cpm_book.compare.comparing import compare_explainers
+    from cpm_book.compare.folder import CHART, SUMMARY
+
+    result = compare_explainers(
+        pairs=file,
+        model=model,
+        out=out,
+        split=split,
+        include=include,
+        profile=profile,
+        say=say,
+        classes=classes,
+        output=output,
+        run_model_code=run_model_code,
+        sheet=sheet,
+        encoding=encoding,
+        seed=seed,
+    )
+    print(f"{result}\n\nWrote {out / SUMMARY} and {out / CHART}")

@@ -1,0 +1,46 @@
+"""CEBaB with the recorded BERT: its outputs and the book's explainers, with no model."""
+
+import numpy as np
+import pandas as pd
+
+from cpm_book.compare.pairs import Task
+from cpm_book.datasets.corpus import Corpus
+from cpm_book.runs.measures import Run, alongside
+from cpm_book.runs.records import Record, text_record
+from cpm_book.runs.spec import SPLICE, Spec, pairs_for
+from cpm_core.errors import InputError
+
+BACKBONE = "bert"
+TITLE = "the recorded BERT"
+
+
+def _record(method: str) -> Record:
+    """The method's run with the most informative pairs that it takes, on the main black box."""
+    _, records = alongside(Run(BACKBONE, "hi"), Run(BACKBONE, method, pairs_for(method)[-1]))
+    for record in records:
+        if record["spec"]["seed"] == 0:
+            return record
+    raise InputError("It has no record on this black box.")
+
+
+def recorded_task(corpus: Corpus) -> Task:
+    main = _record("hi")
+    name = Spec(**main["spec"]).black_box_folder(main["black_box"])
+    black_box = text_record(name)
+    if black_box is None or "train_id" not in black_box.arrays:
+        raise InputError(f"The record {name} lacks the training texts' outputs. Install again.")
+    arrays = black_box.arrays
+    parts = [
+        pd.DataFrame(arrays[f"{split}_black_box"], arrays[f"{split}_id"].astype(str))
+        for split in ("train", "dev", "test")
+    ]
+    return Task(corpus, pd.concat(parts).set_axis(list(corpus.classes), axis=1))
+
+
+def recorded_answers(method: str, split: str) -> np.ndarray:
+    """An explainer's effects or, for the splice editor, the answer to each of its edits."""
+    arrays = _record(method).arrays
+    name = f"{split}_answers" if method == SPLICE else f"{split}_effect"
+    if name not in arrays:
+        raise InputError("It was recorded on the test pairs only.")
+    return arrays[name].astype(float)
