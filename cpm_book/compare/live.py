@@ -1,5 +1,6 @@
 """A model that can be asked, and the book's explainers trained on it."""
 
+from copy import copy
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from cpm_book.compare.pairs import Task
 from cpm_book.runs import splice_runs
 from cpm_book.runs.black_boxes import MODEL, BlackBoxStore
 from cpm_book.runs.cpm_results import TITLES
-from cpm_book.runs.spec import SPLICE, Spec, pairs_for
+from cpm_book.runs.spec import SPLICE, WORDS, Spec, pairs_for
 from cpm_core.errors import InputError
 from cpm_core.proxy.black_box import BlackBox, BlackBoxCache
 from cpm_core.proxy.fitting import estimates_for, fit_proxy
@@ -41,13 +42,15 @@ class AskedModel:
         self.model = open_model(given, settings, say)
         self.title = "the quick black box" if is_quick else self.model.name
         self.model.try_out(texts, seed)
+        # A model reads each answer beside all its earlier ones, so later calls go to a small copy.
+        self._tried = copy(self.model)
         self.first = self.model.ask(texts)
         self._known = dict(zip(texts, self.first.of(texts), strict=True))
 
     def __call__(self, texts: list[str]) -> np.ndarray:
         classes = self.first.classes
         if new := [text for text in dict.fromkeys(texts) if text not in self._known]:
-            answers = self.model.ask(new).table.reindex(columns=classes, fill_value=0)
+            answers = copy(self._tried).ask(new).table.reindex(columns=classes, fill_value=0)
             self._known.update(zip(new, answers.loc[new].to_numpy(), strict=True))
         return np.array([self._known[text] for text in texts]).reshape(-1, len(classes))
 
@@ -76,7 +79,8 @@ class BookExplainers:
 
     def _answers(self, method: str, checkpoint: FileCheckpoint) -> np.ndarray:
         pairs = pairs_for(method)[-1]
-        spec = Spec(self.task.corpus.name, ENCODER, method, pairs, "", self.profile, self.seed)
+        variant = WORDS if method == SPLICE else ""  # the library's default editor
+        spec = Spec(self.task.corpus.name, ENCODER, method, pairs, variant, self.profile, self.seed)
         black_box = self._cache.black_box if self._cache else self._black_box()
         settings = spec.settings(black_box.shape)
         depth = 0 if method == SPLICE else settings.frozen

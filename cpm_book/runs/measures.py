@@ -18,6 +18,8 @@ from cpm_book.runs.plan import MORE_SEEDS, PAPER_SEEDS
 from cpm_book.runs.records import Record, text_record
 from cpm_book.runs.spec import Spec, repeat_variants
 from cpm_core.metrics import DISTANCES, no_effect_error, resampled_sums
+from cpm_core.names import choose
+from cpm_core.proxy.settings import BACKBONES
 
 
 class Run(NamedTuple):
@@ -30,8 +32,11 @@ class Run(NamedTuple):
     profile: str = "book"
 
     def records(self) -> list[Record]:
-        seeds = PAPER_SEEDS if self.profile == "paper" else (0, *MORE_SEEDS)
-        found = (text_record(Spec("cebab", *self, seed).name) for seed in seeds)
+        """Empty only for a run that `cpm train` could make. Any other is an error."""
+        spec = replace(Spec("cebab", *self), backbone=choose(self.backbone, BACKBONES, "backbone"))
+        spec = spec.checked()
+        seeds = PAPER_SEEDS if spec.profile == "paper" else (0, *MORE_SEEDS)
+        found = (text_record(replace(spec, seed=seed).name) for seed in seeds)
         return [record for record in found if record]
 
 

@@ -107,3 +107,17 @@ def test_an_interval_over_several_seeds_allows_for_the_seeds():
     assert (found - Measure(values[1], by_seed={1: 0.5})).by_seed == {1: 0}
     assert found.mean == pytest.approx(0.6)
     assert found.interval == pytest.approx((0.4, 0.9))
+
+
+@pytest.mark.parametrize(
+    ("run", "message"),
+    [
+        (Run("bert", "splice"), "takes --pairs none"),
+        (Run("bret", "hi"), "Did you mean 'bert'"),
+        (Run("bert", "pluss"), "Did you mean 'plus'"),
+        (Run("bert", "hi", variant="no_prob"), "Did you mean 'no_probe'"),
+    ],
+)
+def test_a_run_that_cannot_exist_is_an_error(run, message):
+    with pytest.raises(ValueError, match=message):
+        run.records()
