@@ -16,7 +16,7 @@ import pandas as pd
 from cpm_book.compare import recorded
 from cpm_book.compare.folder import ComparisonFolder, check_folder
 from cpm_book.compare.own import Fit, own_effects
-from cpm_book.compare.pairs import Task, read_pairs, split_pairs, task_of, texts_of
+from cpm_book.compare.pairs import Task, read_pairs, split_pairs, task_of, texts_of, without_twins
 from cpm_book.compare.result import Comparison
 from cpm_book.datasets.cebab import load_cebab
 from cpm_book.runs.combined import combined_effects, median_answers
@@ -161,7 +161,7 @@ def _open(
     if model is None and pairs is not None:
         raise InputError("The recorded BERT has answered only CEBaB's texts. Pass a model too.")
     if model is None:
-        return recorded.recorded_task(load_cebab()), None
+        return recorded.recorded_task(without_twins(load_cebab(), split)), None
     if pairs is not None:
         pairs, notes = split_pairs(read_pairs(pairs, options, say), split, options.seed)
     from cpm_book.compare.live import AskedModel  # It imports torch.
@@ -169,7 +169,7 @@ def _open(
     if pairs is not None:
         asked = AskedModel(model, options, texts_of(pairs), options.seed, say)
         return task_of(pairs, asked.first.table, notes), asked
-    corpus = load_cebab()
+    corpus = without_twins(load_cebab(), split)
     texts = pd.concat([corpus.exclusive, corpus.inclusive, getattr(corpus, split)])
     texts = texts.drop_duplicates("id")
     asked = AskedModel(model, options, list(texts["text"].unique()), options.seed, say)

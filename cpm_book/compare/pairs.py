@@ -1,6 +1,6 @@
 """A user's human pairs as a `Corpus`, split so that no text or its twin is on two sides."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from typing import Any
 
@@ -97,26 +97,36 @@ def split_pairs(given: pd.DataFrame, split: str, seed: int) -> tuple[pd.DataFram
     return pairs, tuple(notes)
 
 
+def without_twins(corpus: Corpus, split: str) -> Corpus:
+    """Without the training reviews that have a text of `split`, as a few of CEBaB's do."""
+    training = pd.concat([corpus.exclusive, corpus.inclusive])
+    is_twin = training["text"].map(_text_key).isin(getattr(corpus, split)["text"].map(_text_key))
+    exclusive, inclusive = (
+        texts[~texts["group"].isin(training["group"][is_twin])]
+        for texts in (corpus.exclusive, corpus.inclusive)
+    )
+    return replace(corpus, exclusive=exclusive, inclusive=inclusive)
+
+
+def _text_key(text: str) -> str:
+    """Texts that differ only in letter case or spacing count as one."""
+    return " ".join(fold(text).split())
+
+
 def _groups_in(pairs: pd.DataFrame, split: str) -> np.ndarray:
     return pairs["group"][pairs["split"] == split].unique()
 
 
 def _twin_groups(pairs: pd.DataFrame) -> np.ndarray:
-    """A number for each pair, shared by pairs that any text or `group` joins.
-
-    Texts that differ only in letter case or spacing count as one.
-    """
-
-    def keys(column: str) -> list[str]:
-        return [" ".join(fold(text).split()) for text in pairs[column]]
-
-    graph = nx.Graph(zip(keys("text"), keys("counterfactual"), strict=True))
+    """A number for each pair, shared by pairs that any text or `group` joins."""
+    keys = pairs["text"].map(_text_key)
+    graph = nx.Graph(zip(keys, pairs["counterfactual"].map(_text_key), strict=True))
     if "group" in pairs:
         groups = [("group", group) for group in pairs["group"]]
-        graph.add_edges_from(zip(keys("text"), groups, strict=True))
+        graph.add_edges_from(zip(keys, groups, strict=True))
     components = enumerate(nx.connected_components(graph))
     group_of = {key: number for number, members in components for key in members}
-    return np.array([group_of[key] for key in keys("text")])
+    return np.array([group_of[key] for key in keys])
 
 
 def _held_out(pairs: pd.DataFrame, splits: list[str], seed: int) -> pd.Series:

@@ -18,7 +18,7 @@ def loaded_once(cebab, monkeypatch):
 
 @pytest.mark.parametrize(("split", "key"), [("dev", "dev_metrics"), ("test", "metrics")])
 def test_a_records_effects_give_its_scores_exactly(cebab, split, key):
-    record = Run("bert", "plus").records()[0]
+    record = Run("bert", "cace").records()[0]
     questions = cebab.questions(split)
 
     def replay(data):
@@ -30,10 +30,10 @@ def test_a_records_effects_give_its_scores_exactly(cebab, split, key):
 
         return explain
 
-    table = compare_explainers({"replay": replay}, split=split, include=["plus"]).table
+    table = compare_explainers({"replay": replay}, split=split, include=["cace"]).table
     for distance in ("l2", "cosine", "normdiff"):
-        assert table.loc["replay", distance] == table.loc["plus", distance] == record[key][distance]
-        assert table.loc["plus", f"{distance}_high"] == 0
+        assert table.loc["replay", distance] == table.loc["CaCE", distance] == record[key][distance]
+        assert table.loc["CaCE", f"{distance}_high"] == 0
 
 
 def test_the_training_outputs_are_those_that_a_recorded_baseline_learned_from(cebab):
@@ -50,7 +50,7 @@ def test_the_training_outputs_are_those_that_a_recorded_baseline_learned_from(ce
 
     result = compare_explainers({"mine": mean_effect})
     assert "dev pairs" in result.title
-    # The record also counts a training label with no majority as "unknown".
+    # The record also learned from the few training reviews that share a text with dev.
     assert result.table.loc["CaCE", "l2_difference"] == pytest.approx(0, abs=0.003)
     assert result.not_scored == {"Editor": "It was recorded on the test pairs only."}
 
