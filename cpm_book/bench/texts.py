@@ -25,7 +25,7 @@ from cpm_explain.text.options import LABELLER
 
 MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 REVIEWS = 3000
-UNLABELLED = (1000, 10_000)
+UNLABELLED = (900, 9000)
 
 
 def labeller_agreement(cebab: Corpus) -> dict[str, Any]:

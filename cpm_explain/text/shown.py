@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from cpm_core.proxy.splice.editor import ConceptEditor
     from cpm_explain.text.proxies import ReportProxy
 
-_SMALL_MISS = 0.05  # A made-up edit that misses the effect by more, and by its size, is not shown.
+_SMALL_MISS = 0.05  # An edit that comes this near to the effect illustrates it.
 _READABLE = 300  # characters
 _MOST_COMPARED = 100
 
@@ -56,12 +56,13 @@ class Illustrator:
             some = some.assign(before=before, after=after, **{"class": row["class"]})
             moves = some["after"] - some["before"]
             misses = (moves - row["effect"]).abs().sort_values(kind="stable")
+            # A sure model moves all the way or not at all, and the second would illustrate nothing.
+            is_like = (moves * row["effect"] >= row["effect"] ** 2 / 2) | (misses < _SMALL_MISS)
+            nearest = list(misses.index[is_like[misses.index]][:1])
+            chosen = some.loc[nearest].assign(which="made up")
             if self.settings.quote:
-                places = [misses.index[0], moves.abs().idxmax()]
+                places = [*(nearest or misses.index[:1]), moves.abs().idxmax()]
                 chosen = some.loc[places].assign(which=["typical", "strongest"])
-            else:
-                nearest = misses.index[misses < max(abs(row["effect"]), _SMALL_MISS)][:1]
-                chosen = some.loc[nearest].assign(which="made up")
             shown.append(chosen.drop_duplicates(["text", "edited"]).to_dict("records"))
         return shown
 

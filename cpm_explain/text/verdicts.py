@@ -86,7 +86,8 @@ def leading(changes: pd.DataFrame) -> pd.DataFrame:
     """Of `one_class_each`, the change that each edited concept's finding is about."""
     edited = changes[changes["verdict"].notna()]
     edited = edited.sort_values(["at_least", "changed", "moved"], ascending=False, kind="stable")
-    return _by_verdict(edited).drop_duplicates("concept")
+    firmest = _by_verdict(edited).drop_duplicates("concept")
+    return _by_verdict(firmest.sort_values("effect", key=abs, ascending=False, kind="stable"))
 
 
 def _by_verdict(effects: pd.DataFrame) -> pd.DataFrame:
