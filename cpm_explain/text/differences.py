@@ -54,7 +54,7 @@ def differences(
         signs = some[["sign"]].fillna(1).to_numpy(float)
         moves = [answers.changes(some) * signs for answers in (first, second)]
         # Effects that go both ways cancel in a mean, so their sizes are compared too.
-        for is_size, (ours, theirs) in enumerate([moves, np.abs(moves)]):
+        for is_size, (ours, theirs) in enumerate([moves, [np.abs(one) for one in moves]]):
             gaps = ours - theirs
             column = first.main_class(at_least(gaps, tried).clip(0))
             gap = gaps[:, column]

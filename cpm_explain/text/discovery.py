@@ -116,7 +116,7 @@ class _Search:
         (controls,) = self.budget.spend([controls], self.budget.left // 8)
         self.controls = pd.DataFrame(controls, columns=EDIT_COLUMNS[:2])
         tests = self._prove(list(map(self._topic_test, topics)), screened.promising)
-        proved = {one: found for one in tests if (found := self._finding(one))}
+        proved = {one: finding for one in tests if (finding := self._finding(one))}
         for test in self._explained_by_words(list(proved)):
             del proved[test]
         if others := [one.cue.name for one in tests if one.cue.kind == TOPIC and one not in proved]:

@@ -140,4 +140,4 @@ class _Rounds:
             edits = self.editor.controlled_edits(texts, concept, value, 1) if texts else []
             for text, made in zip(texts, edits, strict=True):
                 if made and (not limit or limit.fits(made[0].text)):
-                    self.rows.append((text, made[0].text, *change, made[0].control))
+                    self.rows.append((text, made[0].text, *change, made[0].control or text))

@@ -60,6 +60,7 @@ def explain_one(
         answered = [one for one in some if one[2] in known]
         return sorted(answered, key=lambda one: -abs(column[one[2]] - column[text]))
 
+    shown = [*largest_first(given), *largest_first(deletions)]
     return {
         "text": text,
         "labels": labels or {},
@@ -75,8 +76,8 @@ def explain_one(
                 "low": None,
                 "high": None,
             }
-            for concept, value, edited in [*largest_first(given), *largest_first(deletions)]
-        ][:_MOST_WHAT_IFS],
+            for concept, value, edited in shown[:_MOST_WHAT_IFS]
+        ],
         "words": [piece.strip() if piece[0].isspace() else f"##{piece}" for piece in pieces],
         "attribution": np.repeat(falls, list(map(len, parts))).tolist(),
     }

@@ -77,13 +77,16 @@ def _chart(summary: TextSummary, wording: Wording) -> str:
     several = rows["class"].nunique() > 1
     bars = []
     for _, row in rows.iterrows():
-        figures = [None if pd.isna(one) else one for one in row[["effect", "low", "high"]]]
-        text = wording.interval(*figures)
+        label = shorten(_label(row), 70, placeholder="…") + f" ({row['class']})" * several
+        low, high = (None if pd.isna(end) else end for end in row[["low", "high"]])
+        bar = blocks.Bar(
+            label, row["effect"], low, high, wording.interval(row["effect"], low, high)
+        )
         if row["verdict"] == verdicts.SOME_TEXTS or (row["concept"], row["value"]) in both_ways:
             size = row["effect"] if row["value"] == TOPIC else row["moved"]
-            figures, text = [size, None, None], f"{wording.number(size, '')} up or down"
-        label = shorten(_label(row), 70, placeholder="…") + f" ({row['class']})" * several
-        bars.append(blocks.Bar(label, *figures, text, is_muted=text.endswith("down")))
+            text = f"{wording.number(size, '')} up or down"
+            bar = blocks.Bar(label, size, None, None, text, is_muted=True)
+        bars.append(bar)
     outcome = "the class in brackets" if several else wording.outcome(rows["class"].iloc[0])
     caption = f"{about} in {outcome}{wording.unit}. Blue raises it and orange lowers it."
     grey = " Grey goes both ways." * any(bar.is_muted for bar in bars)

@@ -77,9 +77,9 @@ class Illustrator:
         examples = []
         for line, text in texts.items():
             edits = self._edits_of(text, pd.concat([self.real, swapped([text], swaps)]))
-            for concept, values in editor.concepts_.items() if editor else ():
-                made = {value: editor.edit([text], concept, value, 1)[0] for value in values}
-                edits += [(concept, value, some[0]) for value, some in made.items() if some]
+            if editor:
+                changes = [(name, one) for name, some in editor.concepts_.items() for one in some]
+                edits += [(*to, new) for to in changes for new in editor.edit([text], *to, 1)[0]]
             example = self._explained(text, list(dict.fromkeys(edits)), self._labels(text, labels))
             example["line"] = line
             examples.append(example)

@@ -69,3 +69,14 @@ def test_the_changed_words_are_marked():
         ("added", " very good"),
         ("kept", "."),
     ]
+
+
+def test_a_named_row_gets_the_editors_what_ifs_and_editing_stops_early(elsewhere):
+    table = confounded_reviews(200)
+    line = table.index[table["food"] == "negative"][0]
+    report = explain_text(table, food_critic, concepts=CONCEPTS, row=line)
+    (example,) = report.summary["examples"]
+    first = example["what_ifs"][0]
+    assert (first["concept"], first["value"]) == ("food", "positive")
+    assert abs(first["change"]) == pytest.approx(FOOD_EFFECT, abs=0.03)
+    assert report.effects["edits"].max() <= 60 and report.proxy is None
