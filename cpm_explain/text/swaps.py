@@ -45,7 +45,8 @@ def _read(path: Path) -> Any:
         except (OSError, ValueError, RecursionError) as error:
             raise InputError(f"{path} cannot be read ({error}). Give JSON {_FORM}.") from error
     file = read_file(path)
-    columns = [file.text(file.column(name)) for name in ("concept", "first", "second")]
+    names = file.labels(file.column("concept"))
+    columns = [names, *(file.text(file.column(side)) for side in ("first", "second"))]
     swaps: dict[str, list[tuple[str, str]]] = {}
     for name, first, second in zip(*columns, strict=True):
         if pd.isna(name):

@@ -138,6 +138,8 @@ def test_swaps_keep_letter_case_and_word_boundaries(text, edited):
 def test_swaps_come_from_json_or_a_table_and_bad_ones_are_refused(elsewhere):
     (elsewhere / "a.json").write_text('{"gender": [["he", "she"]]}')
     (elsewhere / "a.csv").write_text("concept,first,second\ngender,he,she\n")
+    (elsewhere / "b.csv").write_text("concept,first,second\ngender,he,she\nGENDER,his,her\n")
+    assert len(read_swaps("b.csv")) == 1
     assert read_swaps("a.json") == read_swaps("a.csv") == {"gender": [("he", "she")]}
     for bad in ({}, [("he", "she")], {"g": ("he", "she")}, {"g": [("he", "He")]}, "none.json"):
         with pytest.raises(InputError, match="such as"):
