@@ -5,6 +5,7 @@ import mimetypes
 import re
 from base64 import b64encode
 from contextlib import suppress
+from html import escape
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -68,6 +69,9 @@ class Inline:
         text = self.convert(match["text"])
         if urlsplit(match["target"]).scheme:
             return f"{match['image']}[{text}]({match['target']})"
+        if match["image"] and match["target"].endswith(".svg"):
+            # Some editors refuse an embedded SVG in Markdown's own form.
+            return f'<img src="{self._embedded(match["target"])}" alt="{escape(text)}">'
         if match["image"]:
             return f"![{text}]({self._embedded(match['target'])})"
         return self._link(text, self.links.find(match["target"]))
