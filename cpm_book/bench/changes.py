@@ -1,6 +1,6 @@
 """The least changes for 100 declined rows of Bank, beside those of DiCE's random method.
 
-Run it with `python -m cpm_book.bench.changes`. First, `pip install dice-ml`.
+Run it with `python -m cpm_book.bench.changes`. It needs the extra `bench`.
 """
 
 import time

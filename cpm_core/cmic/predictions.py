@@ -69,7 +69,7 @@ class TableModel:
 
         def recall(frame: pd.DataFrame) -> Any:
             frame = self.own_columns(frame)
-            form = method, type(self.like), tuple(frame.columns), tuple(frame.dtypes)
+            form: Any = method, type(self.like), tuple(frame.columns), tuple(frame.dtypes)
             return self.memories[form].recall(frame, ask)
 
         def ask(frame: pd.DataFrame) -> Any:

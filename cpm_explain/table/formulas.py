@@ -79,8 +79,8 @@ def _arithmetic(rows: pd.DataFrame, name: Hashable, inputs: list[Hashable]) -> I
             if len(np.unique(plain[known])) < 3:
                 continue
             scale, shift = np.polyfit(plain[known], cells[known], 1)
-            for line in ((float(f"{scale:.2g}"), 0), (scale, shift)):
-                formula = _formula(sources, function, *line, decimals)
+            for slope, offset in ((float(f"{scale:.2g}"), 0), (scale, shift)):
+                formula = _formula(sources, function, slope, offset, decimals)
                 if are_cells(_floats(formula.compute(rows))):
                     yield formula
 

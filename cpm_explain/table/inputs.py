@@ -46,7 +46,7 @@ class TableInputs:
     X: pd.DataFrame
     predictions: pd.Series
     model: TableModel | None
-    about: dict[str, Any]
+    about: Any  # as `summary.Model`
     columns: list[dict[str, Any]]
     notes: list[str]
     output: Output

@@ -156,8 +156,11 @@ class RowExplainer:
             reasons: list[Driver] = []
             for i in np.argsort(-weights, kind="stable")[: min(_MOST_REASONS, sum(weights > 0))]:
                 low, high = interval(some[:, i], [lent], None if numeric else (-1, 1))
-                named = {"name": groups[i].name, "columns": list(map(str, groups[i].columns))}
-                reasons.append({**named, "size": sizes[i], "low": low, "high": high})
+                name = groups[i].name
+                columns = list(map(str, groups[i].columns))
+                reasons.append(
+                    Driver(name=name, columns=columns, size=sizes[i], low=low, high=high)
+                )
             yield reasons
 
 

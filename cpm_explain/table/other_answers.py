@@ -139,7 +139,7 @@ def _class_names(
     counts = given.value_counts()
     classes = list(dict.fromkeys([*stored, *counts.index.tolist()]))
     names = _by_spelling(classes, list(dict.fromkeys(own)))
-    notes = []
+    notes: list[str] = []
     if is_merged and names and output.rest == f"not {output.of_class}":
         return {one: names.get(one, output.rest) for one in classes}, notes
     if len(names) < min(len(classes), len(set(own))):

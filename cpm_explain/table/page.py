@@ -111,11 +111,12 @@ def _effects(summary: TableSummary) -> dict[str, Any] | None:
 
 def _effect_cells(row: Effect, summary: TableSummary) -> dict[str, str]:
     ends = row["intervention_low"], row["intervention_high"]
+    own, own_low, own_high = row.get("own_share") or (None, None, None)
     return {
         "Concept": f"{row['concept']}: {row['meaning']}",
         "Class": str(row["outcome"]) if len(summary["classes"]) > 2 else "",
         "Experiment": _tight(with_interval(row["intervention"], *ends, summary)),
-        "Own share": _tight(with_interval(*row.get("own_share") or [None] * 3, summary)),
+        "Own share": _tight(with_interval(own, own_low, own_high, summary)),
         "Equation 4": _tight(with_interval(row["effect"], row["low"], row["high"], summary)),
         "Rows": share(row["support"]),
         "Found again": _RECURRENCE.get(row["recurs"], ""),
@@ -146,18 +147,19 @@ def _groups(summary: TableSummary) -> list[dict[str, Any]]:
 def _gap_chart(group: GroupGap, summary: TableSummary) -> str:
     if group["direct"] is None:
         return ""
+
+    def bar(name: str, value: float, ends: list[float]) -> blocks.Bar:
+        low, high = ends
+        return _bar(name, value, low, high, summary)
+
     direct = f"direct, from {quoted(group['column'])} itself"
     bars = [
-        _bar("the whole gap", group["gap"], *group["gap_interval"], summary)._replace(
-            is_muted=True
-        ),
-        _bar(direct, group["direct"], *group["direct_interval"], summary),
+        bar("the whole gap", group["gap"], group["gap_interval"])._replace(is_muted=True),
+        bar(direct, group["direct"], group["direct_interval"]),
     ]
     through = [(name, part) for name, part in group["through"].items() if part]
     for name, part in through[:_MOST_PARTS]:
-        bars.append(
-            _bar(f"through {quoted(name)}", part, *group["through_intervals"][name], summary)
-        )
+        bars.append(bar(f"through {quoted(name)}", part, group["through_intervals"][name]))
     if rest := [part for _, part in through[_MOST_PARTS:]]:
         bars.append(_bar(f"through {len(rest)} other column(s)", sum(rest), None, None, summary))
     unit = f", in{points(summary)}" if points(summary) else ""

@@ -86,7 +86,7 @@ def _protected(name: str, source: Source, inputs: TableInputs, own: OwnConcepts)
 
 def group_gaps(
     protected: list[Protected], inputs: TableInputs, seed: int
-) -> tuple[dict[str, dict[str, Any]], list[str]]:
+) -> tuple[dict[str, Any], list[str]]:
     """Each group against its column's largest, by the group's name; and notes on small groups."""
     gaps = []
     notes = []

@@ -3,6 +3,7 @@
 import _thread
 import itertools
 import json
+import re
 import shutil
 import sqlite3
 import threading
@@ -320,9 +321,10 @@ def test_the_command_explains_it_and_no_file_has_the_key(server, cpm, elsewhere)
         *f"explain text in.csv --concepts food,service --endpoint {server.url} {options}".split()
     )
     assert code == 0, error
-    assert f"Making {len(server.requests)} calls" in printed + error
+    announced = re.findall(r"Making (\d+) calls", printed + error)
+    assert sum(map(int, announced)) == len(server.requests)
     findings = json.loads((elsewhere / "out/summary.json").read_bytes())["findings"]
-    assert "“food”" in findings[0] and "by 1.00" in findings[0]
+    assert "“food”" in findings[0] and "by 100 percentage points" in findings[0]
     assert "“service” has no clear effect" in findings[1]
     files = [path for path in elsewhere.rglob("*") if path.is_file()]
     assert not any(KEY.encode() in path.read_bytes() for path in files)

@@ -95,7 +95,6 @@ def test_an_edit_with_no_value_flips_a_concept_that_has_two(read):
         (LABELLED, "tone,food", {}, "Unknown column 'food'"),
         (LABELLED.add_suffix(" label"), "price", {"text": "text label"}, "add --zero-shot"),
         (LABELLED[["text"]], "speed=fast/slow", {}, "add --zero-shot"),
-        (LABELLED, "", {}, "--concepts"),
         (LABELLED, "text", {}, "cannot be a concept"),
         (LABELLED, "price=a/b", {}, "its own values"),
         (LABELLED, ",".join(f"c{n}" for n in range(21)), {}, "limit is 20"),

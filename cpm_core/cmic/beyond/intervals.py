@@ -36,10 +36,10 @@ def interval(
     by_row = np.bincount(np.unique(rows, return_inverse=True)[1].ravel(), np.ravel(errors))
     # A few rows may serve most of the edits, and then count as few.
     uses = [np.unique(some, return_counts=True)[1] for some in rows]
-    count = min(len(values) ** 2 / float(counts @ counts) for counts in uses)
+    count = len(values) ** 2 / max(float(counts @ counts) for counts in uses)
     # An edit's own noise was counted once for each of its rows.
     own = float(np.sum((values - mean) ** 2))
-    variance = max(by_row @ by_row - (len(rows) - 1) * own, own) / len(values) ** 2
+    variance = max(float(by_row @ by_row) - (len(rows) - 1) * own, own) / len(values) ** 2
     freedom = max(count - 1, 1)
     margin = stdtrit(freedom, 0.975) * math.sqrt(variance * count / freedom) + 1e-9 * abs(mean)
     row_means = np.bincount(np.unique(rows[0], return_inverse=True)[1], values) / uses[0]

@@ -183,7 +183,7 @@ def _monotone(variables: list[Variable]) -> Iterator[list[Variable]]:
             needed = (reasons & rises & (reasons.sum(axis=0) == 1)).sum(axis=1) / rises.sum()
             # Two columns that always move apart would account for any pair at all.
             is_telling = (~reasons.any(axis=0)).mean() > 0.03 and needed.min() > 0.01
-            if is_telling and reasons.any(axis=0)[rises].all() and (inputs[1:] or is_graded):
+            if is_telling and reasons[:, rises].any(axis=0).all() and (inputs[1:] or is_graded):
                 yield [target, *(variables[one // 2] for one in inputs)]
                 break
 
@@ -214,7 +214,7 @@ def _linear(variables: list[Variable], in_logs: bool) -> Iterator[list[Variable]
     # Row i of `weights` makes what is left of column i after a ridge regression on those before.
     stacked = np.vstack([scaled / math.sqrt(len(rows)), np.eye(len(columns))])
     weights = solve_triangular(np.linalg.qr(stacked, mode="r"), np.eye(len(columns))).T
-    for i in np.flatnonzero((weights**2).sum(axis=1) > 0.3):
+    for i in np.flatnonzero((weights**2).sum(axis=1) > 0.3).tolist():
         errors = np.sqrt((weights[:i, :i] ** 2).sum(axis=0) / (len(rows) - i))
         inputs = np.flatnonzero(np.abs(weights[i, :i]) > 4.5 * errors)
         yield [columns[j][0] for j in (i, *inputs)]
