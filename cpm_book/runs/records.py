@@ -77,8 +77,11 @@ def write_record(
     `record.json` goes last, so a folder that has one is complete.
     """
     stored = {_STORED_AS.get(name, name): array for name, array in arrays.items()}
+    # numpy would pickle these, and its option against that is newer than Colab's numpy.
+    if objects := [name for name, array in stored.items() if np.asarray(array).dtype.hasobject]:
+        raise ValueError(f"A record cannot hold Python objects, as {objects[0]} does.")
     with atomic_file(folder / ARRAYS) as scratch, scratch.open("wb") as file:
-        np.savez_compressed(file, allow_pickle=False, **stored)
+        np.savez_compressed(file, **stored)
     content = {
         "format_version": FORMAT_VERSION,
         "kind": kind,

@@ -134,10 +134,12 @@ def test_three_gigabytes_of_one_text_are_refused_without_being_unpacked(opened, 
     content = repeated_text_in_parquet(wrap)
     assert len(content) < 100_000
     usual = pa.default_memory_pool()
-    before = usual.total_bytes_allocated()
+    # Colab's pyarrow knows only the peak.
+    allocated = getattr(usual, "total_bytes_allocated", usual.max_memory)
+    before = allocated()
     with pytest.raises(InputError, match="200 MB"):
         opened(content)
-    assert usual.total_bytes_allocated() - before < 50_000_000
+    assert allocated() - before < 50_000_000
 
 
 def with_sheet_data(workbook, xml):
