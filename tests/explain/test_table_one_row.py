@@ -200,3 +200,16 @@ def test_in_a_wide_table_the_lesser_columns_share_one_reason():
     first, second, *_ = found["reasons"]
     assert first["name"] == "x29" and second["name"] == "6 other columns"
     assert second["size"] == pytest.approx(3, abs=0.3)
+
+
+def test_a_model_that_reads_the_files_own_spelling_is_offered_only_the_files_values(tmp_path):
+    def approves(rows):
+        return np.where(rows["pay"].str.rstrip("k").astype(int) >= 70, "yes", "no")
+
+    generator = np.random.default_rng(0)
+    pay = [20, *generator.integers(20, 120, 299)]
+    table = pd.DataFrame({"pay": [f"{one}k" for one in pay], "years": np.arange(300) % 30})
+    table.to_csv(tmp_path / "pay.csv", index=False)
+    [example] = explain_table(tmp_path / "pay.csv", approves, row=[2]).summary["examples"][:1]
+    assert list(example["changes"][0]["cells"]) == ["pay"]
+    assert example["changes"][0]["after"] == "yes"

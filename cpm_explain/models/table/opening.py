@@ -49,7 +49,13 @@ class OpenedModel(TableModel):
         if self.headings and (self.spellings or not are_ready):
             frame = frame[list(self.headings)]
             for name, spelled in self.spellings.items():
-                frame[name] = spelled.loc[frame[name]].set_axis(frame.index)
+                try:
+                    frame[name] = spelled.loc[frame[name]].set_axis(frame.index)
+                except KeyError:
+                    raise InputError(
+                        f"The model reads {name!r} as the file spells it, so it can be asked only "
+                        "about values that the file has."
+                    ) from None
             frame = frame.rename(columns=self.headings)
         return super().own_columns(frame)
 
