@@ -4,14 +4,13 @@ from dataclasses import dataclass, field, replace
 from os import PathLike
 from typing import Any
 
-import networkx as nx
 import numpy as np
 import pandas as pd
 
 from cpm_book.datasets.corpus import Corpus
 from cpm_core.errors import InputError
 from cpm_core.names import cell_text, choose, fold
-from cpm_core.proxy.pairs import PAIR_COLUMNS, Interventions, clean_pairs
+from cpm_core.proxy.pairs import PAIR_COLUMNS, Interventions, clean_pairs, connected_groups
 from cpm_explain.opening import open_source
 from cpm_explain.options import Say, Settings
 
@@ -119,14 +118,10 @@ def _groups_in(pairs: pd.DataFrame, split: str) -> np.ndarray:
 
 def _twin_groups(pairs: pd.DataFrame) -> np.ndarray:
     """A number for each pair, shared by pairs that any text or `group` joins."""
-    keys = pairs["text"].map(_text_key)
-    graph = nx.Graph(zip(keys, pairs["counterfactual"].map(_text_key), strict=True))
-    if "group" in pairs:
-        groups = [("group", group) for group in pairs["group"]]
-        graph.add_edges_from(zip(keys, groups, strict=True))
-    components = enumerate(nx.connected_components(graph))
-    group_of = {key: number for number, members in components for key in members}
-    return np.array([group_of[key] for key in keys])
+    links = pairs[["text", "counterfactual"]].map(_text_key)
+    if "group" in pairs:  # A group's number joins its texts, as a shared counterfactual would.
+        links = pd.concat([links, links.assign(counterfactual=pd.factorize(pairs["group"])[0])])
+    return connected_groups(links)[: len(pairs)]
 
 
 def _held_out(pairs: pd.DataFrame, splits: list[str], seed: int) -> pd.Series:
