@@ -15,6 +15,7 @@ class BaselineInfo(NamedTuple):
     pairs: tuple[str, ...]  # the kinds of training pairs that it can use
 
 
+EDITOR = "editor"
 _ANY = ("none", "sampled", "human")
 _SOME = ("sampled", "human")
 _NONE = ("none",)
@@ -31,13 +32,19 @@ BASELINES = {
     "tcav": BaselineInfo("TCAV", "directions.TCAV", _NONE),
     "conceptshap": BaselineInfo("ConceptSHAP", "conceptshap.ConceptSHAP", _NONE),
     "causalm": BaselineInfo("CausaLM", "causalm.CausaLM", _NONE),
-    "editor": BaselineInfo("Editor", "editor.LanguageModelEditor", _SOME),
+    EDITOR: BaselineInfo("Editor", "editor.LanguageModelEditor", _SOME),
 }
 # The methods whose best score, cell by cell, is the paper's BEST_CEBaB. Its text leaves out
 # Approx, but its Table 1 has Approx's NormDiff.
 BEST_OF = ("conexp", "tcav", "conceptshap", "inlp", "causalm", "s_learner", "approx")
 # These never consult the black box, so its recorded outputs are enough to score them.
 BLIND = ("causalm",)
+# What `editor` fine-tunes in each profile.
+REWRITERS = {
+    "quick": "google/flan-t5-small",
+    "book": "google/flan-t5-small",
+    "paper": "google/flan-t5-base",
+}
 
 
 @dataclass(frozen=True)
@@ -48,13 +55,34 @@ class BaselineSettings(Schedule):
     neighbours: int = 10
 
 
+@dataclass(frozen=True)
+class RewriterSettings(Schedule):
+    """The settings of `editor`. A language model that is only prompted uses none of them."""
+
+    rewrites: int = 16  # for each question
+    temperature: float = 1.0
+
+
+def baseline_settings_class(method: str) -> type[Schedule]:
+    return RewriterSettings if method == EDITOR else BaselineSettings
+
+
 def baseline_settings(
     shape: Shape, method: str, profile: str, changes: Mapping[str, Any] | None = None
-) -> BaselineSettings:
+) -> Any:
+    changes = checked(changes or {}, baseline_settings_class(method))
+    if method == EDITOR:
+        return replace(_rewriter_settings(profile), **changes)
     settings = BaselineSettings(**asdict(black_box_schedule(shape, profile)))
     if method == "causalm":
         settings = replace(settings, epochs=3, learning_rate=2e-5, batch_size=32, frozen=0)
-    return replace(settings, **checked(changes or {}, BaselineSettings))
+    return replace(settings, **changes)
+
+
+def _rewriter_settings(profile: str) -> RewriterSettings:
+    if profile == "quick":
+        return RewriterSettings(1, 1e-3, 16, min_steps=100, max_steps=400, rewrites=4)
+    return RewriterSettings(3, 1e-3, 64, min_steps=300, max_steps=1500)
 
 
 def baseline_class(method: str) -> Any:

@@ -13,7 +13,6 @@ from cpm_core.proxy.networks import hardware
 from cpm_core.proxy.training import seeded
 from cpm_explain.models.chat import Chat
 
-DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MOST_NEW_TOKENS = 80
 TEMPERATURE = 0.9
 _CHAT_INSTRUCTION = "Continue the user's text. Reply with the one missing line and nothing else."

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from cpm_book.baselines.catalogue import BASELINES
+from cpm_book.baselines.catalogue import BASELINES, EDITOR
 from cpm_book.locks import try_lock
-from cpm_book.runs import contents, scores, splice_runs
+from cpm_book.runs import contents, rewriter_runs, scores, splice_runs
 from cpm_book.runs.baseline_runs import explain_by_baseline
 from cpm_book.runs.black_boxes import (
     BlackBoxStore,
@@ -30,7 +30,7 @@ from cpm_book.runs.records import (
     read_record,
     write_record,
 )
-from cpm_book.runs.replies import chosen_language_model
+from cpm_book.runs.replies import chosen_language_model, is_rewriter
 from cpm_book.runs.spec import SPLICE, Spec
 from cpm_core.errors import DamagedFile, InputError
 from cpm_core.files import check_output_folder, digest, read_versioned_json, write_json
@@ -53,8 +53,8 @@ def _inputs_and_key(spec: Spec) -> tuple[dict[str, Any], str]:
     inputs["black_box_settings"] = inputs["settings"]
     inputs["settings"] = asdict(spec.settings(Shape(**inputs["shape"])))
     inputs["scope"] = asdict(spec.scope())
-    if spec.method == "editor":
-        inputs["editor"] = chosen_language_model()
+    if spec.method == EDITOR:
+        inputs["editor"] = chosen_language_model(spec.profile)
     return inputs, digest([spec.as_dict(), inputs])
 
 
@@ -87,7 +87,10 @@ def run(
             black_box = black_box or store.black_box(spec)
             checkpoint = FileCheckpoint(out / CHECKPOINT, key + black_box["weights_sha256"])
             settings = spec.settings(Shape(**inputs["shape"]))
-            if spec.method in BASELINES:
+            if spec.method == EDITOR and is_rewriter(inputs["editor"]):
+                cache = store.cache(black_box, 0)
+                arrays, details = rewriter_runs.explain_by_rewriting(spec, settings, cache)
+            elif spec.method in BASELINES:
                 arrays, details = explain_by_baseline(spec, settings, black_box, store, checkpoint)
             elif spec.method == SPLICE:
                 cache = store.cache(black_box, 0)

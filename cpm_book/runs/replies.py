@@ -1,33 +1,38 @@
-"""The language model of the baseline `editor`. All black boxes share its stored replies."""
+"""The language model of the baseline `editor`. All black boxes share a prompted one's replies."""
 
 import os
 from collections.abc import Sequence
 from functools import partial
 
-from cpm_book.baselines.language_models import (
-    DEFAULT_MODEL,
-    MOST_NEW_TOKENS,
-    TEMPERATURE,
-    Endpoint,
-    LocalModel,
-)
+from transformers import AutoConfig
+
+from cpm_book.baselines.catalogue import REWRITERS
+from cpm_book.baselines.language_models import MOST_NEW_TOKENS, TEMPERATURE, Endpoint, LocalModel
 from cpm_book.models.backbones import model_revision
 from cpm_core.errors import InputError
 from cpm_core.files import digest
 from cpm_core.progress import bar
+from cpm_core.proxy.loading import load_pretrained
 from cpm_explain.models.replies import ReplyStore
 
 
-def chosen_language_model() -> dict[str, str]:
+def chosen_language_model(profile: str = "quick") -> dict[str, str]:
     """What a record says of the model. An address may be private, so only its hash is kept."""
     name = os.environ.get("CPM_EDITOR")
     url = os.environ.get("CPM_EDITOR_URL")
     if url and not name:
         raise InputError("CPM_EDITOR_URL is set. Set CPM_EDITOR to the name of a model there.")
-    name = name or DEFAULT_MODEL
+    name = name or REWRITERS[profile]
     if url:
         return {"model": name, "endpoint": digest(url)[:12]}
     return {"model": name, "revision": model_revision(name)}
+
+
+def is_rewriter(about: dict[str, str]) -> bool:
+    """A sequence-to-sequence model is fine-tuned on the pairs. Any other is prompted with a few."""
+    if "endpoint" in about:
+        return False
+    return bool(load_pretrained(AutoConfig, about["model"]).is_encoder_decoder)
 
 
 class CachedLanguageModel:

@@ -8,7 +8,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from cpm_book.baselines.catalogue import BASELINES, BaselineSettings, baseline_settings
+from cpm_book.baselines.catalogue import BASELINES, baseline_settings, baseline_settings_class
 from cpm_book.models.schedule import black_box_schedule
 from cpm_core.errors import InputError
 from cpm_core.files import digest
@@ -102,7 +102,9 @@ class Spec:
         """What the variant changes in the profile's settings."""
         if self.is_repeat:
             return {}
-        kinds = {SPLICE: SpliceSettings} | dict.fromkeys(BASELINES, BaselineSettings)
+        kinds = {SPLICE: SpliceSettings} | {
+            name: baseline_settings_class(name) for name in BASELINES
+        }
         kind = kinds.get(self.method) or settings_class(self.method)
         if "=" in self.variant:
             parts = (part.partition("=") for part in self.variant.split(","))

@@ -1,5 +1,6 @@
 """The editor in the benchmark: as an explainer, and as a source of pairs."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -69,13 +70,28 @@ def answers(
         # Every question asks for a change, even where the editor reads the new value already.
         made = editor.comparisons(some["text"], str(concept), str(value), count, skip=False)
         compared.update(zip(some.index, made, strict=True))
-    can_read = cache.black_box.can_read
-    by_row = [[two for two in compared[row] if all(map(can_read, two))] for row in questions.index]
+    return ask_black_box([compared[row] for row in questions.index], cache, count)
+
+
+def ask_black_box(
+    compared: list[list[tuple[str, str]]], cache: BlackBoxCache, count: int
+) -> np.ndarray:
+    """The change for each question's pairs (before, after), of which there are up to `count`."""
+    can_read = functools.cache(cache.black_box.can_read)
+    by_row = [[two for two in some if all(map(can_read, two))] for some in compared]
     outputs = probabilities(cache.logits([text for some in by_row for two in some for text in two]))
-    changes = np.full((len(questions), count, outputs.shape[1]), np.nan)
+    changes = np.full((len(compared), count, outputs.shape[1]), np.nan)
     is_made = np.arange(count) < np.array([len(some) for some in by_row])[:, None]
     changes[is_made] = outputs[1::2] - outputs[::2]
     return changes
+
+
+def with_answers(split: str, changes: np.ndarray) -> contents.Arrays:
+    """What an editor's record keeps of one split."""
+    return {
+        f"{split}_answers": changes.astype(np.float16),
+        f"{split}_effect": median_answers(changes).astype(np.float16),
+    }
 
 
 def explain_by_splicing(
@@ -87,8 +103,7 @@ def explain_by_splicing(
     editor = fit_editor(spec, corpus)
     for split in ("dev", "test"):
         changes = answers(editor, cache, corpus.questions(split), settings.edits)
-        arrays[f"{split}_answers"] = changes.astype(np.float16)
-        arrays[f"{split}_effect"] = median_answers(changes).astype(np.float16)
+        arrays |= with_answers(split, changes)
     example_edits = [
         {"text": text, "concept": concept, "value": value, "edits": edits}
         for text, concept, value in EXAMPLE_QUESTIONS
