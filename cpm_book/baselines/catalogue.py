@@ -42,7 +42,7 @@ BLIND = ("causalm",)
 # What `editor` fine-tunes in each profile.
 REWRITERS = {
     "quick": "google/flan-t5-small",
-    "book": "google/flan-t5-small",
+    "book": "google/flan-t5-base",
     "paper": "google/flan-t5-base",
 }
 
@@ -82,7 +82,7 @@ def baseline_settings(
 def _rewriter_settings(profile: str) -> RewriterSettings:
     if profile == "quick":
         return RewriterSettings(1, 1e-3, 16, min_steps=100, max_steps=400, rewrites=4)
-    return RewriterSettings(2, 1e-3, 64, min_steps=300, max_steps=1500)
+    return RewriterSettings(2, 5e-4, 64, min_steps=300, max_steps=700)
 
 
 def baseline_class(method: str) -> Any:
