@@ -77,7 +77,7 @@ def train(
         str, Option(help="minilm, bert, roberta, gpt2, lstm, a hub name or a folder.")
     ] = Spec.backbone,
     method: Annotated[
-        str, Option(help="hi, in, plus, splice, or a baseline such as s_learner.")
+        str, Option(help="hi, in, plus, splice, combined, or a baseline such as s_learner.")
     ] = Spec.method,
     pairs: Annotated[
         str | None,

@@ -92,6 +92,8 @@ class Rewriter:
                 if checkpoint:
                     checkpoint.offer(lambda: written)
                 progress.update(len(some))
+        if checkpoint:
+            checkpoint.keep(written)
         return [written[one] for one in asked]
 
     def _batches_to_rewrite(self, inputs: dict[str, list[int]]) -> list[list[str]]:

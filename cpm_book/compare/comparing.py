@@ -20,8 +20,8 @@ from cpm_book.compare.pairs import Task, read_pairs, split_pairs, task_of, texts
 from cpm_book.compare.result import Comparison
 from cpm_book.datasets.cebab import load_cebab
 from cpm_book.runs.combined import combined_effects, median_answers
-from cpm_book.runs.cpm_results import COMBINED, CONTROL, TITLES
-from cpm_book.runs.spec import METHOD_VERSION, SPLICE
+from cpm_book.runs.cpm_results import CONTROL, TITLES
+from cpm_book.runs.spec import COMBINED, METHOD_VERSION, CombinedSettings, Spec
 from cpm_core.errors import InputError
 from cpm_core.files import digest
 from cpm_core.metrics import icace_error, true_effect
@@ -66,7 +66,8 @@ def compare_explainers(
         The pairs that are scored. Tune on dev, and look at test once.
     include : list of str, optional
         Which of the book's explainers to score too, as `cpm train --method` names them. Default:
-        all that apply. With a `model` they are trained, which takes minutes.
+        all that apply. With a `model` they are trained, which takes minutes for
+        a few hundred pairs.
     profile : {"quick", "book", "paper"}
         The recipe by which they are trained.
     out : path, optional
@@ -112,14 +113,12 @@ def compare_explainers(
             except InputError as error:
                 not_scored[name] = str(error)
                 warnings.warn(f"{name} was not scored. {error}", stacklevel=2)
-        answers_of = _book_explainers(task, asked, split, profile, options.seed, folder, say)
-        answers = {}
+        effects_of = _book_explainers(task, asked, split, profile, options.seed, folder, say)
         for method in methods:
             try:
-                answers[method] = answers_of(method)
+                effects[TITLES[method]] = effects_of(method)
             except InputError as error:
                 not_scored[TITLES[method]] = str(error)
-        effects |= _as_effects(answers)
         black_box = asked.title if asked else recorded.TITLE
         result = Comparison(
             title=f"{task.corpus.title}: errors on {len(scored):,} {split} pairs, for {black_box}.",
@@ -138,7 +137,7 @@ def _checked(explainers: Any) -> Mapping[str, Fit]:
     if not isinstance(explainers, Mapping):
         raise InputError('Give each explainer a name, as in compare_explainers({"mine": fit}).')
     for name, fit in explainers.items():
-        if name in (*TITLES.values(), COMBINED, CONTROL):
+        if name in (*TITLES.values(), CONTROL):
             raise InputError(f"{name!r} is one of the book's explainers. Give yours another name.")
         if not isinstance(name, str) or not callable(fit):
             raise InputError(f"{name!r} must be a text that names a function, fit(data).")
@@ -202,19 +201,29 @@ def _book_explainers(
     folder: ComparisonFolder,
     say: Say,
 ) -> Callable[[str], np.ndarray]:
-    """A function from a method to its answers: the recorded ones, or new ones for a model."""
+    """A function from a method to its effects: the recorded ones, or new ones for a model."""
     if asked is None:
-        return partial(recorded.recorded_answers, split=split)
+        return partial(recorded.recorded_effects, split=split)
     from cpm_book.compare.live import BookExplainers
 
     book = BookExplainers(task, asked, split, profile, seed, say)
-    return lambda method: folder.kept(method, partial(book.answers, method, folder.key))
+    failed = set()
 
+    def answers(method: str) -> np.ndarray:
+        try:
+            return folder.kept(method, partial(book.answers, method, folder.key))
+        except InputError:
+            failed.add(method)
+            raise
 
-def _as_effects(answers: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    effects = {TITLES[method]: found for method, found in answers.items()}
-    if SPLICE in answers:
-        effects[TITLES[SPLICE]] = median_answers(answers[SPLICE])
-    if SPLICE in answers and "plus" in answers:
-        effects[COMBINED] = combined_effects(answers[SPLICE], answers["plus"])
+    def effects(method: str) -> np.ndarray:
+        if method != COMBINED:
+            found = answers(method)
+            return median_answers(found) if found.ndim == 3 else found
+        parts = [part.method for part in Spec(method=COMBINED).parts()]
+        if lacking := [TITLES[part] for part in parts if part in failed]:
+            raise InputError(f"It needs {' and '.join(lacking)}.")
+        rewritten, spliced, estimates = map(answers, parts)
+        return combined_effects(rewritten, spliced, estimates, CombinedSettings())
+
     return effects

@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from cpm_book.baselines.base import TrainingData, answer_all
-from cpm_book.baselines.catalogue import BASELINES, baseline_class
+from cpm_book.baselines.base import answer_all
+from cpm_book.baselines.catalogue import BASELINES, EDITOR
 from cpm_book.compare.pairs import Task
-from cpm_book.runs import splice_runs
-from cpm_book.runs.black_boxes import MODEL, BlackBoxStore
+from cpm_book.runs import rewriter_runs, splice_runs
+from cpm_book.runs.baseline_runs import fit_baseline
+from cpm_book.runs.black_boxes import MODEL, BlackBoxStore, training_corpus
 from cpm_book.runs.cpm_results import TITLES
+from cpm_book.runs.replies import chosen_language_model, is_rewriter
 from cpm_book.runs.spec import SPLICE, WORDS, Spec, pairs_for
 from cpm_core.errors import InputError
 from cpm_core.proxy.black_box import BlackBox, BlackBoxCache
@@ -69,7 +71,7 @@ class BookExplainers:
     _shared: dict[Any, Any] = field(default_factory=dict)  # models that the baselines share
 
     def answers(self, method: str, key: str, checkpoint_path: Path) -> np.ndarray:
-        """An explainer's effects or, for the splice editor, the answer to each of its edits."""
+        """An explainer's effects or, for an editor, the answer to each of its edits."""
         self._require_applies(method)
         self.say(f"Running {TITLES[method]}.")
         try:
@@ -83,8 +85,9 @@ class BookExplainers:
         spec = Spec(self.task.corpus.name, ENCODER, method, pairs, variant, self.profile, self.seed)
         black_box = self._cache.black_box if self._cache else self._black_box()
         settings = spec.settings(black_box.shape)
-        depth = 0 if method == SPLICE else settings.frozen
-        if self._cache is None or (method != SPLICE and self._cache.depth != depth):
+        only_asks = method in (SPLICE, EDITOR)  # so any cache will do
+        depth = 0 if only_asks else settings.frozen
+        if self._cache is None or (not only_asks and self._cache.depth != depth):
             self._cache = BlackBoxCache(black_box, depth)
         cache = self._cache
         corpus = self.task.corpus
@@ -92,22 +95,15 @@ class BookExplainers:
         if method == SPLICE:
             editor = splice_runs.fit_editor(spec, corpus)
             return splice_runs.answers(editor, cache, questions, settings.edits)
-        if reviews := spec.scope().reviews:
-            corpus = corpus.with_edits_of(reviews, self.seed)
-        if method in BASELINES:
-            data = TrainingData.of(
-                corpus,
-                pairs,
-                cache,
-                settings,
-                seed=self.seed,
-                pretrained=ENCODER,
-                shared=self._shared,
-                checkpoint_for=checkpoint.part,
-            )
-            return answer_all(baseline_class(method)(data), questions)
+        if method in BASELINES and method != EDITOR:
+            baseline = fit_baseline(spec, settings, corpus, cache, self._shared, checkpoint)
+            return answer_all(baseline, questions)
+        training = training_corpus(spec, corpus).training_set(pairs)
+        if method == EDITOR:
+            rewriter = rewriter_runs.fit_rewriter(spec, settings, training[0], checkpoint)
+            rewrites = rewriter.rewrite(questions, checkpoint.part("rewrites"))
+            return rewriter_runs.answers(rewrites, cache, questions, settings.rewrites)
         # It stops early on some of its training pairs, so that it never sees those that are scored.
-        training = corpus.training_set(pairs)
         fitted, _ = fit_proxy(cache, method, settings, self.seed, *training, None, checkpoint)
         return estimates_for(fitted.proxy, cache, questions).effects
 
@@ -116,8 +112,8 @@ class BookExplainers:
             raise InputError("There are no training pairs.")
         if self.model.first.kind != CLASSES:
             raise InputError("It needs class probabilities, and this model gives other numbers.")
-        if method == "editor":
-            raise InputError("Its language model takes hours. `cpm train --method editor` runs it.")
+        if method == EDITOR and not is_rewriter(chosen_language_model(self.profile)):
+            raise InputError("CPM_EDITOR names a model to prompt, which only `cpm train` does.")
         if method in _NEEDS_WEIGHTS and self.model.model.cache is None:
             raise InputError("It needs the weights of a BERT, DistilBERT, RoBERTa or GPT-2.")
         if method in _NEEDS_TRUE_LABELS and not self.task.has_true_labels:

@@ -7,7 +7,7 @@ from cpm_book.compare.pairs import Task
 from cpm_book.datasets.corpus import Corpus
 from cpm_book.runs.measures import Run, alongside
 from cpm_book.runs.records import Record, text_record
-from cpm_book.runs.spec import SPLICE, Spec, pairs_for
+from cpm_book.runs.spec import Spec, pairs_for
 from cpm_core.errors import InputError
 
 BACKBONE = "bert"
@@ -37,10 +37,8 @@ def recorded_task(corpus: Corpus) -> Task:
     return Task(corpus, pd.concat(parts).set_axis(list(corpus.classes), axis=1))
 
 
-def recorded_answers(method: str, split: str) -> np.ndarray:
-    """An explainer's effects or, for the splice editor, the answer to each of its edits."""
+def recorded_effects(method: str, split: str) -> np.ndarray:
     arrays = _record(method).arrays
-    name = f"{split}_answers" if method == SPLICE else f"{split}_effect"
-    if name not in arrays:
+    if f"{split}_effect" not in arrays:
         raise InputError("It was recorded on the test pairs only.")
-    return arrays[name].astype(float)
+    return arrays[f"{split}_effect"].astype(float)

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from cpm_book.baselines.base import TrainingData, answer_all
-from cpm_book.baselines.catalogue import BLIND, BaselineSettings, baseline_class
+from cpm_book.baselines.base import Baseline, TrainingData, answer_all
+from cpm_book.baselines.catalogue import BLIND, EDITOR, BaselineSettings, baseline_class
+from cpm_book.datasets.corpus import Corpus
 from cpm_book.runs import contents
 from cpm_book.runs.black_boxes import BlackBoxStore, load_corpus, training_corpus
 from cpm_book.runs.records import Record
@@ -33,23 +34,34 @@ def explain_by_baseline(
     else:
         cache = store.cache(black_box, settings.frozen)
         arrays = contents.black_box_arrays(cache, corpus)
+    baseline = fit_baseline(spec, settings, corpus, cache, store.shared, checkpoint)
+    for split in baseline.splits:
+        arrays[f"{split}_effect"] = answer_all(baseline, corpus.questions(split)).astype(np.float16)
+    return arrays, {
+        "training_pairs": len(baseline.data.pairs),
+        "needs_gold": baseline.needs_gold,
+        "notes": baseline.diagnostics(corpus),
+    }
+
+
+def fit_baseline(
+    spec: Spec,
+    settings: BaselineSettings,
+    corpus: Corpus,
+    cache: BlackBoxCache,
+    shared: dict[Any, Any],
+    checkpoint: FileCheckpoint,
+) -> Baseline:
     embeds = spec.method == "matching" and spec.backbone in BACKBONES
     data = TrainingData.of(
-        training_corpus(spec),
+        training_corpus(spec, corpus),
         spec.pairs,
         cache,
         settings,
         seed=spec.seed,
         pretrained="minilm" if embeds else spec.backbone,
-        complete=CachedLanguageModel() if spec.method == "editor" else None,
-        shared=store.shared,
+        complete=CachedLanguageModel() if spec.method == EDITOR else None,
+        shared=shared,
         checkpoint_for=checkpoint.part,
     )
-    baseline = baseline_class(spec.method)(data)
-    for split in baseline.splits:
-        arrays[f"{split}_effect"] = answer_all(baseline, corpus.questions(split)).astype(np.float16)
-    return arrays, {
-        "training_pairs": len(data.pairs),
-        "needs_gold": baseline.needs_gold,
-        "notes": baseline.diagnostics(corpus),
-    }
+    return baseline_class(spec.method)(data)

@@ -34,9 +34,9 @@ def load_corpus(name: str) -> Corpus:
     return load_cebab() if name == "cebab" else load_generated()
 
 
-def training_corpus(spec: Spec) -> Corpus:
+def training_corpus(spec: Spec, corpus: Corpus | None = None) -> Corpus:
     """The spec's data set, with the training edits of only as many reviews as it may read."""
-    corpus = load_corpus(spec.dataset)
+    corpus = corpus or load_corpus(spec.dataset)
     reviews = spec.scope().reviews
     return corpus.with_edits_of(reviews, spec.seed) if reviews else corpus
 

@@ -22,6 +22,8 @@ UNCLEAR = "unclear"
 NOT_RUN = "not run"
 THRESHOLDS = {"f1": -0.03, "debiasing": 0.5}  # Every other claim's is 0.
 _PAIRS = ("human", "sampled")
+# Matching came after the paper. Our editor is fine-tuned on the pairs, and the paper's is not.
+_NOT_THE_PAPERS = ("matching", "editor")
 
 Cases = Iterator[tuple[str, Measure | None]]
 
@@ -37,7 +39,7 @@ def gap(worse: Run, better: Run, score: Score, score_better: Score | None = None
 def _rivals(backbone: str, pairs: str) -> Iterator[tuple[str, Run]]:
     """The paper's baselines, with those pairs or with none, each under a title that says which."""
     for method, baseline in BASELINES.items():
-        if method == "matching":  # it came after the paper
+        if method in _NOT_THE_PAPERS:
             continue
         if "none" in baseline.pairs:
             suffix = " with no pairs" if len(baseline.pairs) > 1 else ""

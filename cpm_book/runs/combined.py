@@ -1,63 +1,61 @@
-"""One estimate from the black box's answers to the edits, alone or with a proxy's estimate.
+"""`combined`, the book's best explainer: the rewriter, the splice editor and `plus` together.
 
-`answers` is a splice record's (questions, edits, classes) array, NaN where an edit is missing.
+An editor's `answers` are a (questions, edits, classes) array, NaN where an edit is missing.
 """
+
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from cpm_book.runs.measures import Measure, Run, alongside, error, mean_over_seeds
-from cpm_book.runs.spec import SPLICE
+from cpm_book.runs.measures import Measure, Run, error, measure
+from cpm_book.runs.records import Record
+from cpm_book.runs.spec import COMBINED, CombinedSettings
 from cpm_core.metrics import geometric_median
-
-PROXY_SHARE = 0.45  # of the weight in the geometric median
-TURN_BELOW = 0.2
-_SHORTEST = 1e-3  # an effect of no length has no direction, which the cosine counts as an error
-
-
-def _edit_weights(answers: np.ndarray) -> np.ndarray:
-    """Equal weights that add up to 1. A text with no edit gets one answer: no effect."""
-    is_made = ~np.isnan(answers[..., 0])
-    is_made[:, 0] = True
-    return is_made / is_made.sum(1, keepdims=True)
 
 
 def median_answers(answers: np.ndarray) -> np.ndarray:
-    """What `ConceptEditor.effect` gives."""
-    return geometric_median(np.nan_to_num(answers), _edit_weights(answers))
+    """What `ConceptEditor.effect` gives, but a text with no edit gets the answer "no effect"."""
+    weights = _equal_weights(answers)
+    weights[weights.sum(axis=1) == 0] = 1
+    return geometric_median(np.nan_to_num(answers), weights)
 
 
 def combined_effects(
-    answers: np.ndarray,
-    estimates: np.ndarray,
-    proxy_share: float = PROXY_SHARE,
-    turn_below: float = TURN_BELOW,
+    rewritten: np.ndarray, spliced: np.ndarray, estimates: np.ndarray, settings: CombinedSettings
 ) -> np.ndarray:
-    """The weighted geometric median of each question's answers and the proxy's estimate.
+    """The weighted geometric median of the two editors' answers and the proxy's estimate.
 
-    A short effect is turned to their mean direction. That costs little in L2, and the cosine error
-    counts a short effect as much as a long one.
+    An editor that made no edit of a text has no say in it.
     """
-    is_edited = ~np.isnan(answers[:, :1, 0])
-    edit_share = (1 - proxy_share) * is_edited
-    weights = np.hstack([edit_share * _edit_weights(answers), 1 - edit_share])
-    points = np.concatenate([np.nan_to_num(answers), estimates[:, None]], axis=1, dtype=float)
-    median = geometric_median(points, weights)
-    direction = _unit((weights[..., None] * _unit(points)).sum(1))
-    turned = direction * (median * direction).sum(1, keepdims=True).clip(min=_SHORTEST)
-    return np.where(np.linalg.norm(median, axis=1, keepdims=True) < turn_below, turned, median)
+    parts = [rewritten, spliced, estimates[:, None]]
+    shares = [settings.rewriter_weight, settings.splice_weight, settings.proxy_weight]
+    weights = [share * _equal_weights(part) for share, part in zip(shares, parts, strict=True)]
+    points = np.concatenate(parts, axis=1, dtype=float)
+    return geometric_median(np.nan_to_num(points), np.hstack(weights))
 
 
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(min=1e-12)
+def _equal_weights(answers: np.ndarray) -> np.ndarray:
+    """For each question they add up to 1, or to 0 if it has no answer."""
+    is_made = ~np.isnan(answers[..., 0])
+    return is_made / is_made.sum(axis=1, keepdims=True).clip(min=1)
+
+
+def explain_by_combining(
+    settings: CombinedSettings, parts: Sequence[Record]
+) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    """A record's arrays, and more keys for `record.json`, from the records of `Spec.parts`."""
+    rewriter, splice, proxy = (part.arrays for part in parts)
+    arrays = {name: splice[name] for name in splice if not name.endswith("_answers")}
+    for split in ("dev", "test"):
+        answers = f"{split}_answers"
+        effect = f"{split}_effect"
+        effects = combined_effects(rewriter[answers], splice[answers], proxy[effect], settings)
+        arrays[effect] = effects.astype(np.float16)
+    checksums = {part["spec"]["method"]: part["arrays_sha256"] for part in parts}
+    return arrays, {"training_pairs": parts[0]["training_pairs"], "parts": checksums}
 
 
 def combined_error(backbone: str, distance: str, split: str = "test") -> Measure | None:
-    """The error of the editor and `plus` together, from their records on one black box."""
-    editors, proxies = alongside(Run(backbone, SPLICE, "none"), Run(backbone, "plus"))
-    by_seed = {}
-    for editor, proxy in zip(editors, proxies, strict=True):
-        name = f"{split}_effect"
-        effects = combined_effects(editor.arrays[f"{split}_answers"], proxy.arrays[name])
-        score = error(distance, split=split)
-        by_seed[editor["spec"]["seed"]] = score(editor.arrays | {name: effects})
-    return mean_over_seeds(by_seed, [*editors, *proxies])
+    """The recorded error of `combined`."""
+    return measure(Run(backbone, COMBINED).records(), error(distance, split=split))

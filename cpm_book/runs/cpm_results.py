@@ -5,16 +5,14 @@ import pandas as pd
 from cpm_book.baselines.catalogue import BASELINES, BEST_OF
 from cpm_book.datasets.published import published
 from cpm_book.runs import measures
-from cpm_book.runs.combined import combined_error
 from cpm_book.runs.measures import Measure, Run, Score, measure
-from cpm_book.runs.spec import SPLICE
+from cpm_book.runs.spec import COMBINED, SPLICE
 from cpm_core.proxy.settings import METHOD_TITLES
 
 MODELS = {"bert": "BERT", "roberta": "RoBERTa", "gpt2": "GPT-2", "lstm": "LSTM", "minilm": "MiniLM"}
 METRICS = {"l2": "L2", "cosine": "Cosine", "normdiff": "NormDiff"}
 TITLES = METHOD_TITLES | {name: baseline.title for name, baseline in BASELINES.items()}
-TITLES[SPLICE] = "Splice"
-COMBINED = "Splice with plus"
+TITLES |= {SPLICE: "Splice", COMBINED: "Combined"}
 ABLATIONS = {
     "CPM_HI without L_Multi": "no_probe",
     "CPM_HI without L_HI": "no_interchange",
@@ -58,8 +56,6 @@ def ours(table: str, model: str, pairs: str, method: str, metric: str) -> Measur
         return None
     if method == BEST:
         return best_of(backbone, metric.lower())
-    if method == COMBINED:
-        return combined_error(backbone, metric.lower())
     if method in ("Black-box", CONTROL):  # which need only the outputs in an explainer's record
         run = Run(backbone, "hi")
     elif method == MEAN_OUTPUT:
@@ -108,7 +104,6 @@ def in_words(table: str, method: str, metric: str) -> str:
         )
     estimate = {
         CONTROL: "an effect of zero",
-        COMBINED: "the weighted median of the editor's test_answers and the test_effect of plus",
         MEAN_OUTPUT: "the mean of (test_effect + the base's output), minus the base's output",
     }.get(method, f"test_{estimate_of(method)}")
     itself = " The base's output and the truth both come from test_proxy." if table == "3" else ""

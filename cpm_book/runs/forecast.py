@@ -1,18 +1,44 @@
 """How long runs will take, scaled from the seconds in the records of similar runs."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from math import nan
 from statistics import median
+from typing import Any
 
+from cpm_book.baselines.catalogue import EDITOR
 from cpm_book.runs.plan import SHAPES
 from cpm_book.runs.records import Record
 from cpm_book.runs.spec import Spec
 
 # The recorded trainings took 10 to 50 times as long on one CPU core as on an H200.
 GPU_SPEEDUP = 20
+_REWRITER_GPU_SPEEDUP = 150  # Its large batches suit a GPU better.
 _MUST_MATCH = ("dataset", "profile", "method")
-_AMOUNT_OF_WORK = ("epochs", "max_steps", "edits")
+_AMOUNT_OF_WORK = ("epochs", "max_steps", "edits", "rewrites")
+
+
+def rewriting_seconds(spec: Spec, records: Sequence[Record], gpu: bool) -> float:
+    """Fine-tuning the rewriter and writing its rewrites, which an editor's own time leaves out."""
+    if spec.method != EDITOR:
+        return 0
+    wanted = replace(spec, backbone="", seed=0)
+    for record in records:
+        if replace(Spec(**record["spec"]), backbone="", seed=0) == wanted:
+            if cost := record["notes"].get("rewriter"):
+                return float(cost["seconds"]) * _slowdown(cost, gpu, _REWRITER_GPU_SPEEDUP)
+    return nan
+
+
+def _slowdown(recorded: Any, gpu: bool, speedup: float) -> float:
+    """How many times as long a run takes here as it took where it was recorded."""
+    if gpu == _was_on_gpu(recorded):
+        return 1
+    return 1 / speedup if gpu else speedup
+
+
+def _was_on_gpu(recorded: Any) -> bool:
+    return recorded["hardware"]["device"] not in ("cpu", "mps")
 
 
 def expected_seconds(spec: Spec, records: Sequence[Record], gpu: bool, precision: str) -> float:
@@ -36,9 +62,8 @@ def expected_seconds(spec: Spec, records: Sequence[Record], gpu: bool, precision
         if settings.get("epochs"):  # training takes time in proportion to the blocks that it trains
             trained_there = shape.depth - record["settings"]["frozen"]
             seconds *= (shape.depth - settings["frozen"]) / trained_there
-        same_device = gpu == (record["hardware"]["device"] not in ("cpu", "mps"))
-        if not same_device:
-            seconds *= 1 / GPU_SPEEDUP if gpu else GPU_SPEEDUP
+        seconds *= _slowdown(record, gpu, GPU_SPEEDUP)
+        same_device = gpu == _was_on_gpu(record)
         same_pairs = record["spec"]["pairs"] == spec.pairs
         closeness = (same_device, same_pairs, record["precision"] == precision)
         by_closeness.setdefault(closeness, []).append(seconds)

@@ -2,7 +2,7 @@
 
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -21,6 +21,7 @@ from cpm_book.runs.black_boxes import (
     machine_details,
     training_corpus,
 )
+from cpm_book.runs.combined import explain_by_combining
 from cpm_book.runs.records import (
     ARRAYS,
     FORMAT_VERSION,
@@ -31,7 +32,7 @@ from cpm_book.runs.records import (
     write_record,
 )
 from cpm_book.runs.replies import chosen_language_model, is_rewriter
-from cpm_book.runs.spec import SPLICE, Spec
+from cpm_book.runs.spec import COMBINED, SPLICE, Spec
 from cpm_core.errors import DamagedFile, InputError
 from cpm_core.files import check_output_folder, digest, read_versioned_json, write_json
 from cpm_core.proxy.black_box import BlackBoxCache
@@ -53,8 +54,10 @@ def _inputs_and_key(spec: Spec) -> tuple[dict[str, Any], str]:
     inputs["black_box_settings"] = inputs["settings"]
     inputs["settings"] = asdict(spec.settings(Shape(**inputs["shape"])))
     inputs["scope"] = asdict(spec.scope())
-    if spec.method == EDITOR:
+    if spec.method in (EDITOR, COMBINED):
         inputs["editor"] = chosen_language_model(spec.profile)
+    if spec.method == COMBINED and not is_rewriter(inputs["editor"]):
+        raise InputError(f"{COMBINED} needs the rewriter. Unset CPM_EDITOR and CPM_EDITOR_URL.")
     return inputs, digest([spec.as_dict(), inputs])
 
 
@@ -70,8 +73,12 @@ def run(
     black_box: Record | None = None,
     keep_proxy: bool = True,
     wait: bool = False,
+    parts: Sequence[Record] = (),
 ) -> Record:
-    """Write `out/record.json`, and a proxy's `out/proxy`, going on from any earlier attempt."""
+    """Write `out/record.json`, and a proxy's `out/proxy`, going on from any earlier attempt.
+
+    `parts` has the records of `spec.parts()` on this black box, if they need not be run again.
+    """
     spec = spec.checked()
     store = store or BlackBoxStore()
     _check_folder(out, spec)  # before the data set and the model are looked for
@@ -85,9 +92,16 @@ def run(
         if not (out / RECORD).exists():
             write_json(out / UNFINISHED, {"format_version": 1, "spec": spec.as_dict(), "key": key})
             black_box = black_box or store.black_box(spec)
+            parts = parts or [
+                run(part, out / f"{CHECKPOINT}-{part.method}", store, black_box, keep_proxy=False)
+                for part in spec.parts()
+            ]
             checkpoint = FileCheckpoint(out / CHECKPOINT, key + black_box["weights_sha256"])
             settings = spec.settings(Shape(**inputs["shape"]))
-            if spec.method == EDITOR and is_rewriter(inputs["editor"]):
+            if spec.method == COMBINED:
+                arrays, details = explain_by_combining(settings, parts)
+                inputs["editor"] = parts[0]["editor"]
+            elif spec.method == EDITOR and is_rewriter(inputs["editor"]):
                 cache = store.cache(black_box, 0)
                 arrays, details = rewriter_runs.explain_by_rewriting(spec, settings, cache)
             elif spec.method in BASELINES:

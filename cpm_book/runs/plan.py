@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import product
 
 from cpm_book.baselines.catalogue import BEST_OF
-from cpm_book.runs.spec import SPLICE, WORDS, Spec, pairs_for
+from cpm_book.runs.spec import COMBINED, SPLICE, WORDS, Spec, pairs_for
 from cpm_core.names import choose, fold
 from cpm_core.proxy.settings import PAPER_METHODS, PROFILES, Shape, default_site
 
@@ -22,6 +22,8 @@ MORE_SEEDS = (1, 2)
 
 # What CPM_HI's recipe for a laptop leaves out, put back one thing at a time.
 DEPARTURES = ("frozen=0", "dropout=0.1")
+# Tried on GPT-2, whose macro-F1 under CPM_HI is low: deeper and longer training, and a weaker loss.
+GPT2_TRAINING = ("frozen=0", "epochs=6", "frozen=0,epochs=6", "counterfactual_weight=1")
 ABLATIONS = ("no_probe", "no_interchange", "random_init", "no_training")
 PLUS_ABLATIONS = {
     "Temperature 1": "temperature=1",
@@ -70,13 +72,24 @@ def sweep(backbone: str, profile: str) -> dict[str, str]:
     return points
 
 
+def _with_more_seeds() -> Runs:
+    """Both proxies on every backbone, the best baselines on the paper's, and BERT's main runs."""
+    best_baselines = _main(["s_learner"]) + _main(set(BEST_OF) - {"causalm"}, ["none"])
+    headline = _main(["plus", "editor"], ["human"]) + _main([SPLICE, COMBINED])
+    on_bert = [run for run in _main(_TABLE_7) + headline if run[0] == "bert"]
+    return [
+        *_main(PAPER_METHODS),
+        *sorted(run for run in best_baselines if run[0] != "minilm"),
+        *on_bert,
+        *_hi(["bert"], "no_probe", "no_interchange"),
+        ("minilm", "plus", "human", ""),
+    ]
+
+
 def runs_by_result(profile: str) -> dict[str, Runs]:
     """The runs behind each result that `cpm reproduce` can be asked for."""
     sweeps = [run for name in BACKBONES for run in _hi([name], *sweep(name, profile).values())]
     plus_ablations = [("minilm", "plus", "human", change) for change in PLUS_ABLATIONS.values()]
-    cheap_baselines = [name for name in (*BEST_OF, *_TABLE_7) if name != "causalm"]
-    repeatable = _main([*PAPER_METHODS, "plus"], ["human"]) + _main(cheap_baselines)
-    repeated = [run for run in repeatable if run[0] in ("bert", "minilm")]
     learning_curve = _hi(["bert"], LEARNING_CURVE if profile == "book" else "")
     on_labels_alone = [("minilm", "plus", pairs, "") for pairs in ("sampled", "spliced")]
     by_words = [("lstm", SPLICE, "none", WORDS)]
@@ -96,10 +109,12 @@ def runs_by_result(profile: str) -> dict[str, Runs]:
         "figure4": _main(["editor"], ["sampled"]),
         "figure5": _hi(["bert"], ""),
         "figure6": learning_curve + _hi(["lstm"], ""),
+        "gpt2_f1": _hi(["gpt2"], *GPT2_TRAINING),
         "departures": _hi(["minilm"], "", *DEPARTURES),
         "plus": _main(["plus", "matching", *PAPER_METHODS]) + plus_ablations,
         "splice": _main([SPLICE]) + by_words + _main(["plus"], ["human"]) + on_labels_alone,
-        "seeds": repeated + _main(PAPER_METHODS, ["human"]),
+        "combined": _main(["editor", "plus"], ["human"]) + _main([SPLICE, COMBINED]),
+        "seeds": _with_more_seeds(),
     }
 
 
@@ -113,7 +128,7 @@ def specs_for(results: Iterable[str], profile: str, backbones: Iterable[str] = (
     for name in names or runs:
         # The departures are many runs of one model, so they are always measured at small scale.
         scale = "quick" if name == "departures" else profile
-        seeds = MORE_SEEDS if name == "seeds" else (0,)
+        seeds = {"seeds": MORE_SEEDS, "gpt2_f1": (1,)}.get(name, (0,))
         for seed in PAPER_SEEDS if scale == "paper" else seeds:
             specs += [Spec("cebab", *run, scale, seed) for run in runs[name]]
     specs = [spec for spec in dict.fromkeys(specs) if not wanted or spec.backbone in wanted]

@@ -56,6 +56,13 @@ def recorded_black_box(spec: Spec) -> Record | None:
     return text_record(spec.black_box_folder(main["black_box"])) if main else None
 
 
+def recorded_parts(spec: Spec) -> list[Record]:
+    """The records of all the run's parts, if they explain one black box. It then needs no model."""
+    parts = [record for part in spec.parts() if (record := text_record(part.name))]
+    is_whole = len(parts) == len(spec.parts()) and not mixed_black_boxes(parts)
+    return parts if is_whole and not spec.is_repeat else []
+
+
 def paired_repeats(specs: Iterable[Spec]) -> list[Spec]:
     """A paired run for each main one whose record is of another black box than this machine's.
 
@@ -105,10 +112,12 @@ def make_runner() -> Callable[[Spec, Record | None], RecordFiles]:
     store = BlackBoxStore()
 
     def runner(spec: Spec, black_box: Record | None) -> RecordFiles:
+        if parts := recorded_parts(spec):
+            black_box = text_record(spec.black_box_folder(parts[0]["black_box"]))
         black_box = recorded_black_box(spec) or black_box or store.black_box(spec)
         weights = black_box["weights_sha256"]
         folder = Path(f"{cached_run_folder(spec)}-{weights[:8]}")
-        run(spec, folder, store, black_box, keep_proxy=False, wait=True)
+        run(spec, folder, store, black_box, keep_proxy=False, wait=True, parts=parts)
         folders = {spec.black_box_folder(weights): black_box.folder, spec.name: folder}
         files = {
             name: {file: (source / file).read_bytes() for file in (ARRAYS, RECORD)}

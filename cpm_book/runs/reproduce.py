@@ -5,9 +5,10 @@ from math import isnan
 
 from tqdm import tqdm
 
+from cpm_book.baselines.catalogue import EDITOR
 from cpm_book.runs import queue
 from cpm_book.runs.cluster import run_on_cluster
-from cpm_book.runs.forecast import expected_seconds
+from cpm_book.runs.forecast import expected_seconds, rewriting_seconds
 from cpm_book.runs.records import all_records, mixed_black_boxes
 from cpm_book.runs.scores import text_records
 from cpm_book.runs.spec import Spec
@@ -40,7 +41,7 @@ def work_through(specs: list[Spec], scheduler: str | None, dry_run: bool, say: S
 
 
 def _forecast(todo: list[Spec], say: Say) -> dict[Spec, float]:
-    """Each run's seconds, or NaN. The first run to need a black box pays for training it."""
+    """Each run's seconds, or NaN. The first to need a black box or rewrites pays for them."""
     from cpm_core.proxy.networks import hardware
 
     device = hardware.device()
@@ -48,13 +49,18 @@ def _forecast(todo: list[Spec], say: Say) -> dict[Spec, float]:
     precision = hardware.precision(device)
     records = text_records()
     trained = set()
+    rewritten = set()
     seconds = {}
     for spec in todo:
         parts = [spec]
-        if spec.black_box() not in trained and not queue.recorded_black_box(spec):
+        needs_no_model = queue.recorded_black_box(spec) or queue.recorded_parts(spec)
+        if spec.black_box() not in trained and not needs_no_model:
             trained.add(spec.black_box())
             parts.append(spec.black_box())
         seconds[spec] = sum(expected_seconds(part, records, gpu, precision) for part in parts)
+        if spec.method == EDITOR and (spec.profile, spec.pairs) not in rewritten:
+            rewritten.add((spec.profile, spec.pairs))
+            seconds[spec] += rewriting_seconds(spec, records, gpu)
         say(f"{_duration([seconds[spec]]):>10}  {spec.name}")
     say(f"{_duration(seconds.values()):>10}  in all")
     machine = "an H200 GPU" if gpu else "one CPU core"

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from cpm_book.datasets.fetch import download_dir
 from cpm_book.runs import cmic
-from cpm_book.runs.forecast import expected_seconds
+from cpm_book.runs.forecast import expected_seconds, rewriting_seconds
 from cpm_book.runs.records import RECORD, Record, all_records, read_record
 from cpm_book.runs.seeds import Sample, margin, pooled
 from cpm_book.runs.spec import BLACK_BOX, Spec
@@ -113,8 +113,11 @@ def rerun_seconds(record: Record, others: Sequence[Record]) -> float:
         return timed / share or math.nan
     spec = Spec(**record["spec"])
     trained = [one for one in others if one["kind"] != "cmic"]
-    parts = {spec, spec.black_box()}
-    return sum(expected_seconds(part, trained, False, record["precision"]) for part in parts)
+    return sum(
+        expected_seconds(part, trained, False, record["precision"])
+        + rewriting_seconds(part, trained, False)
+        for part in {spec, spec.black_box(), *spec.parts()}
+    )
 
 
 def rerun_some(minutes: float, say: Callable[[str], None]) -> tuple[list[Rerun], list[str]]:

@@ -28,6 +28,14 @@ SEED = 0  # One rewriter serves the black boxes of all seeds.
 REWRITES = "rewrites.json"
 
 
+def fit_rewriter(
+    spec: Spec, settings: RewriterSettings, pairs: pd.DataFrame, checkpoint: FileCheckpoint
+) -> Rewriter:
+    rewriter = Rewriter(chosen_language_model(spec.profile)["model"], settings, spec.seed)
+    rewriter.fit(pairs, checkpoint.part("training"))
+    return rewriter
+
+
 def answers(
     rewrites: list[list[str]], cache: BlackBoxCache, questions: pd.DataFrame, count: int
 ) -> np.ndarray:
@@ -87,8 +95,7 @@ def _write(
 ) -> None:
     corpus = training_corpus(spec)
     pairs, _ = corpus.training_set(spec.pairs)
-    rewriter = Rewriter(chosen_language_model(spec.profile)["model"], settings, SEED)
-    rewriter.fit(pairs, checkpoint.part("training"))
+    rewriter = fit_rewriter(spec, settings, pairs, checkpoint)
     changes = Interventions.found_in(corpus.pairs("test")).listed
     questions = {
         "dev": corpus.questions("dev"),

@@ -8,7 +8,12 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from cpm_book.baselines.catalogue import BASELINES, baseline_settings, baseline_settings_class
+from cpm_book.baselines.catalogue import (
+    BASELINES,
+    EDITOR,
+    baseline_settings,
+    baseline_settings_class,
+)
 from cpm_book.models.schedule import black_box_schedule
 from cpm_core.errors import InputError
 from cpm_core.files import digest
@@ -26,6 +31,7 @@ from cpm_core.proxy.settings import (
 DATASETS = ("cebab", "generated")
 PAIRS = ("human", "sampled", "spliced", "none")
 SPLICE = "splice"  # the method that edits a text, and asks the black box
+COMBINED = "combined"  # the method that joins both editors and `plus`
 BLACK_BOX = "black_box"
 PAIRED = "paired"  # the variant of a main run that is made again, on another black box
 WORDS = "words"  # the variant with the library's default editor, which changes the fewest words
@@ -63,6 +69,19 @@ class SpliceSettings:
 
 
 @dataclass(frozen=True)
+class CombinedSettings:
+    """Each part's weight in the geometric median, as chosen on BERT's dev pairs."""
+
+    rewriter_weight: float = 0.7
+    splice_weight: float = 0.15
+    proxy_weight: float = 0.15
+
+
+# The settings of the methods that have no schedule of their own.
+_UNTRAINED: dict[str, type] = {SPLICE: SpliceSettings, COMBINED: CombinedSettings}
+
+
+@dataclass(frozen=True)
 class Spec:
     """What to run. The defaults are those of `cpm train`."""
 
@@ -80,7 +99,7 @@ class Spec:
             self,
             dataset=choose(self.dataset, DATASETS, "data set"),
             backbone=_backbone(self.backbone),
-            method=choose(self.method, [*METHODS, SPLICE, *BASELINES], "method"),
+            method=choose(self.method, [*METHODS, *_UNTRAINED, *BASELINES], "method"),
             pairs=choose(self.pairs, PAIRS, "kind of pairs"),
             variant=fold(self.variant).replace(" ", ""),
             profile=choose(self.profile, PROFILES, "profile"),
@@ -102,9 +121,7 @@ class Spec:
         """What the variant changes in the profile's settings."""
         if self.is_repeat:
             return {}
-        kinds = {SPLICE: SpliceSettings} | {
-            name: baseline_settings_class(name) for name in BASELINES
-        }
+        kinds = _UNTRAINED | {name: baseline_settings_class(name) for name in BASELINES}
         kind = kinds.get(self.method) or settings_class(self.method)
         if "=" in self.variant:
             parts = (part.partition("=") for part in self.variant.split(","))
@@ -117,8 +134,8 @@ class Spec:
         """A black box's `Schedule`, or the method's own kind of settings."""
         if self.method == BLACK_BOX:
             return black_box_schedule(shape, self.profile)
-        if self.method == SPLICE:
-            return SpliceSettings(**self.changes())
+        if self.method in _UNTRAINED:
+            return _UNTRAINED[self.method](**self.changes())
         recipe = baseline_settings if self.method in BASELINES else proxy_settings
         return recipe(shape, self.method, self.profile, self.changes())
 
@@ -138,6 +155,11 @@ class Spec:
     def editor_unit(self) -> str:
         """What the splice editor replaces. The main runs' records are of whole clauses."""
         return "words" if self.variant == WORDS else "clauses"
+
+    def parts(self) -> list["Spec"]:
+        """The runs that a run of `combined` joins. Any other has none."""
+        methods = (EDITOR, SPLICE, "plus") if self.method == COMBINED else ()
+        return [replace(self, method=one, pairs=pairs_for(one)[-1], variant="") for one in methods]
 
     def black_box(self) -> "Spec":
         return replace(self, method=BLACK_BOX, pairs="none", variant="")
@@ -176,7 +198,8 @@ def pairs_for(method: str) -> tuple[str, ...]:
     """The kinds of training pairs that a method can use. The last is its default."""
     if fold(method) in BASELINES:
         return BASELINES[fold(method)].pairs
-    return ("none",) if fold(method) == SPLICE else ("spliced", "sampled", "human")
+    only = {SPLICE: ("none",), COMBINED: ("human",)}
+    return only.get(fold(method), ("spliced", "sampled", "human"))
 
 
 def _backbone(given: str) -> str:

@@ -11,6 +11,8 @@ import numpy as np
 
 from cpm_book.datasets.cebab import CEBAB
 from cpm_book.runs import cmic, scores, verify_cmic
+from cpm_book.runs.combined import explain_by_combining
+from cpm_book.runs.queue import recorded_parts
 from cpm_book.runs.records import ARRAYS, PLAY, RECORD, Record, folders_with, read_record
 from cpm_book.runs.spec import BLACK_BOX, METHOD_VERSION, Spec
 from cpm_core.errors import InputError
@@ -91,6 +93,7 @@ class _TextChecker:
             yield from _check_name(record, spec.name)
             yield from self._against_black_box(record, spec)
             yield from self._copied(record, spec)
+            yield from _against_parts(record, spec)
         yield from _staleness(record, spec)
 
     def _against_black_box(self, record: Record, spec: Spec) -> Iterator[str]:
@@ -114,6 +117,15 @@ class _TextChecker:
         name, first = self._estimates.setdefault(checksum, (record.folder.name, recipe))
         if first != recipe and estimates.any():
             yield f"its predictions are those of {name}: one was copied over the other"
+
+
+def _against_parts(record: Record, spec: Spec) -> Iterator[str]:
+    """A joined estimate must follow from its parts, where they are those that it joined."""
+    parts = recorded_parts(spec)
+    if parts and [part["arrays_sha256"] for part in parts] == list(record["parts"].values()):
+        arrays, _ = explain_by_combining(spec.settings(Shape(**record["shape"])), parts)
+        if not np.allclose(arrays["test_effect"], record.arrays["test_effect"], rtol=0, atol=1e-3):
+            yield "its predictions do not follow from the records of its parts"
 
 
 def _same(one: np.ndarray, other: np.ndarray) -> bool:

@@ -116,6 +116,7 @@ PLAIN_TARGETS: dict[str, Any] = dict(zip(_TERMS, (1.0, 0.1, 0.25, 1.0), strict=T
 _SOFT_TARGETS: dict[str, Any] = dict(zip(_TERMS, (5.0, 0.3, 0.75, 3.0), strict=True))
 _CHOICES = {"batch_by": ("text", "pair"), "sources_from": ("batch", "pool")}
 _POSITIVE = {"learning_rate", "batch_size", "patience", "temperature", "source_count"}
+_POSITIVE |= {"edits", "rewrites", "proxy_weight"}  # in the settings of the book's other runs
 
 
 def default_site(shape: Shape) -> int:
