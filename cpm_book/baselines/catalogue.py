@@ -72,14 +72,14 @@ def baseline_settings(
 ) -> Any:
     changes = checked(changes or {}, baseline_settings_class(method))
     if method == EDITOR:
-        return replace(_rewriter_settings(profile), **changes)
+        return replace(rewriter_settings(profile), **changes)
     settings = BaselineSettings(**asdict(black_box_schedule(shape, profile)))
     if method == "causalm":
         settings = replace(settings, epochs=3, learning_rate=2e-5, batch_size=32, frozen=0)
     return replace(settings, **changes)
 
 
-def _rewriter_settings(profile: str) -> RewriterSettings:
+def rewriter_settings(profile: str) -> RewriterSettings:
     if profile == "quick":
         return RewriterSettings(1, 1e-3, 16, min_steps=100, max_steps=400, rewrites=4)
     return RewriterSettings(2, 5e-4, 64, min_steps=300, max_steps=700)

@@ -9,7 +9,8 @@ departures:
   - &best BEST_CEBaB is the best score among seven baselines that use no pairs. CausaLM does not
     apply to our LSTM, so there ours is the best of the other six.
   - &gpt3 GPT-3 cannot be run, because its weights were never published and its maker has retired
-    it. Our Editor uses a small open language model, and its scores are never shown as GPT-3's.
+    it. Our Editor is a small open model. It is fine-tuned on all the pairs and writes many rewrites,
+    where GPT-3 saw a few pairs and wrote one. Its scores are never shown as GPT-3's.
   - &sentence We use a sentence of our own. The paper only looks at the colours, so the measure is
     ours too. A result for one sentence has no interval, so we judge it on each seed.
 
@@ -40,7 +41,8 @@ shared: # an entry takes these keys with `<<`, and may replace any of them
     command: cpm reproduce table{number}
   - &prompt
     chapter: &editor results/benchmark#the-editor-figures-3-and-4
-    rule: This figure is an example. Our editor builds prompts of the same form.
+    rule: This figure is an example. Our editor builds prompts of the same form, if you give it a
+      language model to prompt.
     departures: [*gpt3]
   - &claim
     rule: "{quantity}: a line matches if that is above {threshold}."
@@ -67,13 +69,16 @@ entries:
       - [sampled, plus]
       - [spliced, plus]
       - [none, Splice]
-      - [human, Splice with plus]
+      - [human, Combined]
       - [none, No effect]
     departures: [*recipe, *baselines, *best, *gpt3]
   Table 2. The task's macro-F1:
     <<: *table
     concludes: proxies keep the task's F1
     tested_by: [Claim 3]
+    departures:
+      - *recipe
+      - On GPT-2 our brief training lowers CPM_HI's macro-F1. The chapter shows longer runs.
     chapter: &f1 results/self-explanation#is-it-still-a-good-classifier-table-2
   Table 3. Self-explanation:
     <<: *table
@@ -212,6 +217,8 @@ entries:
       - *sources
       - *baselines
       - *gpt3
+      - The claim is about the paper's baselines, so our Editor takes no part in it. With human pairs
+        it has lower errors than both proxies, as Table 1 shows.
       - A baseline is compared with a proxy only if both explain the same black box. RoBERTa and
         GPT-2 have more than one, so there a proxy may miss some baselines, though never the two
         learners. Each line names the closest baseline that took part. Where Table 7 has a better

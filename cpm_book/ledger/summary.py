@@ -5,72 +5,83 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import pandas as pd
 
+from cpm_book.baselines.catalogue import rewriter_settings
 from cpm_book.ledger.cpm import cell_label, missing_runs
 from cpm_book.ledger.entry import BETTER, MATCHES, VERDICTS, WORSE, LedgerEntry, total
 from cpm_book.ledger.page import anchor
-from cpm_book.runs.cpm_results import MEAN_OF_SOURCES, METRICS, MODELS, TITLES
+from cpm_book.runs.cpm_results import MEAN_OF_SOURCES, METRICS, MODELS, QUOTED_ONLY, TITLES
 from cpm_book.runs.measures import Run
 from cpm_book.runs.plan import PAPER_SEEDS, specs_for
+from cpm_book.runs.spec import SpliceSettings
 
 Papers = Mapping[str, Sequence[LedgerEntry]]  # by "cpm" and "cmic"
 
 _TITLES = {"cpm": "Causal Proxy Models", "cmic": "CMIC"}
-# Each row's heading, its line in the ledger's Table 1, and which of that line's values it shows.
+
+
+class _Row(NamedTuple):
+    """A row of the headline. `pairs` and `method` name its line in the ledger's Table 1."""
+
+    heading: str
+    pairs: str
+    method: str
+    edits: int = 0  # the most that it asks the black box about, for each answer
+    side: str = "ours"
+
+
+_SPLICED = SpliceSettings().edits
+_REWRITTEN = rewriter_settings("book").rewrites
 _HEADLINE = [
-    ("The paper's CPM_IN", "human", "CPM_IN", "published"),
-    ("Our CPM_IN", "human", "CPM_IN", "ours"),
-    ("The paper's CPM_HI", "human", "CPM_HI", "published"),
-    ("Our CPM_HI, with one source as in the paper", "human", "CPM_HI", "ours"),
-    ("Our CPM_HI, which averages many sources", "human", MEAN_OF_SOURCES, "ours"),
-    ("`plus`, this book's own", "human", "plus", "ours"),
-    (
-        "The book's splice editor on whole clauses, with no pairs; it calls the black box",
-        "none",
-        "Splice",
-        "ours",
-    ),
-    (
-        "The splice editor on whole clauses with `plus`; it calls the black box",
-        "human",
-        "Splice with plus",
-        "ours",
-    ),
-    ('Answering "no effect"', "none", "No effect", "ours"),
+    _Row("The paper's CPM_IN", "human", "CPM_IN", side="published"),
+    _Row("Our CPM_IN", "human", "CPM_IN"),
+    _Row("The paper's CPM_HI", "human", "CPM_HI", side="published"),
+    _Row("Our CPM_HI, with one source as in the paper", "human", "CPM_HI"),
+    _Row("Our CPM_HI, which averages many sources", "human", MEAN_OF_SOURCES),
+    _Row("The paper's GPT-3", "human", QUOTED_ONLY, 1, "published"),
+    _Row("This book's `plus`", "human", "plus"),
+    _Row("This book's splice editor, on whole clauses", "none", "Splice", _SPLICED),
+    _Row("This book's rewriter, a fine-tuned `editor`", "human", "Editor", _REWRITTEN),
+    _Row("Those three `combined`", "human", "Combined", _REWRITTEN + _SPLICED),
+    _Row('Answering "no effect"', "none", "No effect"),
 ]
 
 
 def headline(papers: Papers, link: str | None) -> str:
-    """The errors on BERT, and how many seeds each row is the mean of."""
+    """The errors on BERT, what each explainer needs, and how many seeds each row is the mean of."""
     [benchmark] = (entry for entry in papers["cpm"] if entry.item == "Table 1")
     lines = {line.label: line for line in benchmark.lines}
     rows = []
-    for heading, pairs, method, side in _HEADLINE:
-        labels = [cell_label("BERT", pairs, method, metric) for metric in METRICS.values()]
-        means = {label: getattr(lines[label], side) for label in labels}
+    for row in _HEADLINE:
+        labels = [cell_label("BERT", row.pairs, row.method, metric) for metric in METRICS.values()]
+        means = {label: getattr(lines[label], row.side) for label in labels}
         cells = [_linked(mean, link, "cpm", "Table 1", label) for label, mean in means.items()]
-        seeds = PAPER_SEEDS if side == "published" else lines[labels[0]].by_seed
-        rows.append([heading, *cells, len(seeds)])
-    return _table(["Explainer", *METRICS.values(), "Seeds"], rows)
+        seeds = PAPER_SEEDS if row.side == "published" else lines[labels[0]].by_seed
+        needs = ["yes" if row.pairs == "human" else "no", row.edits]
+        rows.append([row.heading, *cells, *needs, len(seeds)])
+    return _table(["Explainer", *METRICS.values(), "Human pairs", "Calls", "Seeds"], rows)
 
 
 def seeds() -> str:
     """Which text runs have several seeds, and how many of the planned runs are missing."""
-    methods = defaultdict(list)
+    methods: dict[tuple[int, str], dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for spec in specs_for([], "book"):
         count = len(Run(spec.backbone, spec.method, spec.pairs, spec.variant).records())
         if (spec.profile, spec.seed) == ("book", 0) and count > 1:
             name = f"{TITLES[spec.method]} {spec.variant}".strip()
-            methods[count, spec.pairs, MODELS[spec.backbone]].append(name)
-    models = defaultdict(list)
-    for (count, pairs, model), names in methods.items():
-        models[count, pairs.replace("none", "no"), _listed(names)].append(model)
-    lines = [
-        f"With {pairs} pairs, {count} seeds are recorded of {names} on {_listed(on)}."
-        for (count, pairs, names), on in models.items()
-    ]
+            methods[count, spec.pairs][name].append(MODELS[spec.backbone])
+    lines = []
+    for (count, pairs), models_of in methods.items():
+        by_models = defaultdict(list)
+        for name, models in models_of.items():
+            by_models["every model" if len(models) == len(MODELS) else _listed(models)].append(name)
+        runs = "; ".join(f"{_listed(names)} on {models}" for models, names in by_models.items())
+        lines.append(
+            f"With {pairs.replace('none', 'no')} pairs, {count} seeds are recorded of {runs}."
+        )
     missing = missing_runs()["Count"].sum()
     lines.append(f"Every other text run has one. Planned runs that have no record: {missing}.")
     return "\n".join(lines)

@@ -24,9 +24,9 @@ def rewriting_seconds(spec: Spec, records: Sequence[Record], gpu: bool) -> float
         return 0
     wanted = replace(spec, backbone="", seed=0)
     for record in records:
-        if replace(Spec(**record["spec"]), backbone="", seed=0) == wanted:
-            if cost := record["notes"].get("rewriter"):
-                return float(cost["seconds"]) * _slowdown(cost, gpu, _REWRITER_GPU_SPEEDUP)
+        cost = record.content.get("notes", {}).get("rewriter")
+        if cost and replace(Spec(**record["spec"]), backbone="", seed=0) == wanted:
+            return float(cost["seconds"]) * _slowdown(cost, gpu, _REWRITER_GPU_SPEEDUP)
     return nan
 
 
