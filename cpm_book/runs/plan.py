@@ -43,6 +43,9 @@ _WIDTHS = {"minilm": (1, 16, 64, 96), "lstm": (1, 16, 64, 75)}
 LEARNING_CURVE = "check_every=146"
 _TABLE_7 = ("x_learner", "approx", "random", "cace", "ate")
 
+# The results whose runs do not have the seed 0.
+_SEEDS = {"seeds": MORE_SEEDS, "gpt2_f1": (1,)}
+
 Runs = list[tuple[str, str, str, str]]  # backbone, method, pairs, variant
 
 
@@ -73,15 +76,17 @@ def sweep(backbone: str, profile: str) -> dict[str, str]:
 
 
 def _with_more_seeds() -> Runs:
-    """Both proxies on every backbone, the best baselines on the paper's, and BERT's main runs."""
-    best_baselines = _main(["s_learner"]) + _main(set(BEST_OF) - {"causalm"}, ["none"])
+    """Both proxies on every backbone, the best baselines on the paper's, and some others."""
+    on_the_papers_models = _main([*PAPER_METHODS, "s_learner"])
+    on_the_papers_models += _main(set(BEST_OF) - {"causalm"}, ["none"])
     headline = _main(["plus", "editor"], ["human"]) + _main([SPLICE, COMBINED])
     on_bert = [run for run in _main(_TABLE_7) + headline if run[0] == "bert"]
     return [
-        *_main(PAPER_METHODS),
-        *sorted(run for run in best_baselines if run[0] != "minilm"),
+        *_main(PAPER_METHODS, ["human"]),
+        *sorted(run for run in on_the_papers_models if run[0] != "minilm"),
         *on_bert,
         *_hi(["bert"], "no_probe", "no_interchange"),
+        *_hi(["lstm"], *ABLATIONS),
         ("minilm", "plus", "human", ""),
     ]
 
@@ -128,7 +133,7 @@ def specs_for(results: Iterable[str], profile: str, backbones: Iterable[str] = (
     for name in names or runs:
         # The departures are many runs of one model, so they are always measured at small scale.
         scale = "quick" if name == "departures" else profile
-        seeds = {"seeds": MORE_SEEDS, "gpt2_f1": (1,)}.get(name, (0,))
+        seeds = _SEEDS.get(name, (0,))
         for seed in PAPER_SEEDS if scale == "paper" else seeds:
             specs += [Spec("cebab", *run, scale, seed) for run in runs[name]]
     specs = [spec for spec in dict.fromkeys(specs) if not wanted or spec.backbone in wanted]
