@@ -33,6 +33,7 @@ parts:
       - file: book/beyond/plus
       - file: book/beyond/bounds
       - file: book/beyond/splice
+      - file: book/beyond/rewriter
       - file: book/beyond/two-papers
       - file: book/beyond/one-row
       - file: book/beyond/four-explanations

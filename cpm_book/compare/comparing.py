@@ -1,5 +1,6 @@
 """`compare_explainers`: your explainers and the book's, on the same pairs and black box."""
 
+import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
@@ -189,7 +190,7 @@ def _key(task: Task, *settings: Any) -> str:
     tables = [corpus.pairs("human"), corpus.pairs("dev"), corpus.pairs("test"), corpus.inclusive]
     tables.append(task.outputs.round(3))  # A model's last digits depend on the batch.
     hashes = [int(pd.util.hash_pandas_object(table.astype(str)).sum()) for table in tables]
-    return digest([hashes, METHOD_VERSION, *settings])
+    return digest([hashes, METHOD_VERSION, os.environ.get("CPM_EDITOR"), *settings])
 
 
 def _book_explainers(

@@ -39,6 +39,6 @@ def recorded_task(corpus: Corpus) -> Task:
 
 def recorded_effects(method: str, split: str) -> np.ndarray:
     arrays = _record(method).arrays
-    if f"{split}_effect" not in arrays:
+    if f"{split}_effect" not in arrays:  # as with a language model that was only prompted
         raise InputError("It was recorded on the test pairs only.")
     return arrays[f"{split}_effect"].astype(float)

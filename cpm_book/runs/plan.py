@@ -22,8 +22,13 @@ MORE_SEEDS = (1, 2)
 
 # What CPM_HI's recipe for a laptop leaves out, put back one thing at a time.
 DEPARTURES = ("frozen=0", "dropout=0.1")
-# Tried on GPT-2, whose macro-F1 under CPM_HI is low: deeper and longer training, and a weaker loss.
-GPT2_TRAINING = ("frozen=0", "epochs=6", "frozen=0,epochs=6", "counterfactual_weight=1")
+# Tried on GPT-2, whose macro-F1 under CPM_HI is low.
+GPT2_TRAINING = {
+    "All blocks trained": "frozen=0",
+    "Six epochs": "epochs=6",
+    "Both": "frozen=0,epochs=6",
+    "A third of the interchange loss": "counterfactual_weight=1",
+}
 ABLATIONS = ("no_probe", "no_interchange", "random_init", "no_training")
 PLUS_ABLATIONS = {
     "Temperature 1": "temperature=1",
@@ -114,7 +119,7 @@ def runs_by_result(profile: str) -> dict[str, Runs]:
         "figure4": _main(["editor"], ["sampled"]),
         "figure5": _hi(["bert"], ""),
         "figure6": learning_curve + _hi(["lstm"], ""),
-        "gpt2_f1": _hi(["gpt2"], *GPT2_TRAINING),
+        "gpt2_f1": _hi(["gpt2"], *GPT2_TRAINING.values()),
         "departures": _hi(["minilm"], "", *DEPARTURES),
         "plus": _main(["plus", "matching", *PAPER_METHODS]) + plus_ablations,
         "splice": _main([SPLICE]) + by_words + _main(["plus"], ["human"]) + on_labels_alone,

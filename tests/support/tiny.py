@@ -3,7 +3,7 @@
 from functools import cache
 
 import torch
-from transformers import AutoConfig, AutoModelForSequenceClassification
+from transformers import AutoConfig, AutoModelForSeq2SeqLM, AutoModelForSequenceClassification
 
 from cpm_book.datasets.corpus import STARS
 from cpm_book.datasets.generated import load_generated
@@ -13,6 +13,7 @@ from cpm_core.proxy.black_box import BlackBox
 FAMILIES = ["bert", "roberta", "distilbert", "gpt2", "attention-lstm"]
 SHORT, LONG = "Really bland soup", " ".join(["The waiter was rude and the pasta was fresh ."] * 6)
 MIXED = [LONG, SHORT, "We came for lunch. The bar was loud.", "Table"]
+INSTRUCTION_WORDS = "food service positive negative not mentioned visit lunch awful superb 0 1 2 3"
 
 
 @cache
@@ -61,3 +62,16 @@ def save_classifier(folder, family="bert", **shape):
 
 def training_set(reviews=6):
     return corpus().with_edits_of(reviews, 0).training_set("human")
+
+
+def save_rewriter(folder):
+    """A random T5. It reads [SEP] as the end of a text."""
+    words = word_tokenizer([*corpus().inclusive["text"], INSTRUCTION_WORDS], marked=True)
+    words.add_special_tokens({"cls_token": "[CLS]", "eos_token": "[SEP]"})
+    shape = {"d_model": 32, "d_kv": 8, "d_ff": 64, "num_layers": 1, "num_heads": 4}
+    ids = {"pad_token_id": 0, "decoder_start_token_id": 0, "eos_token_id": words.eos_token_id}
+    torch.manual_seed(0)
+    config = AutoConfig.for_model("t5", vocab_size=len(words), dropout_rate=0.0, **shape, **ids)
+    for part in (AutoModelForSeq2SeqLM.from_config(config), words):
+        part.save_pretrained(folder)
+    return str(folder)

@@ -8,6 +8,7 @@ import pytest
 import tiny
 
 from cpm_book import compare_explainers
+from cpm_book.baselines import rewriter
 from cpm_book.compare import live
 from cpm_book.runs.cpm_results import TITLES
 from cpm_core.errors import InputError
@@ -190,14 +191,17 @@ def test_the_books_averages_equal_a_hand_calculation(tiny_encoder):
 
 
 @pytest.mark.integration
-def test_every_explainer_runs_on_a_transformer_or_says_why_not(tiny_encoder, tmp_path):
+def test_every_explainer_runs_on_a_transformer_or_says_why_not(tiny_encoder, tmp_path, monkeypatch):
+    monkeypatch.setenv("CPM_EDITOR", tiny.save_rewriter(tmp_path / "t5"))
+    monkeypatch.setattr(rewriter, "MOST_UNKNOWN_TOKENS", 0.1)  # It lacks the visits' numbers.
     pairs = generated_pairs(30)
     pairs["label"] = model(pairs["text"]).idxmax(axis=1)
     pairs["counterfactual_label"] = model(pairs["counterfactual"]).idxmax(axis=1)
     folder = tiny.save_classifier(tmp_path / "model", depth=3, classes=("no", "yes"))
     result = compare({}, pairs, model=folder, include=None)
     assert {*result.table.index, *result.not_scored} >= set(TITLES.values())
-    assert set(result.not_scored) <= {"Editor", "Splice"}
+    assert set(result.not_scored) <= {"Splice", "Combined"}
+    assert result.not_scored.get("Combined") in (None, "It needs Splice.")
 
 
 def test_a_stopped_run_resumes_and_another_is_refused(tiny_encoder, tmp_path, monkeypatch):

@@ -9,6 +9,7 @@ import pytest
 from cpm_book import compare_explainers
 from cpm_book.compare import comparing
 from cpm_book.runs.measures import Run
+from cpm_book.runs.spec import pairs_for
 
 
 @pytest.fixture(autouse=True)
@@ -36,6 +37,13 @@ def test_a_records_effects_give_its_scores_exactly(cebab, split, key):
         assert table.loc["CaCE", f"{distance}_high"] == 0
 
 
+@pytest.mark.parametrize("method", ["editor", "splice", "combined"])
+def test_a_row_of_the_book_is_its_records(method):
+    record = Run("bert", method, pairs_for(method)[-1]).records()[0]
+    table = compare_explainers(include=[method], split="test").table
+    assert table["l2"].min() == record["metrics"]["l2"]
+
+
 def test_the_training_outputs_are_those_that_a_recorded_baseline_learned_from(cebab):
     def mean_effect(data):
         pairs = data.pairs
@@ -52,7 +60,7 @@ def test_the_training_outputs_are_those_that_a_recorded_baseline_learned_from(ce
     assert "dev pairs" in result.title
     # The record also learned from the few training reviews that share a text with dev.
     assert result.table.loc["CaCE", "l2_difference"] == pytest.approx(0, abs=0.003)
-    assert result.not_scored == {"Editor": "It was recorded on the test pairs only."}
+    assert not result.not_scored
 
 
 def test_asking_the_recorded_black_box_names_the_cure():

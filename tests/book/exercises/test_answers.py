@@ -174,6 +174,15 @@ ANSWERS = {
         but(mean_edit, by=["value"]),
         but(mean_edit, side="text_row"),
     ],
+    "rewriter.one_or_many": [[0.45, 0.28], (0.28, 0.45), (0.45, 0.45)],
+    "rewriter.answer_weights": [
+        lambda shares, counts: [
+            share / count / np.dot(shares, np.sign(counts))
+            for share, count in zip(shares, counts, strict=True)
+            for _ in range(count)
+        ],
+        lambda shares, counts: np.full(sum(counts), 1 / sum(counts)),
+    ],
     "ablations.probe_and_swap": [(pd.Index([*"cba"]), "b"), ("A, B, C", ["A", "B"])],
     "ablations.random_source_error": [
         lambda n: round(math.sqrt(2) * (1 - 1 / n), 2),

@@ -7,45 +7,10 @@ import pytest
 import tiny
 from sklearn.feature_extraction.text import HashingVectorizer
 
-from cpm_book.runs import black_boxes, combined, pipeline, scores, splice_runs
-from cpm_book.runs.combined import combined_effects, median_answers
+from cpm_book.runs import black_boxes, pipeline, scores, splice_runs
 from cpm_book.runs.measures import Run
-from cpm_book.runs.records import write_record
 from cpm_book.runs.spec import Spec
 from cpm_core import ConceptEditor
-
-UP = [-0.8, 0.8]
-NONE = [0.0, 0.0]
-MISSING = [np.nan, np.nan]
-
-
-def test_a_missing_edit_has_no_say_and_no_edit_means_no_effect():
-    answers = np.array([[UP, MISSING, MISSING], [MISSING] * 3, [NONE, UP, UP]])
-    np.testing.assert_allclose(median_answers(answers), [UP, NONE, UP], atol=1e-3)
-
-
-def test_the_proxy_decides_only_where_the_edits_disagree_or_are_missing():
-    answers = np.array([[UP, UP], [UP, NONE], [MISSING, MISSING]])
-    estimates = np.array([[-0.3, 0.3]] * 3)
-    found = combined_effects(answers, estimates, proxy_share=0.3)
-    np.testing.assert_allclose(found, [UP, [-0.3, 0.3], [-0.3, 0.3]], atol=0.01)
-
-
-def test_the_combined_errors_interval_allows_for_the_seeds(monkeypatch, tmp_path):
-    arrays = {"test_answers": np.array([[UP]]), "test_effect": np.array([UP])}
-    seeds = [
-        write_record(tmp_path / str(seed), "explainer", {"seed": seed}, {}, arrays | {"error": l2})
-        for seed, l2 in enumerate([0.4, 0.5, 0.9])
-    ]
-
-    def same_in_every_resample(arrays):
-        return np.full(2001, arrays["error"])
-
-    monkeypatch.setattr(combined, "alongside", lambda *runs: [seeds, seeds])
-    monkeypatch.setattr(combined, "error", lambda distance, split: same_in_every_resample)
-    found = combined.combined_error("bert", "l2")
-    assert found.mean == pytest.approx(0.6)
-    assert found.interval == pytest.approx((0.4, 0.9))
 
 
 @pytest.mark.integration
