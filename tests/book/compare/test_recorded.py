@@ -41,7 +41,8 @@ def test_a_records_effects_give_its_scores_exactly(cebab, split, key):
 def test_a_row_of_the_book_is_its_records(method):
     record = Run("bert", method, pairs_for(method)[-1]).records()[0]
     table = compare_explainers(include=[method], split="test").table
-    assert table["l2"].min() == record["metrics"]["l2"]
+    # A record has the black box's outputs as its own machine rounded them.
+    assert table["l2"].min() == pytest.approx(record["metrics"]["l2"], abs=1e-6)
 
 
 def test_the_training_outputs_are_those_that_a_recorded_baseline_learned_from(cebab):

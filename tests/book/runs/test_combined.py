@@ -33,9 +33,9 @@ def test_a_missing_edit_has_no_say_and_no_edit_means_no_effect():
 def test_on_a_line_the_answer_is_the_weighted_median():
     # The rewrites agree; are split, so the others decide; are missing; and all edits are missing.
     rewritten = np.array([[UP, UP], [UP, NONE], [MISSING] * 2, [MISSING] * 2])
-    spliced = np.array([[NONE], [NONE], [UP], [MISSING]])
-    found = combined_effects(rewritten, spliced, np.array([SOME] * 4), CombinedSettings(6, 3, 2))
-    np.testing.assert_allclose(found, [UP, NONE, UP, SOME], atol=0.02)
+    spliced = np.array([[NONE], [SOME], [UP], [MISSING]])
+    found = combined_effects(rewritten, spliced, np.array([SOME] * 4), CombinedSettings(7, 2, 1))
+    np.testing.assert_allclose(found, [UP, SOME, UP, SOME], atol=1e-3)
 
 
 @pytest.fixture

@@ -36,7 +36,7 @@ def test_rewriting_every_counterfactual_changes_the_truth_and_no_estimate(
         label=honest.test["label"].mask(edited, 0),
     )
     # This editor's reply depends on all of its prompt.
-    monkeypatch.setattr(pipeline, "chosen_language_model", dict)
+    monkeypatch.setattr(pipeline, "chosen_language_model", lambda profile: {"endpoint": "none"})
     monkeypatch.setattr(
         baseline_runs,
         "CachedLanguageModel",

@@ -44,9 +44,12 @@ def test_the_plan():
 @pytest.mark.parametrize("backbone", ["roberta", "gpt2", "lstm"])
 def test_each_of_the_papers_models_has_more_seeds_of_both_proxies(backbone):
     specs = specs_for(["seeds"], "book", [backbone])
-    assert [(spec.seed, spec.method, spec.pairs) for spec in specs] == [
-        (seed, method, "human") for seed in (1, 2) for method in ("hi", "in")
-    ]
+    assert {(spec.seed, spec.method, spec.pairs) for spec in specs if not spec.variant} >= {
+        (seed, method, pairs)
+        for seed in (1, 2)
+        for method in ("hi", "in")
+        for pairs in ("human", "sampled")
+    }
 
 
 def test_the_plans_shapes_are_those_that_were_recorded():

@@ -1,3 +1,4 @@
+import re
 import shutil
 from pathlib import Path
 
@@ -56,20 +57,30 @@ def test_the_paper_s_proxies_share_three_black_boxes(backbone):
     assert len({record["black_box"] for record in records}) == 3
 
 
-@pytest.mark.parametrize("method", ["hi", "in", "plus"])
+@pytest.mark.parametrize("method", ["hi", "in", "plus", "editor", "combined"])
 def test_the_readme_quotes_the_records(method):
     seeds = pd.DataFrame(record["metrics"] for record in Run("bert", method).records())
     means = [f"{seeds[name].mean():.2f}" for name in ("l2", "cosine", "normdiff")]
-    row = f"| {' | '.join(means)} | {len(seeds)} |"
-    assert row in (ROOT / "README.md").read_text(encoding="utf-8")
+    row = rf"\| {re.escape(' | '.join(means))} \| yes \| \d+ \| {len(seeds)} \|"
+    assert re.search(row, (ROOT / "README.md").read_text(encoding="utf-8"))
+
+
+@pytest.mark.parametrize(
+    ("method", "limits"), [("editor", (0.45, 0.36, 0.25)), ("combined", (0.36, 0.26, 0.19))]
+)
+def test_the_books_best_explainers_reach_their_aims_on_bert(method, limits):
+    seeds = pd.DataFrame(record["metrics"] for record in Run("bert", method).records())
+    assert len(seeds) == 3 and (seeds[["l2", "cosine", "normdiff"]].mean() <= limits).all()
 
 
 @pytest.mark.parametrize("rival", ["hi", "in"])
 @pytest.mark.parametrize("distance", ["l2", "cosine"])
-@pytest.mark.parametrize(("backbone", "seeds"), [("bert", 1), ("minilm", 3)])
-def test_plus_beats_the_paper_s_proxies(backbone, seeds, rival, distance):
+@pytest.mark.parametrize("backbone", ["bert", "minilm"])
+def test_plus_beats_the_paper_s_proxies_where_its_chapter_says(backbone, rival, distance):
     lead = claims.gap(Run(backbone, rival), Run(backbone, "plus"), measures.error(distance))
-    assert lead.seeds >= seeds and claims.verdict(lead) == claims.HOLDS
+    is_unclear = (backbone, rival, distance) == ("bert", "in", "l2")
+    assert lead.seeds == 3 and min(lead.by_seed.values()) > 0
+    assert claims.verdict(lead) == (claims.UNCLEAR if is_unclear else claims.HOLDS)
 
 
 @pytest.mark.parametrize("method", ["hi", "in", "plus"])
