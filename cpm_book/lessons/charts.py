@@ -1,6 +1,7 @@
 """Charts of recorded scores, with their 95% intervals."""
 
 from collections.abc import Collection, Mapping
+from statistics import multimode
 
 import numpy as np
 from matplotlib import pyplot as plt
@@ -39,12 +40,15 @@ def bars(
 
 
 def _row_labels(rows: Rows) -> list[str]:
-    """Each row's name, with its number of seeds if another row has fewer."""
-    fewest = min((found.seeds for found in rows.values() if found), default=1)
-    return [
-        f"{name} ({found.seeds} seeds)" if found and found.seeds > fewest else name
-        for name, found in rows.items()
-    ]
+    """Each row's name, with its number of seeds if most rows have another number."""
+    seeds = {name: found.seeds for name, found in rows.items() if found}
+    usual = min(multimode(seeds.values()), default=1)
+    unusual = {
+        name: f"{name} (one seed)" if count == 1 else f"{name} ({count} seeds)"
+        for name, count in seeds.items()
+        if count != usual
+    }
+    return [unusual.get(name, name) for name in rows]
 
 
 def dots(series: Mapping[str, Rows], label: str, line: float | None = None) -> Figure:
