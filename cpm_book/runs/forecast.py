@@ -13,7 +13,7 @@ from cpm_book.runs.spec import Spec
 
 # The recorded trainings took 10 to 50 times as long on one CPU core as on an H200.
 GPU_SPEEDUP = 20
-_REWRITER_GPU_SPEEDUP = 150  # Its large batches suit a GPU better.
+_REWRITER_GPU_SPEEDUP = 250  # Its large batches suit a GPU better.
 _MUST_MATCH = ("dataset", "profile", "method")
 _AMOUNT_OF_WORK = ("epochs", "max_steps", "edits", "rewrites")
 
