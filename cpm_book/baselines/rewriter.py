@@ -45,6 +45,10 @@ class Rewriter:
         self.model = model.float().to(self.device)
         self.growth = 0  # the most tokens that a rewrite may add
 
+    def check_lengths(self, questions: pd.DataFrame) -> None:
+        """Refuse a text that `rewrite` would refuse, before the long work of training."""
+        self._tokenize(instructions(questions))
+
     def fit(self, pairs: pd.DataFrame, checkpoint: FileCheckpoint | None = None) -> None:
         """Learn to write each pair's `counterfactual`."""
         inputs = self._tokenize(instructions(pairs))

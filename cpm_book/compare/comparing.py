@@ -67,8 +67,8 @@ def compare_explainers(
         The pairs that are scored. Tune on dev, and look at test once.
     include : list of str, optional
         Which of the book's explainers to score too, as `cpm train --method` names them. Default:
-        all that apply. With a `model` they are trained, which takes minutes for
-        a few hundred pairs.
+        all that apply. With a `model` they are trained, which for a few hundred short pairs takes
+        minutes.
     profile : {"quick", "book", "paper"}
         The recipe by which they are trained.
     out : path, optional

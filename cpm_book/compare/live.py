@@ -100,7 +100,9 @@ class BookExplainers:
             return answer_all(baseline, questions)
         training = training_corpus(spec, corpus).training_set(pairs)
         if method == EDITOR:
-            rewriter = rewriter_runs.fit_rewriter(spec, settings, training[0], checkpoint)
+            rewriter = rewriter_runs.fit_rewriter(
+                spec, settings, training[0], questions, checkpoint
+            )
             rewrites = rewriter.rewrite(questions, checkpoint.part("rewrites"))
             return rewriter_runs.answers(rewrites, cache, questions, settings.rewrites)
         # It stops early on some of its training pairs, so that it never sees those that are scored.

@@ -29,9 +29,15 @@ REWRITES = "rewrites.json"
 
 
 def fit_rewriter(
-    spec: Spec, settings: RewriterSettings, pairs: pd.DataFrame, checkpoint: FileCheckpoint
+    spec: Spec,
+    settings: RewriterSettings,
+    pairs: pd.DataFrame,
+    questions: pd.DataFrame,
+    checkpoint: FileCheckpoint,
 ) -> Rewriter:
+    """It learns from `pairs` alone. `questions` are those that it will be asked."""
     rewriter = Rewriter(chosen_language_model(spec.profile)["model"], settings, spec.seed)
+    rewriter.check_lengths(questions)
     rewriter.fit(pairs, checkpoint.part("training"))
     return rewriter
 
@@ -95,13 +101,13 @@ def _write(
 ) -> None:
     corpus = training_corpus(spec)
     pairs, _ = corpus.training_set(spec.pairs)
-    rewriter = fit_rewriter(spec, settings, pairs, checkpoint)
     changes = Interventions.found_in(corpus.pairs("test")).listed
     questions = {
         "dev": corpus.questions("dev"),
         "test": corpus.questions("test"),
         "example": pd.DataFrame(changes, columns=["concept", "value"]).assign(text=EXAMPLE),
     }
+    rewriter = fit_rewriter(spec, settings, pairs, pd.concat(questions), checkpoint)
     written: dict[str, Any] = {
         name: rewriter.rewrite(asked, checkpoint.part(name)) for name, asked in questions.items()
     }

@@ -11,6 +11,7 @@ import tiny
 from cpm_book.baselines.catalogue import RewriterSettings
 from cpm_book.baselines.rewriter import Rewriter, instructions
 from cpm_book.runs import rewriter_runs
+from cpm_book.runs.spec import Spec
 from cpm_core import InputError
 from cpm_core.proxy.black_box import BlackBoxCache
 from cpm_core.proxy.networks import hardware
@@ -80,6 +81,14 @@ def test_stopped_writing_goes_on_to_the_same_rewrites(source, tmp_path, monkeypa
 def test_texts_that_it_cannot_write_are_refused(source, text, message):
     with pytest.raises(InputError, match=message):
         fitted(source, pairs=PAIRS.assign(counterfactual=text))
+
+
+def test_an_overlong_question_is_refused_before_training(source, monkeypatch, tmp_path):
+    monkeypatch.setenv("CPM_EDITOR", source)
+    monkeypatch.delattr(Rewriter, "fit")
+    asked = PAIRS.assign(text="soup " * 600)
+    with pytest.raises(InputError, match="up to 512 tokens"):
+        rewriter_runs.fit_rewriter(Spec(), BRIEF, PAIRS, asked, FileCheckpoint(tmp_path / "x", ""))
 
 
 def test_a_copy_or_an_empty_rewrite_is_no_edit():
