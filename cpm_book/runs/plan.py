@@ -92,6 +92,7 @@ def _with_more_seeds() -> Runs:
         *on_bert,
         *_hi(["bert"], "no_probe", "no_interchange"),
         *_hi(["lstm"], *ABLATIONS),
+        *_hi(["minilm"], "random_init", "no_training"),
         ("minilm", "plus", "human", ""),
     ]
 
