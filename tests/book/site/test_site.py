@@ -97,7 +97,8 @@ def test_code_that_is_cut_off_is_noticed(visit):
     page.add_style_tag(
         content="article pre { white-space: pre !important; font-size: 14px !important }"
     )
-    assert page.evaluate(CUT_OFF, "article pre")
+    # The page may still be laying itself out for the wider window. This fails if nothing is found.
+    page.wait_for_function(f"(selector) => ({CUT_OFF})(selector).length", arg="article pre")
 
 
 @pytest.mark.parametrize("screen", [PHONE, LAPTOP], ids=["phone", "laptop"])
