@@ -61,7 +61,9 @@ class FileCheckpoint:
         self._saved = time.monotonic()
 
     def clear(self) -> None:
-        self.path.unlink(missing_ok=True)
+        """Delete the file, and those of its parts."""
+        for path in [self.path, *self.path.parent.glob(f"{self.path.name}-*")]:
+            path.unlink(missing_ok=True)
 
 
 def _read(path: Path) -> dict[str, Any] | None:

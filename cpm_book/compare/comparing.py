@@ -212,7 +212,7 @@ def _book_explainers(
 
     def answers(method: str) -> np.ndarray:
         try:
-            return folder.kept(method, partial(book.answers, method, folder.key))
+            return folder.kept(method, partial(book.answers, method))
         except InputError:
             failed.add(method)
             raise

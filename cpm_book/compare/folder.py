@@ -2,12 +2,16 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from cpm_book.compare.result import Comparison
 from cpm_core.files import atomic_file, check_output_folder, read_versioned_json, write_json
 from cpm_explain.cache import report_damage
+
+if TYPE_CHECKING:
+    from cpm_explain.checkpoint import FileCheckpoint
 
 FORMAT_VERSION = 1
 SUMMARY = "comparison.json"
@@ -32,8 +36,8 @@ class ComparisonFolder:
         else:
             write_json(path / SUMMARY, {"format_version": FORMAT_VERSION, "key": key})
 
-    def kept(self, method: str, compute: Callable[[Path], np.ndarray]) -> np.ndarray:
-        """The stored answers of `method`, or else those of `compute(checkpoint's path)`."""
+    def kept(self, method: str, compute: Callable[["FileCheckpoint"], np.ndarray]) -> np.ndarray:
+        """The stored answers of `method`, or else those of `compute(checkpoint)`."""
         path = self.path / "answers" / f"{method}.npz"
         if path.exists():
             try:
@@ -41,12 +45,13 @@ class ComparisonFolder:
                     return stored["answers"]
             except Exception:  # Neither zipfile nor numpy has one kind of error for damage.
                 report_damage(path)
-        checkpoint = self.path / f".{method}.checkpoint"
+        from cpm_explain.checkpoint import FileCheckpoint  # It imports torch.
+
+        checkpoint = FileCheckpoint(self.path / f".{method}.checkpoint", self.key)
         answers = compute(checkpoint)
         with atomic_file(path) as scratch, scratch.open("wb") as file:
             np.savez(file, answers=answers)
-        for part in self.path.glob(f"{checkpoint.name}*"):
-            part.unlink()
+        checkpoint.clear()
         return answers
 
     def finish(self, result: Comparison) -> None:

@@ -2,7 +2,6 @@
 
 from copy import copy
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -70,12 +69,12 @@ class BookExplainers:
     _cache: BlackBoxCache | None = None
     _shared: dict[Any, Any] = field(default_factory=dict)  # models that the baselines share
 
-    def answers(self, method: str, key: str, checkpoint_path: Path) -> np.ndarray:
+    def answers(self, method: str, checkpoint: FileCheckpoint) -> np.ndarray:
         """An explainer's effects or, for an editor, the answer to each of its edits."""
         self._require_applies(method)
         self.say(f"Running {TITLES[method]}.")
         try:
-            return self._answers(method, FileCheckpoint(checkpoint_path, key))
+            return self._answers(method, checkpoint)
         except (ValueError, LookupError) as error:  # as when too few texts have some value
             raise InputError(str(error)) from error
 

@@ -85,8 +85,7 @@ def cached_rewrites(spec: Spec, settings: RewriterSettings) -> dict[str, Any]:
     folder, key = _folder_and_key(spec, settings)
     checkpoint = FileCheckpoint(Path(f"{folder}.checkpoint"), key)
     cached_folder(folder, partial(_write, spec, settings, checkpoint))
-    for path in folder.parent.glob(f"{checkpoint.path.name}*"):
-        path.unlink(missing_ok=True)
+    checkpoint.clear()
     return dict(json.loads((folder / REWRITES).read_bytes()))
 
 

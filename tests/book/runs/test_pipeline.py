@@ -170,6 +170,14 @@ def test_the_stopwatch_counts_the_parts_of_an_earlier_attempt(tmp_path, monkeypa
     assert again.seconds == 30
 
 
+def test_clearing_a_checkpoint_deletes_its_parts_and_nothing_else(tmp_path):
+    whole = checkpoint.FileCheckpoint(tmp_path / "state", "key")
+    for one in (whole, whole.part("one"), checkpoint.FileCheckpoint(tmp_path / "state2", "key")):
+        one.keep({})
+    whole.clear()
+    assert [path.name for path in tmp_path.iterdir()] == ["state2"]
+
+
 def test_a_folder_belongs_to_one_run(spec, small_runs, monkeypatch):
     first = run(spec, small_runs / "run")
     with pytest.raises(InputError, match="other options"):
