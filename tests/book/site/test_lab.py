@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
 import time
@@ -97,6 +98,22 @@ def test_without_jupyterlab_the_extra_is_named(tiny_book, cpm, monkeypatch):
     assert cpm("lab", "--no-open")[0] == 0
 
 
+def wait_until(condition, server):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert server.poll() is None, "The server ended."
+        assert time.monotonic() < deadline, "The server never became ready."
+        time.sleep(0.2)
+
+
+def is_listening(port):
+    try:
+        socket.create_connection(("localhost", port)).close()
+    except ConnectionRefusedError:
+        return False
+    return True
+
+
 @pytest.mark.integration
 def test_jupyterlab_serves_the_copy_on_localhost_and_wants_a_token(tiny_book, elsewhere):
     tiny_book(one=["A quokka."])
@@ -115,11 +132,10 @@ def test_jupyterlab_serves_the_copy_on_localhost_and_wants_a_token(tiny_book, el
     options = ["--no-browser", "--allow-root", "--port=0"]
     server = subprocess.Popen(command + options, env={**os.environ, **folders})
     try:
-        deadline = time.monotonic() + 120
-        while not list(elsewhere.glob("RUNTIME/jpserver-*-open.html")):
-            assert server.poll() is None and time.monotonic() < deadline
-            time.sleep(0.2)
+        wait_until(lambda: list(elsewhere.glob("RUNTIME/jpserver-*-open.html")), server)
         about = json.loads(next(elsewhere.glob("RUNTIME/jpserver-*.json")).read_text())
+        # Jupyter writes its files before it listens.
+        wait_until(lambda: is_listening(about["port"]), server)
         assert about["hostname"] == "localhost" and about["base_url"] == "/own/"
         fetch = build_opener(ProxyHandler({})).open
         address = f"{about['url']}api/contents/one.ipynb"
