@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from cpm_book.datasets.generated import SIGNS
 from cpm_book.runs import scores
-from cpm_book.runs.plan import MORE_SEEDS, PAPER_SEEDS
+from cpm_book.runs.plan import FURTHER_SEEDS, MORE_SEEDS, PAPER_SEEDS
 from cpm_book.runs.records import Record, text_record
 from cpm_book.runs.spec import Spec, repeat_variants
 from cpm_core.metrics import DISTANCES, no_effect_error, resampled_sums
@@ -35,7 +35,7 @@ class Run(NamedTuple):
         """Empty only for a run that `cpm train` could make. Any other is an error."""
         spec = replace(Spec("cebab", *self), backbone=choose(self.backbone, BACKBONES, "backbone"))
         spec = spec.checked()
-        seeds = PAPER_SEEDS if spec.profile == "paper" else (0, *MORE_SEEDS)
+        seeds = PAPER_SEEDS if spec.profile == "paper" else (0, *MORE_SEEDS, *FURTHER_SEEDS)
         found = (text_record(replace(spec, seed=seed).name) for seed in seeds)
         return [record for record in found if record]
 

@@ -19,6 +19,8 @@ SHAPES = {
 BACKBONES = tuple(SHAPES)
 PAPER_SEEDS = (42, 66, 77)
 MORE_SEEDS = (1, 2)
+# Added where three seeds left the most cells of the ledger inconclusive.
+FURTHER_SEEDS = (3, 4)
 
 # What CPM_HI's recipe for a laptop leaves out, put back one thing at a time.
 DEPARTURES = ("frozen=0", "dropout=0.1")
@@ -49,7 +51,7 @@ LEARNING_CURVE = "check_every=146"
 _TABLE_7 = ("x_learner", "approx", "random", "cace", "ate")
 
 # The results whose runs do not have the seed 0.
-_SEEDS = {"seeds": MORE_SEEDS, "gpt2_f1": (1,)}
+_SEEDS = {"seeds": MORE_SEEDS, "further_seeds": FURTHER_SEEDS, "gpt2_f1": (1,)}
 
 Runs = list[tuple[str, str, str, str]]  # backbone, method, pairs, variant
 
@@ -126,6 +128,7 @@ def runs_by_result(profile: str) -> dict[str, Runs]:
         "splice": _main([SPLICE]) + by_words + _main(["plus"], ["human"]) + on_labels_alone,
         "combined": _main(["editor", "plus"], ["human"]) + _main([SPLICE, COMBINED]),
         "seeds": _with_more_seeds(),
+        "further_seeds": _hi(["gpt2"], ""),
     }
 
 
