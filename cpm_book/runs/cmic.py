@@ -20,7 +20,7 @@ from cpm_book.datasets import tabular
 from cpm_book.datasets.synthetic import STUDY_CONCEPTS, synthetic_study
 from cpm_book.runs import cmic_grid
 from cpm_book.runs.cmic_measures import best_overlaps, rand_indices
-from cpm_book.runs.cmic_models import CLASSIFIERS, PAPER_SETTINGS, train_classifier
+from cpm_book.runs.cmic_models import BANK_SETTINGS, CLASSIFIERS, PAPER_SETTINGS, train_classifier
 from cpm_book.runs.records import Record, all_records, is_damaged, write_record
 from cpm_core.cmic import CMIC
 from cpm_core.cmic.columns import column_kinds, read_table
@@ -128,12 +128,13 @@ def metrics_from_arrays(arrays: dict[str, np.ndarray]) -> dict[str, float]:
 
 def experiment(spec: CmicSpec) -> tuple[tabular.TableData, Any, np.ndarray]:
     """A run's real table, its classifier (None for the true labels), and the held-out rows."""
-    load, _ = _REAL[spec.dataset.removesuffix(GRID)]
+    dataset = spec.dataset.removesuffix(GRID)
+    load, _ = _REAL[dataset]
     data = load()
     data = replace(data, X=data.X.drop(columns=_LEFT_OUT, errors="ignore"))
     if spec.classifier == TRUE_LABELS:
         return data, None, np.arange(len(data.X))
-    settings = PAPER_SETTINGS.get(spec.classifier, {})
+    settings = (BANK_SETTINGS if dataset == "bank" else PAPER_SETTINGS).get(spec.classifier, {})
     return data, *train_classifier(spec.classifier, data, spec.seed, **settings)
 
 

@@ -1,7 +1,7 @@
 """The five black boxes of the CMIC paper's table 3.
 
 The paper gives no settings, so these are scikit-learn's defaults on scaled, one-hot columns.
-The recorded runs add `PAPER_SETTINGS`.
+The recorded runs add `PAPER_SETTINGS`, or on Bank `BANK_SETTINGS`.
 """
 
 import warnings
@@ -31,6 +31,8 @@ CLASSIFIERS = {
 }
 # By the paper's Table 5, its tree and forest say yes on Bank more often than the labels do.
 PAPER_SETTINGS = {"DT": {"class_weight": "balanced"}, "RF": {"class_weight": "balanced"}}
+# Its SVM says yes to a tenth of Bank's clients. Ours does so if a buyer counts twice.
+BANK_SETTINGS = PAPER_SETTINGS | {"SVM": {"class_weight": {"yes": 2}}}
 
 
 def train_classifier(
