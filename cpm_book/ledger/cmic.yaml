@@ -4,7 +4,8 @@
 departures:
   - &clusters The paper does not give the clustering's settings, so we chose them.
   - &defaults The classifiers have scikit-learn's default settings, except that the tree and the
-    forest weight the classes equally. We chose the split, and left out Bank's month and day.
+    forest weight the classes equally, and on Bank the SVM counts a buyer twice.
+    We chose the split, and left out Bank's month and day.
   - &gaussian We read Equation 3 as a linear function with Gaussian noise.
   - &chosen We chose by the paper's results on Bank, so a match there is no evidence for it.
   - &flips The paper does not say how to flip a concept, so we chose a way.
@@ -66,8 +67,6 @@ entries:
     better: higher
     compare: f1_scores
     departures: [*defaults, *chosen]
-    reason: On Bank our SVM does not weight the rare class, so it misses most buyers. The paper gives
-      no settings for its own.
   Table 4. Running time:
     <<: *real
     chapter: cmic/bank-and-divorce#the-running-time-table-4
