@@ -62,6 +62,8 @@ class RewriterSettings(Schedule):
     rewrites: int = 16  # for each question
     temperature: float = 1.0
 
+    above_zero = Schedule.above_zero | {"rewrites", "temperature"}
+
 
 def baseline_settings_class(method: str) -> type[Schedule]:
     return RewriterSettings if method == EDITOR else BaselineSettings

@@ -163,7 +163,9 @@ def dataset_sizes(rule: LedgerRule) -> Iterator[Line]:
     sizes = paper_table("5").set_index(["method", "metric"])["mean"]
     for label, (row, column, pairs) in rule["cells"].items():
         size = sizes[row, column]
-        record = next((one for name in MODELS for one in Run(name, "hi", pairs).records()), None)
+        record = next(
+            (one for name in MODELS for one in Run(name, "hi", pairs).records_so_far()), None
+        )
         if record is None:
             yield Line(label, f"{size:,.0f}")
             continue
@@ -177,7 +179,7 @@ def attribution_shares(rule: LedgerRule) -> Iterator[Line]:
         used = []
         columns = {}
         for side, (variant, moment) in enumerate(sides):
-            records = Run("bert", "hi", variant=variant).records()
+            records = Run("bert", "hi", variant=variant).records_so_far()
             columns[side] = {one["spec"]["seed"]: _recorded_share(one, moment) for one in records}
             used += records
         shares = pd.DataFrame(columns).dropna()  # a row for each seed that both sides have
@@ -227,7 +229,7 @@ def sweep_points(rule: LedgerRule) -> Iterator[Line]:
 
 
 def learning_curves(rule: LedgerRule) -> Iterator[Line]:
-    records = Run("bert", "hi", variant=LEARNING_CURVE).records()
+    records = Run("bert", "hi", variant=LEARNING_CURVE).records_so_far()
     for distance, heading in METRICS.items():
         if not records:
             yield Line(heading, "falls")

@@ -69,7 +69,7 @@ def seeds() -> str:
     """Which text runs have several seeds, and how many of the planned runs are missing."""
     methods: dict[tuple[int, str], dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for spec in specs_for([], "book"):
-        count = len(Run(spec.backbone, spec.method, spec.pairs, spec.variant).records())
+        count = len(Run(spec.backbone, spec.method, spec.pairs, spec.variant).records_so_far())
         if (spec.profile, spec.seed) == ("book", 0) and count > 1:
             name = f"{TITLES[spec.method]} {spec.variant}".strip()
             methods[count, spec.pairs][name].append(MODELS[spec.backbone])

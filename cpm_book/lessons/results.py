@@ -23,7 +23,9 @@ def on_each_backbone(
     score: Score, method: str = "hi", pairs: str = "human", variant: str = ""
 ) -> dict[str, Measure | None]:
     """One explainer's score for each backbone, or None where it has no record."""
-    return {name: measure(Run(name, method, pairs, variant).records(), score) for name in MODELS}
+    return {
+        name: measure(Run(name, method, pairs, variant).records_so_far(), score) for name in MODELS
+    }
 
 
 def relative_l2(arrays: Arrays) -> np.ndarray:

@@ -90,7 +90,7 @@ def _sources(backbone: str) -> Cases:
 def _debiasing(backbone: str) -> Cases:
     before = measures.correlation("food")
     after = measures.correlation("food", debiased="food")
-    records = Run(backbone, "hi").records()
+    records = Run(backbone, "hi").records_so_far()
     yield "food", measure(records, lambda arrays: 1 - after(arrays) / before(arrays))
 
 

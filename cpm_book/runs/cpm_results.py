@@ -37,7 +37,7 @@ def _key(names: dict[str, str], title: str) -> str:
 def benchmark_is_run(backbone: str) -> bool:
     """Whether a best baseline can be named. CausaLM takes hours, and counts where it is run."""
     cheap = (method for method in BEST_OF if method != "causalm")
-    return all(Run(backbone, method, "none").records() for method in cheap)
+    return all(Run(backbone, method, "none").records_so_far() for method in cheap)
 
 
 def best_of(backbone: str, distance: str) -> Measure | None:
@@ -45,7 +45,7 @@ def best_of(backbone: str, distance: str) -> Measure | None:
     if not benchmark_is_run(backbone):
         return None
     runs = (Run(backbone, method, "none") for method in BEST_OF)
-    found = (measure(run.records(), measures.error(distance)) for run in runs)
+    found = (measure(run.records_so_far(), measures.error(distance)) for run in runs)
     return min(filter(None, found), key=lambda one: one.mean)
 
 
@@ -63,7 +63,7 @@ def ours(table: str, model: str, pairs: str, method: str, metric: str) -> Measur
     else:
         name = "hi" if method.startswith("CPM_HI") else _key(TITLES, method)
         run = Run(backbone, name, pairs, ABLATIONS.get(method, ""))
-    return measure(run.records(), _score(table, method, metric))
+    return measure(run.records_so_far(), _score(table, method, metric))
 
 
 def _score(table: str, method: str, metric: str) -> Score:

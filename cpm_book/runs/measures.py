@@ -17,6 +17,7 @@ from cpm_book.runs import scores
 from cpm_book.runs.plan import FURTHER_SEEDS, MORE_SEEDS, PAPER_SEEDS
 from cpm_book.runs.records import Record, text_record
 from cpm_book.runs.spec import Spec, repeat_variants
+from cpm_core.errors import InputError
 from cpm_core.metrics import DISTANCES, no_effect_error, resampled_sums
 from cpm_core.names import choose
 from cpm_core.proxy.settings import BACKBONES
@@ -32,7 +33,14 @@ class Run(NamedTuple):
     profile: str = "book"
 
     def records(self) -> list[Record]:
-        """Empty only for a run that `cpm train` could make. Any other is an error."""
+        """One for each recorded seed. It is an error if there is none."""
+        if found := self.records_so_far():
+            return found
+        flags = " ".join(f"--{name} {value}" for name, value in self._asdict().items() if value)
+        raise InputError(f"This run has no record. To make it, run: cpm train {flags} --out DIR")
+
+    def records_so_far(self) -> list[Record]:
+        """As `records`, but empty for a run that could be made and has not been."""
         spec = replace(Spec("cebab", *self), backbone=choose(self.backbone, BACKBONES, "backbone"))
         spec = spec.checked()
         seeds = PAPER_SEEDS if spec.profile == "paper" else (0, *MORE_SEEDS, *FURTHER_SEEDS)
@@ -82,15 +90,13 @@ Score = Callable[[scores.Arrays], np.ndarray]  # a record's arrays to a `Measure
 
 
 def measure(records: Sequence[Record], score: Score) -> Measure | None:
-    """The mean over the records, which are one for each seed. None if there are none."""
-    values = {record["spec"]["seed"]: score(record.arrays) for record in records}
-    return mean_over_seeds(values, records)
+    """The mean over the records, which are one for each seed. None if there are none.
 
-
-def mean_over_seeds(values: dict[int, np.ndarray], records: Sequence[Record]) -> Measure | None:
-    """Each resample also draws the seeds with replacement, so the interval allows for training."""
-    if not values:
+    Each resample also draws the seeds with replacement, so the interval allows for training.
+    """
+    if not records:
         return None
+    values = {record["spec"]["seed"]: score(record.arrays) for record in records}
     columns = np.column_stack(list(values.values()))  # (1 + resamples, seeds)
     drawn = np.random.default_rng(1).integers(len(values), size=columns.shape)
     drawn[0] = np.arange(len(values))
@@ -125,11 +131,11 @@ def other_black_boxes(records: Iterable[Record]) -> Iterator[Record]:
 
 
 def _by_black_box(run: Run) -> dict[str, Record]:
-    found = {record["black_box"]: record for record in run.records()}
+    found = {record["black_box"]: record for record in run.records_so_far()}
     if run.variant:
         return found
     for variant in repeat_variants():
-        repeats = run._replace(variant=variant).records()
+        repeats = run._replace(variant=variant).records_so_far()
         if not repeats:
             break
         for record in repeats:

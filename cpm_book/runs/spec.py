@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from cpm_book.baselines.catalogue import (
     BASELINES,
@@ -67,6 +67,8 @@ class Scope:
 class SpliceSettings:
     edits: int = 6  # for each question
 
+    above_zero: ClassVar[set[str]] = {"edits"}
+
 
 @dataclass(frozen=True)
 class CombinedSettings:
@@ -75,6 +77,8 @@ class CombinedSettings:
     rewriter_weight: float = 0.7
     splice_weight: float = 0.15
     proxy_weight: float = 0.15
+
+    above_zero: ClassVar[set[str]] = {"proxy_weight"}  # The editors may have no edit of a text.
 
 
 # The settings of the methods that have no schedule of their own.

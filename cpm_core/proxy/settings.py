@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from cpm_core.errors import InputError
 from cpm_core.names import choose
@@ -56,6 +56,8 @@ class Schedule:
     check_every: int = 0  # steps between dev checks; 0 for once an epoch
     patience: int = 20  # checks without a better dev cosine before stopping
 
+    above_zero: ClassVar[set[str]] = {"learning_rate", "batch_size", "patience"}
+
 
 @dataclass(frozen=True)
 class Settings(Schedule):
@@ -71,6 +73,8 @@ class Settings(Schedule):
     sources_from: str = "batch"  # or "pool", for a fresh training text each time
     source_count: int = 32  # sources whose mean is stored for each value
     random_init: bool = False  # start from random weights, not the black box's
+
+    above_zero = Schedule.above_zero | {"temperature", "source_count"}
 
 
 @dataclass(frozen=True)
@@ -115,8 +119,6 @@ _TERMS = ("temperature", "mimic_weight", "probe_weight", "direction_weight")
 PLAIN_TARGETS: dict[str, Any] = dict(zip(_TERMS, (1.0, 0.1, 0.25, 1.0), strict=True))
 _SOFT_TARGETS: dict[str, Any] = dict(zip(_TERMS, (5.0, 0.3, 0.75, 3.0), strict=True))
 _CHOICES = {"batch_by": ("text", "pair"), "sources_from": ("batch", "pool")}
-_POSITIVE = {"learning_rate", "batch_size", "patience", "temperature", "source_count"}
-_POSITIVE |= {"edits", "rewrites", "proxy_weight"}  # in the settings of the book's other runs
 
 
 def default_site(shape: Shape) -> int:
@@ -173,14 +175,17 @@ def _recipe(shape: Shape, method: str, profile: str) -> Settings:
     return settings
 
 
-def checked(changes: Mapping[str, Any], of: type = Settings) -> dict[str, Any]:
+def checked(changes: Mapping[str, Any], of: Any = Settings) -> dict[str, Any]:
     """`changes` with each name a field `of` that class, and each value of its type and range."""
     kinds = {field.name: field.type for field in fields(of)}
     named = {choose(given, kinds, "setting"): value for given, value in changes.items()}
-    return {name: _checked_value(name, kinds[name], value) for name, value in named.items()}
+    return {
+        name: _checked_value(name, kinds[name], value, name in of.above_zero)
+        for name, value in named.items()
+    }
 
 
-def _checked_value(name: str, kind: Any, value: Any) -> Any:
+def _checked_value(name: str, kind: Any, value: Any, above_zero: bool) -> Any:
     if name in _CHOICES:
         return choose(value, _CHOICES[name], name)
     accepted = {bool: bool, int: Integral, float: Real}[kind]
@@ -190,7 +195,7 @@ def _checked_value(name: str, kind: Any, value: Any) -> Any:
         )
     number = kind(value)
     top = 1 if name in ("dropout", "head_dropout", "warmup") else math.inf
-    if not 0 <= number < top or (number == 0 and name in _POSITIVE):
-        least = "above 0" if name in _POSITIVE else "0 or more"
+    if not 0 <= number < top or (number == 0 and above_zero):
+        least = "above 0" if above_zero else "0 or more"
         raise InputError(f"The setting {name} must be {least} and below {top}, not {value!r}.")
     return number

@@ -58,7 +58,7 @@ def test_a_rule_states_in_words_the_numbers_that_it_applies(paper):
 @pytest.fixture
 def cpm_entries(monkeypatch):
     """A function that computes the CPM paper's entries, by item, as if nothing were recorded."""
-    monkeypatch.setattr(Run, "records", lambda run: [])
+    monkeypatch.setattr(Run, "records_so_far", lambda run: [])
     return lambda: {one.item: one for one in cpm.entries()}
 
 
@@ -238,7 +238,7 @@ def test_the_seeds_in_words_follow_the_records(monkeypatch):
         is_main = (run.pairs, run.variant) == ("human", "")
         return [None] * (seeds.get(run[:2], 1) if is_main else 1)
 
-    monkeypatch.setattr(Run, "records", records)
+    monkeypatch.setattr(Run, "records_so_far", records)
     monkeypatch.setattr(cpm, "text_record", lambda name: name != "cebab-gpt2-book-seed1-in-human")
     assert summary.seeds().splitlines() == [
         "With human pairs, 3 seeds are recorded of CPM_HI and CPM_IN on BERT and LSTM.",

@@ -65,7 +65,7 @@ def test_runs_are_paired_on_one_shared_black_box_for_each_seed(monkeypatch, stor
             for box in stored.get(name, "").split()
         ]
 
-    monkeypatch.setattr(Run, "records", records)
+    monkeypatch.setattr(Run, "records_so_far", records)
     shared = measures.alongside(Run("bert", "hi"), Run("bert", "in"))
     assert [one.folder.name for some in shared for one in some] == expected
 
@@ -78,7 +78,7 @@ def test_a_verdict_follows_the_whole_interval(threshold, expected):
 
 
 def test_a_cell_has_the_score_of_its_own_run_or_none(monkeypatch):
-    monkeypatch.setattr(Run, "records", lambda run: [BERT] if run == Run("bert", "hi") else [])
+    monkeypatch.setattr(Run, "records_so_far", lambda run: [BERT] if run == Run("bert", "hi") else [])
     one_source = scores.pair_errors(BERT.arrays, estimate="effect_single_source")
     found = cpm_results.ours("1", "BERT", "human", "CPM_HI", "L2")
     assert found.mean == pytest.approx(one_source["l2"].mean())
@@ -102,7 +102,9 @@ def test_the_closest_baseline_is_found_whichever_pairs_it_had(monkeypatch, pairs
 def test_an_interval_over_several_seeds_allows_for_the_seeds():
     by_seed = {0: 0.4, 1: 0.5, 2: 0.9}
     values = {seed: np.full(2001, value) for seed, value in by_seed.items()}  # in every resample
-    found = measures.mean_over_seeds(values, [])
+    records = Run("bert", "hi").records()
+    scores = iter(values.values())
+    found = measures.measure(records, lambda arrays: next(scores))
     assert found.by_seed == by_seed
     assert (found - Measure(values[1], by_seed={1: 0.5})).by_seed == {1: 0}
     assert found.mean == pytest.approx(0.6)
@@ -121,3 +123,27 @@ def test_an_interval_over_several_seeds_allows_for_the_seeds():
 def test_a_run_that_cannot_exist_is_an_error(run, message):
     with pytest.raises(ValueError, match=message):
         run.records()
+
+
+def test_a_run_with_no_record_is_an_error_that_says_how_to_make_it():
+    run = Run("lstm", "hi", variant="epochs=99")
+    flags = "--backbone lstm --method hi --pairs human --variant epochs=99 --profile book"
+    with pytest.raises(ValueError, match=f"no record.*cpm train {flags} --out"):
+        run.records()
+    assert run.records_so_far() == []
+
+
+@pytest.mark.parametrize(
+    ("method", "pairs", "setting"),
+    [
+        ("hi", "human", "patience"),
+        ("plus", "human", "temperature"),
+        ("editor", "human", "rewrites"),
+        ("editor", "human", "temperature"),
+        ("splice", "none", "edits"),
+        ("combined", "human", "proxy_weight"),
+    ],
+)
+def test_a_setting_that_must_be_above_zero_refuses_zero(method, pairs, setting):
+    with pytest.raises(ValueError, match=f"{setting} must be above 0"):
+        Run("bert", method, pairs, f"{setting}=0").records()
