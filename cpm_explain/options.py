@@ -21,6 +21,12 @@ Say = Callable[[str], None]  # tells the user what is being done
 
 File = Annotated[Path, Argument(help="CSV, Excel (.xlsx), Parquet or JSON lines.")]
 Out = Annotated[Path, Option(help="A new or empty folder, or this same run's own.")]
+RunModelCode = Annotated[
+    bool,
+    Option("--run-model-code", help="Let --model be code or a pickle. Loading either runs it."),
+]
+Sheet = Annotated[str | None, Option(help="A workbook's sheet. Default: the longest.")]
+Encoding = Annotated[str | None, Option(help="Such as cp1250, if the detected one is wrong.")]
 
 
 @dataclass(kw_only=True)
@@ -30,14 +36,9 @@ class Settings:
     quote: Annotated[
         bool, Option("--quote", help="Put real rows or texts, and rare values, into the report.")
     ] = False
-    run_model_code: Annotated[
-        bool,
-        Option("--run-model-code", help="Let --model be code or a pickle. Loading either runs it."),
-    ] = False
-    sheet: Annotated[str | None, Option(help="A workbook's sheet. Default: the longest.")] = None
-    encoding: Annotated[
-        str | None, Option(help="Such as cp1250, if the detected one is wrong.")
-    ] = None
+    run_model_code: RunModelCode = False
+    sheet: Sheet = None
+    encoding: Encoding = None
     missing: Annotated[
         list[str] | None,
         Option(metavar="WORDS", help="The only words for no value, such as '?,-999'. '' for none."),

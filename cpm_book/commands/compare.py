@@ -6,16 +6,15 @@ from typing import Annotated
 from typer import Argument, Option
 
 from cpm_book.commands import PROFILE_HELP, say
-from cpm_explain.options import Out
+from cpm_explain.options import Encoding, Out, RunModelCode, Sheet
+from cpm_explain.text.options import Model, Output
 
 
 def compare(
     file: Annotated[
         Path, Argument(help="Pairs: text, counterfactual, concept, value, and perhaps split.")
     ],
-    model: Annotated[
-        str, Option(help="A hub name, a folder, a saved scikit-learn pipeline, or module:function.")
-    ],
+    model: Model,
     out: Out,
     split: Annotated[str, Option(help="The pairs to score: dev or test.")] = "dev",
     include: Annotated[
@@ -23,15 +22,10 @@ def compare(
     ] = None,
     profile: Annotated[str, Option(help=PROFILE_HELP)] = "quick",
     classes: Annotated[str | None, Option(help="Names for numbered classes: ham,spam.")] = None,
-    output: Annotated[
-        str | None, Option(help="What the model's numbers are: classes, labels, logits or score.")
-    ] = None,
-    run_model_code: Annotated[
-        bool,
-        Option("--run-model-code", help="Let --model be code or a pickle. Loading either runs it."),
-    ] = False,
-    sheet: Annotated[str | None, Option(help="A workbook's sheet. Default: the longest.")] = None,
-    encoding: Annotated[str | None, Option(help="Such as cp1250.")] = None,
+    output: Output = None,
+    run_model_code: RunModelCode = False,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
     seed: int = 0,
 ) -> None:
     """Score the book's explainers on your own human pairs and model."""

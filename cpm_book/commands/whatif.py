@@ -8,7 +8,8 @@ from typer import Argument, Option
 
 from cpm_book.commands import AsJson, say
 from cpm_core.errors import InputError
-from cpm_explain.text.options import TextSettings
+from cpm_explain.options import RunModelCode
+from cpm_explain.text.options import Output, TextSettings
 
 _AS_FOR_REPORTS = "As in `cpm explain text`."
 
@@ -20,10 +21,10 @@ def whatif(
     model: Annotated[
         str | None, Option(help=f"Ask this model, and no proxy. {_AS_FOR_REPORTS}")
     ] = None,
-    run_model_code: Annotated[bool, Option("--run-model-code", help=_AS_FOR_REPORTS)] = False,
+    run_model_code: RunModelCode = False,
     swaps: Annotated[Path | None, Option(help=_AS_FOR_REPORTS)] = None,
     classes: Annotated[list[str] | None, Option(help=_AS_FOR_REPORTS)] = None,
-    output: Annotated[str | None, Option(help=_AS_FOR_REPORTS)] = None,
+    output: Output = None,
     endpoint: Annotated[str | None, Option(help=_AS_FOR_REPORTS)] = None,
     prompt: Annotated[Path | None, Option(help=_AS_FOR_REPORTS)] = None,
     as_json: AsJson = False,

@@ -18,6 +18,13 @@ MAX_TEXTS_TO_LABEL = 1000
 MIN_TEXTS = 40
 STEPS = {"human": 300, "sampled": 300, "spliced": 150}  # by the kind of pairs
 
+Model = Annotated[
+    str, Option(help="A hub name, a folder, a saved scikit-learn pipeline, or module:function.")
+]
+Output = Annotated[
+    str | None, Option(help="What the model's numbers are: classes, labels, logits or score.")
+]
+
 
 @dataclass(kw_only=True)
 class TextSettings(Settings):
@@ -82,10 +89,7 @@ class TextSettings(Settings):
         list[str] | None,
         Option(help="Such as ham,spam: an endpoint's answers, or names for numbered classes."),
     ] = None
-    output: Annotated[
-        str | None,
-        Option(help="What the model's numbers are: classes, labels, logits or score."),
-    ] = None
+    output: Output = None
     proxy: Annotated[
         bool, Option("--proxy", help="Also train a proxy. --method and --steps imply this.")
     ] = False
@@ -156,8 +160,5 @@ class TextOptions(TextSettings):
     """The settings, and what the command reads and writes."""
 
     file: File
-    model: Annotated[
-        str,
-        Option(help="A hub name, a folder, a saved scikit-learn pipeline, or module:function."),
-    ]
+    model: Model
     out: Out
