@@ -64,8 +64,8 @@ def source(shown: Iterable[Shown], results: str) -> str:
     shown = list(shown)
     fewest, *more = _seed_counts(shown)
     seeds = "one seed" if fewest == 1 else f"{fewest} seeds"
-    if more:
-        seeds += f", or {' or '.join(map(str, more))} where marked {_MORE_SEEDS}"
+    for rank, count in enumerate(more, 1):
+        seeds += f", or {count} where marked {_MORE_SEEDS * rank}"
     sentences = [f"CEBaB, recorded: profile book, {seeds}."]
     marks = _marks(shown)
     if any(_OTHER_BLACK_BOX in mark for mark in marks):
@@ -88,11 +88,11 @@ def _seed_counts(shown: Sequence[Shown]) -> list[int]:
 
 
 def _marks(shown: Sequence[Shown]) -> list[str]:
-    """Each cell's marks: for more seeds than the fewest, and for another black box.
+    """Each cell's marks: a * for each smaller number of seeds, and ‡ for another black box.
 
     Within a backbone, the first other black box has one ‡, the next has two, and so on.
     """
-    fewest = _seed_counts(shown)[0]
+    counts = _seed_counts(shown)
     records = [one for _, found in shown if found for one in found.records]
     elsewhere = {one["black_box"] for one in other_black_boxes(records)}
     groups: dict[str, list[set[str]]] = {backbone: [set()] for backbone, _ in shown}
@@ -101,7 +101,7 @@ def _marks(shown: Sequence[Shown]) -> list[str]:
         others = {one["black_box"] for one in found.records} & elsewhere if found else set()
         if others not in groups[backbone]:
             groups[backbone].append(others)
-        seeds_mark = _MORE_SEEDS if found and found.seeds > fewest else ""
+        seeds_mark = _MORE_SEEDS * counts.index(found.seeds) if found else ""
         marks.append(seeds_mark + _OTHER_BLACK_BOX * groups[backbone].index(others))
     return marks
 

@@ -56,8 +56,8 @@ def test_each_other_black_box_has_a_mark_of_its_own(column):
 
 def test_cells_with_more_seeds_are_marked(column):
     marks, caption = column({0: None}, {0: None, 1: None}, {0: None, 1: None, 2: "b"}, None)
-    assert marks == ["", "*", "*‡", "not run"]
-    assert "one seed, or 2 or 3 where marked *." in caption
+    assert marks == ["", "*", "**‡", "not run"]
+    assert "one seed, or 2 where marked *, or 3 where marked **." in caption
     assert caption.endswith(f"{ROUGHLY} What is not run, `cpm reproduce table1` fills.")
 
 
