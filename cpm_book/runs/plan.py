@@ -19,7 +19,7 @@ SHAPES = {
 BACKBONES = tuple(SHAPES)
 PAPER_SEEDS = (42, 66, 77)
 MORE_SEEDS = (1, 2)
-# Added where three seeds left the most cells of the ledger inconclusive.
+# For some runs whose cells three seeds left inconclusive.
 FURTHER_SEEDS = (3, 4)
 
 # What CPM_HI's recipe for a laptop leaves out, put back one thing at a time.
@@ -128,7 +128,8 @@ def runs_by_result(profile: str) -> dict[str, Runs]:
         "splice": _main([SPLICE]) + by_words + _main(["plus"], ["human"]) + on_labels_alone,
         "combined": _main(["editor", "plus"], ["human"]) + _main([SPLICE, COMBINED]),
         "seeds": _with_more_seeds(),
-        "further_seeds": _hi(["gpt2"], ""),
+        "further_seeds": _hi(["gpt2", "roberta"], "")
+        + _hi(["lstm"], "no_interchange", "no_training"),
     }
 
 
