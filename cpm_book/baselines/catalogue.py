@@ -1,6 +1,6 @@
 """Which baselines there are, what each learns from, and their settings."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import asdict, dataclass, replace
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -37,8 +37,6 @@ BASELINES = {
 # The methods whose best score, cell by cell, is the paper's BEST_CEBaB. Its text leaves out
 # Approx, but its Table 1 has Approx's NormDiff.
 BEST_OF = ("conexp", "tcav", "conceptshap", "inlp", "causalm", "s_learner", "approx")
-# These never consult the black box, so its recorded outputs are enough to score them.
-BLIND = ("causalm",)
 # What `editor` fine-tunes in each profile.
 REWRITERS = {
     "quick": "google/flan-t5-small",
@@ -63,6 +61,13 @@ class RewriterSettings(Schedule):
     temperature: float = 1.0
 
     above_zero = Schedule.above_zero | {"rewrites", "temperature"}
+
+
+def needs_no_weights(method: str, recorded: Container[str]) -> bool:
+    """Whether a black box's `recorded` arrays are all that the method needs of it."""
+    reads_training_outputs = method in ("random", "approx", "matching")
+    never_asks = method == "causalm"
+    return never_asks or (reads_training_outputs and "train_black_box" in recorded)
 
 
 def baseline_settings_class(method: str) -> type[Schedule]:

@@ -1,12 +1,12 @@
 """CEBaB with the recorded BERT: its outputs and the book's explainers, with no model."""
 
 import numpy as np
-import pandas as pd
 
 from cpm_book.compare.pairs import Task
 from cpm_book.datasets.corpus import Corpus
 from cpm_book.runs.measures import Run, alongside
 from cpm_book.runs.records import Record, text_record
+from cpm_book.runs.scores import outputs_by_id
 from cpm_book.runs.spec import Spec, pairs_for
 from cpm_core.errors import InputError
 
@@ -29,12 +29,7 @@ def recorded_task(corpus: Corpus) -> Task:
     black_box = text_record(name)
     if black_box is None or "train_id" not in black_box.arrays:
         raise InputError(f"The record {name} lacks the training texts' outputs. Install again.")
-    arrays = black_box.arrays
-    parts = [
-        pd.DataFrame(arrays[f"{split}_black_box"], arrays[f"{split}_id"].astype(str))
-        for split in ("train", "dev", "test")
-    ]
-    return Task(corpus, pd.concat(parts).set_axis(list(corpus.classes), axis=1))
+    return Task(corpus, outputs_by_id(black_box.arrays))
 
 
 def recorded_effects(method: str, split: str) -> np.ndarray:

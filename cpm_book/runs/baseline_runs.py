@@ -3,16 +3,18 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from cpm_book.baselines.base import Baseline, TrainingData, answer_all
-from cpm_book.baselines.catalogue import BLIND, EDITOR, BaselineSettings, baseline_class
+from cpm_book.baselines.catalogue import EDITOR, BaselineSettings, baseline_class, needs_no_weights
 from cpm_book.datasets.corpus import Corpus
-from cpm_book.runs import contents
+from cpm_book.runs import contents, scores
 from cpm_book.runs.black_boxes import BlackBoxStore, load_corpus, training_corpus
 from cpm_book.runs.records import Record
 from cpm_book.runs.replies import CachedLanguageModel
 from cpm_book.runs.spec import Spec
 from cpm_core.proxy.black_box import BlackBoxCache
+from cpm_core.proxy.function import FunctionBlackBox
 from cpm_core.proxy.loading import new_black_box
 from cpm_core.proxy.settings import BACKBONES
 from cpm_explain.checkpoint import FileCheckpoint
@@ -26,10 +28,9 @@ def explain_by_baseline(
     checkpoint: FileCheckpoint,
 ) -> tuple[contents.Arrays, dict[str, Any]]:
     corpus = load_corpus(spec.dataset)
-    if spec.method in BLIND:
-        # The untrained model only tells it the classes and the device.
-        cache = BlackBoxCache(new_black_box(spec.backbone, corpus.classes, spec.seed), 0)
-        recorded = black_box.arrays
+    recorded = black_box.arrays
+    if needs_no_weights(spec.method, recorded):
+        cache = _answering_from(recorded, spec, corpus)
         arrays = {name: recorded[name] for name in recorded if not name.startswith("train_")}
     else:
         cache = store.cache(black_box, settings.frozen)
@@ -42,6 +43,17 @@ def explain_by_baseline(
         "needs_gold": baseline.needs_gold,
         "notes": baseline.diagnostics(corpus),
     }
+
+
+def _answering_from(recorded: contents.Arrays, spec: Spec, corpus: Corpus) -> BlackBoxCache:
+    """A black box that looks its answers up. Any text that the record lacks is an error."""
+    texts = pd.concat([corpus.exclusive, corpus.inclusive, corpus.dev, corpus.test])
+    text_of = dict(zip(texts["id"], texts["text"], strict=True))
+    outputs = scores.outputs_by_id(recorded).rename(text_of)
+    outputs = outputs[~outputs.index.duplicated()]
+    # The untrained model gives only the classes, the tokens and the device.
+    untrained = new_black_box(spec.backbone, corpus.classes, spec.seed)
+    return BlackBoxCache(FunctionBlackBox(lambda some: outputs.loc[some], untrained), 0)
 
 
 def fit_baseline(

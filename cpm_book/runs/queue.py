@@ -11,7 +11,7 @@ from typing import NamedTuple
 from filelock import FileLock
 
 from cpm_book import locations
-from cpm_book.baselines.catalogue import BLIND
+from cpm_book.baselines.catalogue import needs_no_weights
 from cpm_book.locks import try_lock
 from cpm_book.runs.records import (
     ARRAYS,
@@ -50,10 +50,11 @@ def set_aside_damaged(specs: Iterable[Spec]) -> None:
 
 def recorded_black_box(spec: Spec) -> Record | None:
     """The black box that CPM_HI's record explains, for a run that can do without its weights."""
-    if spec.method not in BLIND or spec.is_repeat:
-        return None
     main = text_record(replace(spec, method="hi", pairs="human", variant="").name)
-    return text_record(spec.black_box_folder(main["black_box"])) if main else None
+    if main is None or spec.is_repeat:
+        return None
+    black_box = text_record(spec.black_box_folder(main["black_box"]))
+    return black_box if black_box and needs_no_weights(spec.method, black_box.arrays) else None
 
 
 def recorded_parts(spec: Spec) -> list[Record]:

@@ -61,3 +61,13 @@ def text_records() -> list[Record]:
 def results_table(records: Iterable[Record]) -> pd.DataFrame:
     rows = [{**one["spec"], **one["metrics"], "seconds": one["seconds"]} for one in records]
     return pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys(METRICS, float))
+
+
+def outputs_by_id(arrays: Arrays) -> pd.DataFrame:
+    """The black box's (texts, classes) answers to every text that its record has."""
+    parts = [
+        pd.DataFrame(arrays[f"{split}_black_box"], arrays[f"{split}_id"].astype(str))
+        for split in ("train", "dev", "test")
+        if f"{split}_id" in arrays
+    ]
+    return pd.concat(parts).set_axis(arrays["classes"].tolist(), axis=1)

@@ -78,7 +78,9 @@ def test_a_verdict_follows_the_whole_interval(threshold, expected):
 
 
 def test_a_cell_has_the_score_of_its_own_run_or_none(monkeypatch):
-    monkeypatch.setattr(Run, "records_so_far", lambda run: [BERT] if run == Run("bert", "hi") else [])
+    monkeypatch.setattr(
+        Run, "records_so_far", lambda run: [BERT] if run == Run("bert", "hi") else []
+    )
     one_source = scores.pair_errors(BERT.arrays, estimate="effect_single_source")
     found = cpm_results.ours("1", "BERT", "human", "CPM_HI", "L2")
     assert found.mean == pytest.approx(one_source["l2"].mean())

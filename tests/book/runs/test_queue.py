@@ -7,11 +7,12 @@ import time
 from contextlib import ExitStack
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import tiny
 from local_server import serving
 
-from cpm_book.runs import queue
+from cpm_book.runs import baseline_runs, pipeline, queue
 from cpm_book.runs.cluster import run_on_cluster
 from cpm_book.runs.plan import SHAPES, specs_for, sweep
 from cpm_book.runs.records import TEXT, all_records, read_record, text_record, write_record
@@ -132,11 +133,12 @@ def test_records_that_disagree_are_repeated_on_a_machine_with_no_black_box(
     assert len({text_record(spec.name)["black_box"] for spec in again}) == 1
 
 
-def test_causalm_is_scored_alike_without_the_black_boxs_weights(
-    small_runs, tiny_backbone, monkeypatch
+@pytest.mark.parametrize("method", ["causalm", "matching"])
+def test_some_baselines_are_scored_alike_without_the_black_boxs_weights(
+    small_runs, tiny_backbone, monkeypatch, method
 ):
     proxy = Spec("generated", tiny_backbone)
-    blind = replace(proxy, method="causalm", pairs="none", variant="max_steps=1")
+    blind = replace(proxy, method=method, pairs="none", variant="max_steps=1")
     list(queue.run_here([blind]))
     expected = text_record(blind.name).content
     shutil.rmtree(text_record(blind.name).folder)
@@ -149,6 +151,19 @@ def test_causalm_is_scored_alike_without_the_black_boxs_weights(
     found = text_record(blind.name)
     assert all(found[name] == expected[name] for name in ("black_box", "arrays_sha256"))
     assert not (small_runs / "another cache" / "black_boxes").exists()
+
+
+@pytest.mark.parametrize("method", ["random", "approx", "matching"])
+def test_recorded_outputs_give_the_effects_that_the_weights_give(
+    small_runs, tiny_backbone, monkeypatch, method
+):
+    spec = Spec("generated", tiny_backbone, method, "human")
+    from_record = pipeline.run(spec, small_runs / "from record").arrays
+    monkeypatch.setattr(baseline_runs, "needs_no_weights", lambda *_: False)
+    from_weights = pipeline.run(spec, small_runs / "from weights").arrays
+    assert set(from_record) == set(from_weights)
+    assert np.abs(from_weights["test_effect"]).max() > 1e-3
+    np.testing.assert_allclose(from_record["test_effect"], from_weights["test_effect"], atol=1e-4)
 
 
 def test_records_of_another_machines_black_box_are_pointed_out(elsewhere):
