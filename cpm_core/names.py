@@ -1,6 +1,6 @@
-"""Matching the names that users type: of options, concepts and categories."""
+"""Matching the names that users type, and listing names in a sentence."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from difflib import get_close_matches
 from numbers import Rational, Real
 from unicodedata import normalize
@@ -45,3 +45,8 @@ def cell_text(value: object) -> str:
     if isinstance(value, Real) and not isinstance(value, Rational) and float(value).is_integer():
         return str(int(float(value)))
     return str(value)
+
+
+def listed(names: Sequence[str], joint: str = "and") -> str:
+    """As in "a, b and c"."""
+    return f" {joint} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

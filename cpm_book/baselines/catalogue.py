@@ -37,6 +37,8 @@ BASELINES = {
 # The methods whose best score, cell by cell, is the paper's BEST_CEBaB. Its text leaves out
 # Approx, but its Table 1 has Approx's NormDiff.
 BEST_OF = ("conexp", "tcav", "conceptshap", "inlp", "causalm", "s_learner", "approx")
+BLIND = ("causalm",)  # These never consult the black box.
+LOOKUPS = ("random", "approx", "matching")  # These ask it only about the data set's own texts.
 # What `editor` fine-tunes in each profile.
 REWRITERS = {
     "quick": "google/flan-t5-small",
@@ -65,9 +67,7 @@ class RewriterSettings(Schedule):
 
 def needs_no_weights(method: str, recorded: Container[str]) -> bool:
     """Whether a black box's `recorded` arrays are all that the method needs of it."""
-    reads_training_outputs = method in ("random", "approx", "matching")
-    never_asks = method == "causalm"
-    return never_asks or (reads_training_outputs and "train_black_box" in recorded)
+    return method in BLIND or (method in LOOKUPS and "train_black_box" in recorded)
 
 
 def baseline_settings_class(method: str) -> type[Schedule]:

@@ -17,6 +17,7 @@ from cpm_book.runs.cpm_results import MEAN_OF_SOURCES, METRICS, MODELS, QUOTED_O
 from cpm_book.runs.measures import Run
 from cpm_book.runs.plan import PAPER_SEEDS, specs_for
 from cpm_book.runs.spec import SpliceSettings
+from cpm_core.names import listed
 
 Papers = Mapping[str, Sequence[LedgerEntry]]  # by "cpm" and "cmic"
 
@@ -77,18 +78,14 @@ def seeds() -> str:
     for (count, pairs), models_of in methods.items():
         by_models = defaultdict(list)
         for name, models in models_of.items():
-            by_models["every model" if len(models) == len(MODELS) else _listed(models)].append(name)
-        runs = "; ".join(f"{_listed(names)} on {models}" for models, names in by_models.items())
+            by_models["every model" if len(models) == len(MODELS) else listed(models)].append(name)
+        runs = "; ".join(f"{listed(names)} on {models}" for models, names in by_models.items())
         lines.append(
             f"With {pairs.replace('none', 'no')} pairs, {count} seeds are recorded of {runs}."
         )
     missing = missing_runs()["Count"].sum()
     lines.append(f"Every other text run has one. Planned runs that have no record: {missing}.")
     return "\n".join(lines)
-
-
-def _listed(names: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def counts(papers: Papers) -> pd.DataFrame:

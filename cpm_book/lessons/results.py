@@ -12,6 +12,7 @@ from cpm_book.runs.cpm_results import MODELS, paper_table
 from cpm_book.runs.measures import Measure, Run, Score, measure, other_black_boxes
 from cpm_book.runs.records import mixed_black_boxes
 from cpm_book.runs.scores import Arrays
+from cpm_core.names import listed
 
 Cell = Callable[[str], Measure | None]  # from a backbone's name
 Shown = tuple[str, Measure | None]  # a cell's backbone, and its measure if it has been run
@@ -43,7 +44,7 @@ def describe(*groups: Mapping[str, Measure | None]) -> str:
     """A caption's account of these measures, for a chart or table that has no marks."""
     shown = [found for group in groups for found in group.values() if found]
     counts = sorted({found.seeds for found in shown})
-    seeds = "one seed" if counts == [1] else " or ".join(map(str, counts)) + " seeds"
+    seeds = "one seed" if counts == [1] else f"{listed([str(n) for n in counts], 'or')} seeds"
     sentences = [f"Recorded on CEBaB's test set: profile book, {seeds}."]
     if len(counts) > 1:
         sentences.append(

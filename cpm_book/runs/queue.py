@@ -11,7 +11,7 @@ from typing import NamedTuple
 from filelock import FileLock
 
 from cpm_book import locations
-from cpm_book.baselines.catalogue import needs_no_weights
+from cpm_book.baselines.catalogue import BLIND, LOOKUPS, needs_no_weights
 from cpm_book.locks import try_lock
 from cpm_book.runs.records import (
     ARRAYS,
@@ -50,10 +50,10 @@ def set_aside_damaged(specs: Iterable[Spec]) -> None:
 
 def recorded_black_box(spec: Spec) -> Record | None:
     """The black box that CPM_HI's record explains, for a run that can do without its weights."""
-    main = text_record(replace(spec, method="hi", pairs="human", variant="").name)
-    if main is None or spec.is_repeat:
+    if spec.method not in BLIND + LOOKUPS or spec.is_repeat:
         return None
-    black_box = text_record(spec.black_box_folder(main["black_box"]))
+    main = text_record(replace(spec, method="hi", pairs="human", variant="").name)
+    black_box = text_record(spec.black_box_folder(main["black_box"])) if main else None
     return black_box if black_box and needs_no_weights(spec.method, black_box.arrays) else None
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cpm_core.names import listed
 from cpm_explain.table.summary import Curve, Driver, Edit, Effect, Finding, TableSummary
 from cpm_explain.table.wording import (
     answer,
@@ -15,7 +16,6 @@ from cpm_explain.table.wording import (
     is_clear,
     is_numeric,
     level,
-    listed,
     measured,
     points,
     quoted,

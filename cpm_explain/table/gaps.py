@@ -1,11 +1,11 @@
 """The gaps between protected groups, in words."""
 
+from cpm_core.names import listed
 from cpm_explain.table.summary import Finding, GroupGap, TableSummary
 from cpm_explain.table.wording import (
     change,
     is_clear,
     level,
-    listed,
     measured,
     points,
     quoted,

@@ -2,12 +2,13 @@
 
 import re
 
+from cpm_core.names import listed
 from cpm_explain.reports.templates import fill
 from cpm_explain.table import review
 from cpm_explain.table.findings import LARGE
 from cpm_explain.table.gaps import gap_claim, group_findings
 from cpm_explain.table.summary import TableSummary
-from cpm_explain.table.wording import answer, is_clear, is_numeric, listed, quoted, share
+from cpm_explain.table.wording import answer, is_clear, is_numeric, quoted, share
 
 _FEW_ROWS = 200
 _MOST_NAMED = 3

@@ -132,7 +132,3 @@ def estimate(
 def answer(value: Any, summary: TableSummary) -> str:
     """A prediction: a number, or a class in quotation marks."""
     return level(value, summary) if is_numeric(summary) else quoted(value)
-
-
-def listed(items: list[str], joint: str = "and") -> str:
-    return f" {joint} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

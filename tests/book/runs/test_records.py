@@ -70,7 +70,7 @@ def test_the_readme_quotes_the_records(method):
 )
 def test_the_books_best_explainers_reach_their_aims_on_bert(method, limits):
     seeds = pd.DataFrame(record["metrics"] for record in Run("bert", method).records())
-    assert len(seeds) == 3 and (seeds[["l2", "cosine", "normdiff"]].mean() <= limits).all()
+    assert len(seeds) == 3 and (seeds[["l2", "cosine", "normdiff"]].mean() <= list(limits)).all()
 
 
 @pytest.mark.parametrize("rival", ["hi", "in"])
