@@ -11,6 +11,7 @@ import pandas as pd
 from cpm_core.cmic.beyond.intervals import change, interval
 from cpm_core.cmic.beyond.together import originals
 from cpm_core.cmic.columns import column_kinds, read_table
+from cpm_core.names import listed
 from cpm_explain.reading.source import Source
 from cpm_explain.reports import blocks
 from cpm_explain.reports.privacy import FEWEST_ROWS
@@ -25,7 +26,7 @@ from cpm_explain.table.segments import find_segments, split
 from cpm_explain.table.summary import Review, TableSummary
 
 Part = dict[str, Any]
-_SENTENCES = fill("cpm_explain/table/review.jinja", wording=wording, cell=cell)
+_SENTENCES = fill("cpm_explain/table/review.jinja", wording=wording, cell=cell, listed=listed)
 
 
 def review(
