@@ -37,7 +37,10 @@ class Run(NamedTuple):
         if found := self.records_so_far():
             return found
         flags = " ".join(f"--{name} {value}" for name, value in self._asdict().items() if value)
-        raise InputError(f"This run has no record. To make it, run: cpm train {flags} --out DIR")
+        raise InputError(
+            "This run has no record. `cpm results` lists those that have one. "
+            f"To score it yourself, run: cpm train {flags} --out DIR"
+        )
 
     def records_so_far(self) -> list[Record]:
         """As `records`, but empty for a run that could be made and has not been."""
