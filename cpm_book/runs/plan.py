@@ -83,7 +83,7 @@ def sweep(backbone: str, profile: str) -> dict[str, str]:
 
 
 def _with_more_seeds() -> Runs:
-    """Both proxies on every backbone, the best baselines on the paper's, and some others."""
+    """Both proxies, the best baselines and the ablations on the paper's models, and some others."""
     on_the_papers_models = _main([*PAPER_METHODS, "s_learner"])
     on_the_papers_models += _main(set(BEST_OF) - {"causalm"}, ["none"])
     headline = _main(["plus", "editor"], ["human"]) + _main([SPLICE, COMBINED])
@@ -92,8 +92,7 @@ def _with_more_seeds() -> Runs:
         *_main(PAPER_METHODS, ["human"]),
         *sorted(run for run in on_the_papers_models if run[0] != "minilm"),
         *on_bert,
-        *_hi(["bert"], "no_probe", "no_interchange"),
-        *_hi(["lstm"], *ABLATIONS),
+        *_hi(["bert", "roberta", "gpt2", "lstm"], *ABLATIONS),
         *_hi(["minilm"], "random_init", "no_training"),
         ("minilm", "plus", "human", ""),
     ]
