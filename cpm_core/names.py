@@ -50,3 +50,9 @@ def cell_text(value: object) -> str:
 def listed(names: Sequence[str], joint: str = "and") -> str:
     """As in "a, b and c"."""
     return f" {joint} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def first_few(names: Sequence[Hashable], most: int = 12) -> str:
+    """As in "a, b and 5 more"."""
+    shown = ", ".join(map(str, names[:most]))
+    return f"{shown} and {len(names) - most} more" if len(names) > most else shown

@@ -1,7 +1,7 @@
 """What `CMIC.fit` is given, checked and read once for all three steps."""
 
 import warnings
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,11 @@ from cpm_core.cmic.beyond.together import Together, without_copies
 from cpm_core.cmic.columns import as_frame, column_kinds, constant_and_twin_columns, read_table
 from cpm_core.cmic.predictions import OutputType, TableModel, as_predictions
 from cpm_core.errors import InputError
+from cpm_core.names import first_few
 
 MIN_ROWS = 20
 MAX_ROWS = 10_000_000
 MAX_COLUMNS = 500
-_NAMES_LISTED = 12
 
 
 def checked_frame(X: Any) -> pd.DataFrame:
@@ -80,9 +80,9 @@ class FitInputs:
         if model is not None:
             self.unread = unread_columns(model, frame, self.together, predictions, rng)
 
-        self.notes = [f"These columns repeat one another: {_listed(group)}." for group in twins]
+        self.notes = [f"These columns repeat one another: {first_few(group)}." for group in twins]
         if constant:
-            self.notes.insert(0, f"Constant or empty, so in no concept: {_listed(constant)}.")
+            self.notes.insert(0, f"Constant or empty, so in no concept: {first_few(constant)}.")
         for note in self.notes:
             warnings.warn(note, stacklevel=3)
         self.notes += self._other_notes(len(rows), has_model=model is not None, has_y=y is not None)
@@ -101,7 +101,7 @@ class FitInputs:
     def _other_notes(self, sampled: int, has_model: bool, has_y: bool) -> Iterator[str]:
         if gaps := [name for name, column in self.varying.items() if column.missing.any()]:
             yield (
-                f"Missing values in {_listed(gaps)}. No row is dropped: a missing value "
+                f"Missing values in {first_few(gaps)}. No row is dropped: a missing value "
                 "meets a condition only if it says so."
             )
         if sampled < len(self.targets):
@@ -116,13 +116,8 @@ class FitInputs:
         if has_model and len(self.targets) > ROWS_EDITED:
             yield f"Interventions edit a sample of at most {ROWS_EDITED:,} rows."
         if self.unread:
-            yield f"Never seen to move the model: {_listed(self.unread)}."
+            yield f"Never seen to move the model: {first_few(self.unread)}."
         if not has_model:
             yield "With no model to ask, effects may reflect columns that it never reads."
         elif has_y:
             yield "y was ignored: the model's own predictions are explained."
-
-
-def _listed(names: Sequence[Hashable]) -> str:
-    shown = ", ".join(map(str, names[:_NAMES_LISTED]))
-    return f"{shown} and {len(names) - _NAMES_LISTED} more" if len(names) > _NAMES_LISTED else shown

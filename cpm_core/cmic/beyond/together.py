@@ -11,7 +11,7 @@ import pandas as pd
 from cpm_core.cmic.beyond import links
 from cpm_core.cmic.columns import Table, column_kinds, group_rows, read_table
 from cpm_core.errors import InputError
-from cpm_core.names import require_names
+from cpm_core.names import first_few, require_names
 
 Donors = Mapping[Hashable, np.ndarray]  # For some columns, the row that lends each new cell.
 _ROWS_EXAMINED = 5000
@@ -168,7 +168,7 @@ class Together:
 
     def notes(self) -> list[str]:
         notes = [
-            f"These columns are one thing, and are edited together: {_listed(group.columns, 12)}."
+            f"These columns are one thing, and are edited together: {first_few(group.columns)}."
             for group in self.things
             if group.columns[1:]
         ]
@@ -176,8 +176,8 @@ class Together:
             parents = {self.groups[name].name: None for gate in nest.gates for name in gate}
             others = {self.groups[name].name: None for name in nest.columns}
             notes.append(
-                f"Whether {_listed([name for name in others if name not in parents], 12)} can vary "
-                f"depends on {_listed(list(parents), 12)}, and every edit keeps to that."
+                f"Whether {first_few([name for name in others if name not in parents])} can vary "
+                f"depends on {first_few(list(parents))}, and every edit keeps to that."
             )
         return notes
 
@@ -216,9 +216,4 @@ def _name(variables: list[links.Variable]) -> str:
     for one in variables:
         stem = links.stem(list(one.columns)) if one.columns[1:] else ""
         names += [stem] if stem else one.columns
-    return _listed(list(dict.fromkeys(names)), _NAMES_SHOWN)
-
-
-def _listed(names: Collection[Hashable], most: int) -> str:
-    shown = ", ".join(map(str, list(names)[:most]))
-    return f"{shown} and {len(names) - most} more" if len(names) > most else shown
+    return first_few(list(dict.fromkeys(names)), _NAMES_SHOWN)
