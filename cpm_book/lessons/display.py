@@ -2,6 +2,7 @@
 
 import io
 import os
+import sys
 from base64 import b64encode
 from typing import Any
 
@@ -25,6 +26,9 @@ def start() -> None:
     """Call once at the top of a chapter."""
     use_style()
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    # The hub reads that variable only on import, which the chapter may have done already.
+    if hub := sys.modules.get("huggingface_hub.utils"):
+        hub.disable_progress_bars()
     # nbval cannot compare what pandas leaves out.
     pd.set_option("display.max_rows", 200, "display.max_columns", 50, "display.max_colwidth", 400)
 

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 from bs4 import BeautifulSoup
@@ -29,3 +32,14 @@ def test_attributions_are_coloured_and_their_words_stay_text(monkeypatch):
     cells = [cell.text.strip() for cell in page.select("tbody th, tbody td")]
     assert cells == [f"{TAG}, food", f"soup {TAG}", "-2.00"]
     assert [word["title"] for word in page.select("td [title]")] == ["+0.50", "-2.00"]
+
+
+def test_a_chapter_shows_no_download_bars_though_it_imported_the_hub_first(monkeypatch):
+    monkeypatch.delenv("HF_HUB_DISABLE_PROGRESS_BARS", raising=False)
+    chapter = (
+        "from huggingface_hub.utils import are_progress_bars_disabled\n"
+        "from cpm_book import lessons\n"
+        "lessons.start()\n"
+        "print(are_progress_bars_disabled())"
+    )
+    assert subprocess.check_output([sys.executable, "-c", chapter], text=True).strip() == "True"
