@@ -61,8 +61,8 @@ entries:
     chapter: &scores results/benchmark#direction-and-size-tables-1-6-and-7
     concludes: proxies beat every baseline, and do best with human pairs
     tested_by: [Claim 1, Claim 2]
-    reason: On GPT-2 the error of CPM_HI with one source varies greatly between seeds. Averaging many
-      sources closes much of the gap.
+    reason: On GPT-2 the error of CPM_HI with one source varies greatly between seeds. Two of them drew a
+      source with a wrong label. Averaging many sources closes much of the gap.
     more_rows:
       - [sampled, Editor]
       - [human, Editor]
