@@ -106,6 +106,14 @@ def test_the_real_tables(runs, dataset, stability, completeness, meaning_f1):
     assert np.mean([run.measure("published", "quartiles")["f1"] for run in forests]) >= meaning_f1
 
 
+def causes(data, classifier, seed):
+    answers = data.y
+    if classifier != "labels":
+        answers = train_classifier(classifier, data, seed)[0].predict(data.X)
+    fitted = CMIC.as_published(random_state=seed).fit(data.X, answers)
+    return fitted.graph_.in_degree("prediction")
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(("dataset", "least", "most"), [("bank", 6, 24), ("divorce", 1, 6)])
 @pytest.mark.parametrize(
@@ -115,8 +123,17 @@ def test_the_real_tables(runs, dataset, stability, completeness, meaning_f1):
 def test_the_number_of_causes_on_new_seeds(dataset, least, most, classifier, seed, shared_file):
     shared_file(f"data/{dataset}.csv")
     data = {"bank": load_bank, "divorce": load_divorce}[dataset]()  # with all of its columns
-    answers = data.y
-    if classifier != "labels":
-        answers = train_classifier(classifier, data, seed)[0].predict(data.X)
-    fitted = CMIC.as_published(random_state=seed).fit(data.X, answers)
-    assert least <= fitted.graph_.in_degree("prediction") <= most
+    assert least <= causes(data, classifier, seed) <= most
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("classifier", "under_six"),
+    [("labels", 0), ("SVM", 1), ("DT", 0), ("RF", 0), ("NN", 0), ("Ada", 7)],
+)
+def test_the_chapter_says_how_often_bank_has_few_causes(classifier, under_six, shared_file):
+    shared_file("data/bank.csv")
+    data = load_bank()
+    counts = np.array([causes(data, classifier, seed) for seed in range(583_000, 583_030)])
+    assert counts.min() >= 4
+    assert (counts < 6).sum() == under_six
