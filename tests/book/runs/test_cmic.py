@@ -106,10 +106,16 @@ def test_the_real_tables(runs, dataset, stability, completeness, meaning_f1):
     assert np.mean([run.measure("published", "quartiles")["f1"] for run in forests]) >= meaning_f1
 
 
-def causes(data, classifier, seed):
-    answers = data.y
-    if classifier != "labels":
-        answers = train_classifier(classifier, data, seed)[0].predict(data.X)
+FURTHER_SEEDS = range(583_000, 583_030)
+
+
+def default_model(classifier, data, seed):
+    """With scikit-learn's settings, where the records weight some classifiers."""
+    return None if classifier == "labels" else train_classifier(classifier, data, seed)[0]
+
+
+def causes(data, model, seed):
+    answers = data.y if model is None else model.predict(data.X)
     fitted = CMIC.as_published(random_state=seed).fit(data.X, answers)
     return fitted.graph_.in_degree("prediction")
 
@@ -123,7 +129,7 @@ def causes(data, classifier, seed):
 def test_the_number_of_causes_on_new_seeds(dataset, least, most, classifier, seed, shared_file):
     shared_file(f"data/{dataset}.csv")
     data = {"bank": load_bank, "divorce": load_divorce}[dataset]()  # with all of its columns
-    assert least <= causes(data, classifier, seed) <= most
+    assert least <= causes(data, default_model(classifier, data, seed), seed) <= most
 
 
 @pytest.mark.slow
@@ -131,9 +137,26 @@ def test_the_number_of_causes_on_new_seeds(dataset, least, most, classifier, see
     ("classifier", "under_six"),
     [("labels", 0), ("SVM", 1), ("DT", 0), ("RF", 0), ("NN", 0), ("Ada", 7)],
 )
-def test_the_chapter_says_how_often_bank_has_few_causes(classifier, under_six, shared_file):
+def test_few_causes_on_all_of_banks_columns(classifier, under_six, shared_file):
     shared_file("data/bank.csv")
     data = load_bank()
-    counts = np.array([causes(data, classifier, seed) for seed in range(583_000, 583_030)])
+    counts = np.array(
+        [causes(data, default_model(classifier, data, seed), seed) for seed in FURTHER_SEEDS]
+    )
     assert counts.min() >= 4
     assert (counts < 6).sum() == under_six
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("classifier", "under_six"),
+    [("labels", 0), ("SVM", 1), ("DT", 3), ("RF", 1), ("NN", 0), ("Ada", 6)],
+)
+def test_the_chapter_says_how_often_bank_has_few_causes(classifier, under_six, shared_file):
+    shared_file("data/bank.csv")
+    counts = []
+    for seed in FURTHER_SEEDS:
+        data, model, _ = cmic.experiment(cmic.CmicSpec("bank", classifier, seed))
+        counts.append(causes(data, model, seed))
+    assert min(counts) >= 4
+    assert sum(count < 6 for count in counts) == under_six
